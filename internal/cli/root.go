@@ -1,0 +1,39 @@
+// Package cli is the trimtab command line.
+//
+// Results go to standard output and messages to standard error. The exit code is
+// 0 for success, 1 for a finding or an unready object, and 2 for unusable input.
+// Commands use only the streams and the context that Run was given.
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// Streams are a run's standard streams. A command reaches them through
+// InOrStdin, OutOrStdout and ErrOrStderr.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		newPodmetaCommand(),
+	}
+}
+
+// Run runs the command that args name, and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	root := newGroup("trimtab", "Run, inspect and check Trimtab's controllers and their files", commands()...)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(usageError)
+	// Cobra reads os.Args when given nil.
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	return reportExit(streams.Err, root.ExecuteContext(ctx))
+}

@@ -1,0 +1,141 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// StdinName is the File of what was read from "-".
+const StdinName = "<stdin>"
+
+// Reader reads the paths given to -f.
+type Reader struct {
+	// Stdin is what "-" reads.
+	Stdin io.Reader
+	// Recursive also reads the folders inside a folder.
+	Recursive bool
+}
+
+// Read returns the Kubernetes objects of files, folders and "-", in order. A
+// folder gives its .yaml, .yml and .json files by name, hidden ones excepted. A
+// file named twice is read once.
+//
+// A faulty file does not hide the others: Read returns their objects along with
+// errors.Join of one *Error for each faulty path.
+func (r Reader) Read(paths ...string) ([]Document, error) {
+	var (
+		documents []Document
+		errs      []error
+		total     int
+	)
+	seen := map[string]bool{}
+	for _, path := range paths {
+		files, err := r.expand(path)
+		errs = append(errs, err)
+		for _, file := range files {
+			if seen[filepath.Clean(file)] {
+				continue
+			}
+			seen[filepath.Clean(file)] = true
+			name, data, err := r.load(file)
+			if total += len(data); total > MaxTotalBytes {
+				tooMuch := errorAt(0, "the input is larger than the limit of %d MiB in all", MaxTotalBytes>>20)
+				tooMuch.File = name
+				return documents, errors.Join(append(errs, tooMuch)...)
+			}
+			if err == nil {
+				var found []Document
+				found, err = Parse(name, data)
+				documents = append(documents, found...)
+			}
+			errs = append(errs, err)
+		}
+	}
+	return documents, errors.Join(errs...)
+}
+
+// ReadPlain reads one file, or "-", with ParsePlain.
+func (r Reader) ReadPlain(path string) ([]Document, error) {
+	name, data, err := r.load(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlain(name, data)
+}
+
+func (r Reader) expand(path string) ([]string, error) {
+	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
+		return nil, fileError(path, errors.New("URLs are not fetched; download the file, or pipe it to -f -"))
+	}
+	if info, err := os.Stat(path); path != "-" && err == nil && info.IsDir() {
+		files, err := r.list(path)
+		if err == nil && len(files) == 0 {
+			cause := "the folder has no .yaml, .yml or .json file"
+			if !r.Recursive {
+				cause += "; -R also reads the folders inside it"
+			}
+			err = fileError(path, errors.New(cause))
+		}
+		return files, err
+	}
+	return []string{path}, nil
+}
+
+// list does not follow links to folders, so it cannot loop.
+func (r Reader) list(folder string) ([]string, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, fileError(folder, err)
+	}
+	var files []string
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		switch {
+		case strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && r.Recursive:
+			inner, err := r.list(path)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, inner...)
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			// A pipe would block. A broken link is kept, to be reported.
+			if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+				files = append(files, path)
+			}
+		}
+	}
+	return files, nil
+}
+
+// load reads at most one byte past the limit, which is enough to refuse it.
+func (r Reader) load(path string) (name string, data []byte, err error) {
+	name, in := StdinName, r.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return path, nil, fileError(path, err)
+		}
+		defer func() { _ = file.Close() }()
+		name, in = path, file
+	}
+	if in == nil {
+		return name, nil, fileError(name, errors.New("there is no standard input"))
+	}
+	if data, err = io.ReadAll(io.LimitReader(in, MaxFileBytes+1)); err != nil {
+		return name, nil, fileError(name, err)
+	}
+	return name, data, nil
+}
+
+func fileError(file string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &Error{File: file, Err: err}
+}
