@@ -1,0 +1,213 @@
+package localcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// startTimeout bounds each wait for the control plane. It is far above the
+// usual few seconds because CI machines are often starved.
+const startTimeout = 5 * time.Minute
+
+var errStopped = errors.New("the local cluster is stopped")
+
+// Options configures a cluster. The zero value runs everything.
+type Options struct {
+	// Dir is where the cluster keeps its data, keys and logs, in a subdirectory
+	// named control-plane. It is created if need be and kept after Stop; the
+	// next cluster there starts empty. The default is a temporary directory,
+	// which Stop removes.
+	Dir string
+
+	// NoWorkloads runs only the garbage collector and the namespace, service
+	// account and ClusterRole aggregation controllers. Nothing then creates
+	// pods or writes the status of a workload.
+	NoWorkloads bool
+
+	// NoControllers runs only etcd and the API server, which is cheapest.
+	// Nothing is garbage collected, and a deleted namespace stays Terminating.
+	NoControllers bool
+
+	// Progress is told about slow steps, such as installing the binaries, one
+	// line at a time. The default discards them.
+	Progress io.Writer
+}
+
+func (o Options) runsWorkloads() bool { return !o.NoWorkloads && !o.NoControllers }
+
+// Cluster is a running control plane. Its methods are safe for concurrent use.
+type Cluster struct {
+	opts    Options
+	bin     string
+	dir     *stateDir
+	keys    *keys
+	group   *group
+	version string
+
+	etcdPort, apiPort int
+
+	// life ends when the cluster does, and its cause says why.
+	life    context.Context
+	end     context.CancelCauseFunc
+	kubelet sync.WaitGroup
+	stop    func() error
+
+	// mu is held while a process is started or stopped.
+	mu                       sync.Mutex
+	etcd, apiServer, manager *process
+}
+
+// Start starts a control plane, and returns once it serves and the default
+// namespace exists, with its default ServiceAccount if controllers run.
+// ctx bounds start-up only: the cluster runs until [Cluster.Stop].
+func Start(ctx context.Context, opts Options) (*Cluster, error) {
+	if opts.Progress == nil {
+		opts.Progress = io.Discard
+	}
+	c := &Cluster{opts: opts}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.stop = sync.OnceValue(c.shutDown)
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.group, err = newGroup(); err != nil {
+		return err
+	}
+	// The directory comes first, so that a bad one is not found only after a long build.
+	if c.dir, err = openStateDir(c.opts.Dir); err != nil {
+		return err
+	}
+	if c.bin, err = findBinaries(ctx, c.opts); err != nil {
+		return err
+	}
+	if c.keys, err = writeKeys(c.dir); err != nil {
+		return fmt.Errorf("making the cluster's keys: %w", err)
+	}
+	if err := retryOnTakenPort(func() error { return c.startEtcd(ctx) }); err != nil {
+		return err
+	}
+	if err := retryOnTakenPort(func() (err error) {
+		if c.apiPort, err = freePort(); err != nil {
+			return err
+		}
+		return c.startAPIServer(ctx)
+	}); err != nil {
+		return err
+	}
+	if c.version, err = c.serverVersion(ctx); err != nil {
+		return err
+	}
+	if !c.opts.NoControllers {
+		if err := c.startManager(ctx); err != nil {
+			return err
+		}
+	}
+	if c.opts.runsWorkloads() {
+		return c.startKubelet(ctx)
+	}
+	return nil
+}
+
+// Config returns an administrator's client configuration with no client-side
+// rate limit. Each call returns a copy, which the caller may change.
+func (c *Cluster) Config() *rest.Config {
+	return c.keys.admin.config(c.apiPort)
+}
+
+// Version returns the API server's version, such as "v1.34.3".
+func (c *Cluster) Version() string { return c.version }
+
+// Done is closed when the cluster is stopped or one of its processes dies.
+func (c *Cluster) Done() <-chan struct{} { return c.life.Done() }
+
+// Err says which process died, with the end of its log. It is nil while the
+// cluster runs and after a plain Stop. A failed cluster still needs Stop.
+func (c *Cluster) Err() error {
+	if err := context.Cause(c.life); !errors.Is(err, errStopped) {
+		return err
+	}
+	return nil
+}
+
+// Stop ends the processes, killing any that lingers, and releases the
+// directory. Further calls return the result of the first.
+func (c *Cluster) Stop() error { return c.stop() }
+
+func (c *Cluster) shutDown() error {
+	const grace = 2 * time.Second
+	c.end(errStopped)
+	c.kubelet.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// An API server that loses etcd first retries for many minutes.
+	for _, p := range []*process{c.manager, c.apiServer, c.etcd} {
+		p.stop(grace)
+	}
+	if c.group != nil {
+		c.group.close()
+	}
+	if c.dir != nil {
+		return c.dir.close()
+	}
+	return nil
+}
+
+// Pause kills the API server, as an outage would: watches break and connections
+// are refused until [Cluster.Resume]. The data stays.
+func (c *Cluster) Pause() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.apiServer.stop(0)
+	c.apiServer = nil
+}
+
+// Resume starts a paused API server again, with the same port, credentials and
+// data, and returns once it serves. It does nothing to one that is not paused.
+func (c *Cluster) Resume(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := context.Cause(c.life); err != nil || c.apiServer != nil {
+		return err
+	}
+	return c.startAPIServer(ctx)
+}
+
+// RestartAPIServer is [Cluster.Pause] followed by [Cluster.Resume].
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.Pause()
+	return c.Resume(ctx)
+}
+
+// await polls check until it passes. It gives up early if the cluster ends.
+func (c *Cluster) await(ctx context.Context, what string, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	for {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			if cause := context.Cause(c.life); cause != nil {
+				return cause
+			}
+			return fmt.Errorf("waiting for %s: %w (last: %w)", what, context.Cause(ctx), err)
+		}
+	}
+}
