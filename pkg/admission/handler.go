@@ -1,0 +1,156 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+)
+
+// Object is a pointer to a Kubernetes object, such as *corev1.Pod or *unstructured.Unstructured.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Handler is an admission webhook for one kind. Make one with [Mutate] or [Validate], and leave its fields alone.
+type Handler webhook.Hook
+
+// Mutate makes a handler that changes objects in place. It may see an object that it has already changed, so it
+// should be idempotent. The function is called concurrently.
+func Mutate[T Object](mutate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
+	return newHandler(mutate, true, opts)
+}
+
+// Validate makes a handler that admits or denies objects, after all mutation. On a delete it gets the object that
+// is to be deleted. Changes to the object are dropped. The function is called concurrently.
+func Validate[T Object](validate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
+	return newHandler(validate, false, opts)
+}
+
+func newHandler[T Object](fn func(context.Context, T) error, mutating bool, opts []Option) (*Handler, error) {
+	objectType := reflect.TypeFor[T]()
+	if objectType.Kind() != reflect.Pointer {
+		return nil, fmt.Errorf("admission handler for %v: the type must be a pointer to a struct", objectType)
+	}
+	hook := &webhook.Hook{Mutating: mutating}
+	for _, opt := range opts {
+		opt.apply(hook)
+	}
+	if hook.Kind.Empty() {
+		if hook.Kind = kindOf(newObject[T]()); hook.Kind.Empty() {
+			return nil, fmt.Errorf("admission handler for %v: the type does not tell its kind: pass admission.Kind", objectType)
+		}
+	}
+	if fn != nil {
+		hook.Admit = typed[T]{fn: fn, mutating: mutating}.admit
+	}
+	if err := hook.Validate(); err != nil {
+		return nil, fmt.Errorf("admission handler for %s: %w", hook.Kind.Kind, err)
+	}
+	return (*Handler)(hook), nil
+}
+
+func newObject[T Object]() T {
+	obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+	return obj
+}
+
+// kindOf is empty if the type stands for no one kind.
+func kindOf(obj Object) schema.GroupVersionKind {
+	switch obj := obj.(type) {
+	case *metav1.PartialObjectMetadata:
+	case interface {
+		GetGroupVersionKind() schema.GroupVersionKind
+	}:
+		return obj.GetGroupVersionKind()
+	default:
+		if kinds, _, err := scheme.Scheme.ObjectKinds(obj); err == nil && len(kinds) == 1 {
+			return kinds[0]
+		}
+	}
+	return schema.GroupVersionKind{}
+}
+
+// typed adapts a function of T to admission requests.
+type typed[T Object] struct {
+	fn       func(context.Context, T) error
+	mutating bool
+}
+
+func (t typed[T]) admit(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+	call := &call{request: req}
+	patch, err := t.run(context.WithValue(ctx, callKey{}, call), call)
+	resp := &admissionv1.AdmissionResponse{Allowed: err == nil, Warnings: call.takeWarnings()}
+	if _, denied := errors.AsType[*denial](err); denied {
+		resp.Result = &metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: err.Error(),
+		}
+	} else if err != nil {
+		return webhook.Undecided(err)
+	}
+	if len(patch) > 0 {
+		resp.Patch, resp.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
+	}
+	return resp
+}
+
+// run calls the function, and returns the patch if it changed anything.
+func (t typed[T]) run(ctx context.Context, call *call) ([]byte, error) {
+	req := call.request
+	raw := req.Object.Raw
+	if req.Operation == admissionv1.Delete {
+		raw = req.OldObject.Raw
+	}
+	obj, err := decode[T](raw, req)
+	if err != nil {
+		return nil, fmt.Errorf("reading the %s: %w", req.Kind.Kind, err)
+	}
+	if req.Operation != admissionv1.Create {
+		if call.old, err = decode[T](req.OldObject.Raw, req); err != nil {
+			return nil, fmt.Errorf("reading the old %s: %w", req.Kind.Kind, err)
+		}
+	}
+	if !t.mutating {
+		return nil, t.fn(ctx, obj)
+	}
+
+	before, err := json.Marshal(obj)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the %s: %w", req.Kind.Kind, err)
+	}
+	if err := t.fn(ctx, obj); err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(obj)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the mutated %s: %w", req.Kind.Kind, err)
+	}
+	return makePatch(raw, before, after)
+}
+
+func decode[T Object](raw []byte, req *admissionv1.AdmissionRequest) (T, error) {
+	obj := newObject[T]()
+	if len(raw) == 0 {
+		return obj, errors.New("the request does not hold it")
+	}
+	if err := kjson.Unmarshal(raw, obj); err != nil {
+		return obj, err
+	}
+	// A request about a Namespace gives its name as the namespace.
+	if isNamespace := req.Kind.Group == "" && req.Kind.Kind == "Namespace"; !isNamespace && obj.GetNamespace() == "" {
+		obj.SetNamespace(req.Namespace)
+	}
+	return obj, nil
+}
