@@ -53,14 +53,14 @@ type Cluster struct {
 	etcdPort, apiPort int
 
 	// life ends when the cluster does, and its cause says why.
-	life    context.Context
-	end     context.CancelCauseFunc
-	kubelet sync.WaitGroup
-	stop    func() error
+	life context.Context
+	end  context.CancelCauseFunc
+	stop func() error
 
 	// mu is held while a process is started or stopped.
 	mu                       sync.Mutex
 	etcd, apiServer, manager *process
+	kubelet                  *kubelet
 }
 
 // Start starts a control plane, and returns once it serves and the default
@@ -86,6 +86,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.group, err = newGroup(); err != nil {
 		return err
 	}
+	go func() {
+		<-c.group.orphaned
+		c.end(errors.New("the control plane's watchdog was killed"))
+	}()
 	// The directory comes first, so that a bad one is not found only after a long build.
 	if c.dir, err = openStateDir(c.opts.Dir); err != nil {
 		return err
@@ -110,15 +114,18 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.version, err = c.serverVersion(ctx); err != nil {
 		return err
 	}
-	if !c.opts.NoControllers {
-		if err := c.startManager(ctx); err != nil {
-			return err
-		}
+	return c.startControllers(ctx)
+}
+
+func (c *Cluster) startControllers(ctx context.Context) (err error) {
+	if c.opts.NoControllers {
+		return nil
 	}
-	if c.opts.runsWorkloads() {
-		return c.startKubelet(ctx)
+	if err := c.startManager(ctx); err != nil || c.opts.NoWorkloads {
+		return err
 	}
-	return nil
+	c.kubelet, err = c.startKubelet(ctx)
+	return err
 }
 
 // Config returns an administrator's client configuration with no client-side
@@ -149,9 +156,9 @@ func (c *Cluster) Stop() error { return c.stop() }
 func (c *Cluster) shutDown() error {
 	const grace = 2 * time.Second
 	c.end(errStopped)
-	c.kubelet.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.kubelet.stop()
 	// An API server that loses etcd first retries for many minutes.
 	for _, p := range []*process{c.manager, c.apiServer, c.etcd} {
 		p.stop(grace)
@@ -170,19 +177,35 @@ func (c *Cluster) shutDown() error {
 func (c *Cluster) Pause() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.pause()
+}
+
+// pause stops the controllers too. Left running they would back off, and be
+// slow to return; a controller manager that is still starting would even exit.
+func (c *Cluster) pause() {
+	c.kubelet.stop()
+	c.manager.stop(0)
 	c.apiServer.stop(0)
-	c.apiServer = nil
+	c.kubelet, c.manager, c.apiServer = nil, nil, nil
 }
 
 // Resume starts a paused API server again, with the same port, credentials and
-// data, and returns once it serves. It does nothing to one that is not paused.
+// data, and returns once it serves. If it fails, the cluster stays paused.
+// It does nothing to a cluster that is not paused.
 func (c *Cluster) Resume(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := context.Cause(c.life); err != nil || c.apiServer != nil {
 		return err
 	}
-	return c.startAPIServer(ctx)
+	err := c.startAPIServer(ctx)
+	if err == nil {
+		err = c.startControllers(ctx)
+	}
+	if err != nil {
+		c.pause()
+	}
+	return err
 }
 
 // RestartAPIServer is [Cluster.Pause] followed by [Cluster.Resume].

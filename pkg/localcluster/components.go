@@ -114,7 +114,7 @@ func (c *Cluster) startManager(ctx context.Context) (err error) {
 func (c *Cluster) refreshManager(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := context.Cause(c.life); err != nil || c.opts.NoControllers {
+	if err := context.Cause(c.life); err != nil || c.manager == nil {
 		return err
 	}
 	c.manager.stop(0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -27,19 +28,22 @@ type kubelet struct {
 	core  corev1client.CoreV1Interface
 	pods  cache.Store
 	queue workqueue.TypedRateLimitingInterface[string]
+
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 }
 
-func (c *Cluster) startKubelet(ctx context.Context) error {
+func (c *Cluster) startKubelet(ctx context.Context) (*kubelet, error) {
 	cfg := c.Config()
 	cfg.UserAgent = "trimtab-kubelet"
 	cfg.ContentType = "application/vnd.kubernetes.protobuf"
 	cfg.WarningHandler = rest.NoWarnings{}
 	core, err := corev1client.NewForConfig(cfg)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if _, err := core.Nodes().Create(ctx, node(c.version), metav1.CreateOptions{}); err != nil {
-		return fmt.Errorf("registering the stand-in node: %w", err)
+	if _, err := core.Nodes().Create(ctx, node(c.version), metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, fmt.Errorf("registering the stand-in node: %w", err)
 	}
 
 	k := &kubelet{core: core, queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]())}
@@ -55,16 +59,25 @@ func (c *Cluster) startKubelet(ctx context.Context) error {
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }},
 	})
 
-	// Broken watches are expected whenever the API server is paused.
-	life := logr.NewContext(c.life, logr.Discard())
-	c.kubelet.Go(func() {
+	// The caller's log is no place for the stand-in's broken watches.
+	life, cancel := context.WithCancel(logr.NewContext(c.life, logr.Discard()))
+	k.cancel = cancel
+	k.running.Go(func() {
 		defer k.queue.ShutDown()
 		informer.RunWithContext(life)
 	})
 	for range kubeletWorkers {
-		c.kubelet.Go(func() { k.work(life) })
+		k.running.Go(func() { k.work(life) })
 	}
-	return nil
+	return k, nil
+}
+
+// stop returns once the kubelet has ended. A nil kubelet is already stopped.
+func (k *kubelet) stop() {
+	if k != nil {
+		k.cancel()
+		k.running.Wait()
+	}
 }
 
 func (k *kubelet) work(ctx context.Context) {

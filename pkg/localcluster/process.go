@@ -20,6 +20,7 @@ import (
 type group struct {
 	leader   *exec.Cmd
 	lifeline io.Closer
+	orphaned chan struct{} // closed once the leader is gone
 }
 
 func newGroup() (*group, error) {
@@ -34,13 +35,18 @@ func newGroup() (*group, error) {
 	if err := leader.Start(); err != nil {
 		return nil, fmt.Errorf("starting the control plane's watchdog: %w", err)
 	}
-	return &group{leader: leader, lifeline: lifeline}, nil
+	g := &group{leader: leader, lifeline: lifeline, orphaned: make(chan struct{})}
+	go func() {
+		_ = leader.Wait() // It kills itself too, which is reported as an error.
+		close(g.orphaned)
+	}()
+	return g, nil
 }
 
 // close kills whatever is left in the group.
 func (g *group) close() {
 	_ = g.lifeline.Close()
-	_ = g.leader.Wait() // It kills itself too, which is reported as an error.
+	<-g.orphaned
 }
 
 // start runs a program in dir, appending its output to a log there.
