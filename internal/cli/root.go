@@ -21,6 +21,7 @@ type Streams struct {
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		newLintCommand(),
 		newPodmetaCommand(),
 	}
 }

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-dev/trimtab/internal/lint"
+)
+
+func newLintCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lint -f FILE",
+		Short: "Check Application files without a cluster",
+		Long: `Check Applications of trimtab.dev and app.k8s.io without a cluster.
+
+Give the other manifests too, and their selectors and kinds are checked against them.
+Exits with 0 if nothing is found, 1 for any finding, and 2 if some input is unusable.`,
+		Example: "  trimtab lint -f application.yaml\n  kustomize build . | trimtab lint -f - -o json",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageError(cmd, fmt.Errorf("unexpected argument %q: each file needs its own -f", args[0]))
+			}
+			return nil
+		},
+	}
+	files, output := addFileFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runLint(cmd, files, output) }
+	return cmd
+}
+
+// runLint reports on the readable files even if others are not.
+func runLint(cmd *cobra.Command, files *fileFlags, output *outputFlag) error {
+	documents, readErr := files.readAll(cmd)
+	switch {
+	case len(documents) == 0 && readErr != nil:
+		return readErr
+	case len(documents) == 0:
+		return errors.New("the input holds no objects")
+	}
+	report, err := lint.Check(documents)
+	if err != nil {
+		return err
+	}
+	findings := report.Findings
+	if readErr != nil {
+		// What the selector matches may be in the file that could not be read.
+		findings = slices.DeleteFunc(findings, func(f lint.Finding) bool { return f.Code == lint.SelectorMatchesNothing })
+	} else if report.Applications == 0 {
+		warnf(cmd, "the input holds no Application of trimtab.dev or app.k8s.io, so nothing was checked")
+	}
+	if output.format == formatText {
+		err = writeFindings(cmd.OutOrStdout(), findings)
+	} else {
+		err = output.write(cmd.OutOrStdout(), findings)
+	}
+	if err = errors.Join(readErr, err); err == nil && len(findings) > 0 {
+		return errFinding
+	}
+	return err
+}
+
+func writeFindings(w io.Writer, findings []lint.Finding) error {
+	var out strings.Builder
+	for _, f := range findings {
+		fmt.Fprintf(&out, "%s:%d: %s: %s [%s]\n", terminalSafe(f.File), f.Line, f.Severity, terminalSafe(f.Message), f.Code)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
