@@ -1,0 +1,93 @@
+package apiserver
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The names in Change.Client of changes that no request made.
+const (
+	Seeder              = "seed"
+	GarbageCollector    = "garbage-collector"
+	NamespaceController = "namespace-controller"
+	CRDController       = "crd-controller"
+)
+
+// Change is one committed change. Dry runs, failures and writes that changed nothing leave none.
+type Change struct {
+	ResourceVersion int64
+	// Client is the Client.Name of the writer, or one of the names above when System is set.
+	Client string
+	// User is who the writer acted as, after impersonation.
+	User string
+	// System marks seeding and the work of the server's own controllers.
+	System bool
+	// Verb is what was asked: create, update, patch, apply, delete or deletecollection. An apply can create an
+	// object, a delete can merely mark it, and an update can remove it: Before and After tell.
+	Verb            string
+	Resource        schema.GroupVersionResource
+	Subresource     string
+	Namespace, Name string
+	// Before is nil if the object was created, After if it was removed. Both are in the stored version.
+	Before, After *unstructured.Unstructured
+}
+
+// ResourceVersion returns the version of the newest change.
+func (s *Server) ResourceVersion() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version
+}
+
+// Changes returns, oldest first, the changes newer than a resourceVersion. Zero gives them all.
+func (s *Server) Changes(after int64) []Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	commits := s.since(after)
+	changes := make([]Change, len(commits))
+	for i, c := range commits {
+		change := Change{
+			ResourceVersion: c.version, Client: c.client, User: c.user, System: c.system, Verb: c.verb,
+			Subresource: c.subresource, Namespace: c.key.namespace, Name: c.key.name,
+		}
+		if c.before != nil {
+			change.Before, change.Resource = c.before.obj, c.before.res.GroupVersionResource
+		}
+		if c.after != nil {
+			change.After, change.Resource = c.after.obj, c.after.res.GroupVersionResource
+		}
+		changes[i] = change
+	}
+	return changes
+}
+
+// Snapshot returns every object in its stored version, sorted by group, resource, namespace and name.
+func (s *Server) Snapshot() []*unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := s.entries(func(key) bool { return true })
+	objects := make([]*unstructured.Unstructured, len(entries))
+	for i, e := range entries {
+		objects[i] = e.obj
+	}
+	return objects
+}
+
+// Mapping says where a kind is served.
+type Mapping struct {
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// HasStatus is true if the kind has the status subresource.
+	HasStatus bool
+}
+
+// Mapping answers what discovery would, without a request. It reports false if the kind is not served.
+func (s *Server) Mapping(gvk schema.GroupVersionKind) (Mapping, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.resourceOf(gvk)
+	if r == nil {
+		return Mapping{}, false
+	}
+	return Mapping{Resource: r.GroupVersionResource, Namespaced: r.is(namespaced), HasStatus: r.is(hasStatus)}, true
+}

@@ -1,0 +1,115 @@
+package apiserver
+
+import (
+	"fmt"
+	"sync"
+
+	crdapply "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
+	crdscheme "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/scheme"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(clientscheme.Scheme)
+})
+
+// fieldManager returns the manager for writes to a subresource, or with "" to the resource itself.
+func (r *resource) fieldManager(subresource string) (*managedfields.FieldManager, error) {
+	if cached, ok := r.managers.Load(subresource); ok {
+		return cached.(*managedfields.FieldManager), nil
+	}
+	types, err := r.typeConverter()
+	if err != nil {
+		return nil, err
+	}
+	ignored := fieldpath.NewSet()
+	for _, path := range r.ignoredBy(subresource) {
+		var p fieldpath.Path
+		for _, name := range path {
+			p = append(p, fieldpath.PathElement{FieldName: &name})
+		}
+		ignored.Insert(p)
+	}
+	reset := fieldpath.NewExcludeFilterSetMap(map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(r.GroupVersion().String()): ignored})
+	glue := unstructuredScheme{r}
+	m, err := managedfields.NewDefaultCRDFieldManager(types, glue, glue, glue, r.gvk(), r.GroupVersion(), subresource, reset)
+	if err != nil {
+		return nil, err
+	}
+	r.managers.Store(subresource, m)
+	return m, nil
+}
+
+func (r *resource) typeConverter() (managedfields.TypeConverter, error) {
+	switch {
+	case r.custom != nil:
+		return r.custom.types()
+	case r.GroupResource() == crds:
+		return crdapply.NewTypeConverter(crdscheme.Scheme), nil
+	}
+	return builtinTypes(), nil
+}
+
+// ignoredBy lists the fields, at the top level or in metadata, that a write to a subresource leaves as they were.
+func (r *resource) ignoredBy(subresource string) [][]string {
+	switch {
+	case !r.is(hasStatus):
+		return nil
+	case subresource != "status":
+		return [][]string{{"status"}}
+	case r.custom != nil:
+		return [][]string{{"metadata"}, {"spec"}}
+	case r.kind == "Deployment":
+		return [][]string{{"spec"}, {"metadata", "labels"}}
+	case r.kind == "Pod":
+		return [][]string{{"spec"}, {"metadata", "deletionTimestamp"}, {"metadata", "ownerReferences"}}
+	}
+	return [][]string{{"spec"}}
+}
+
+// track returns obj with managedFields that credit manager with its differences from live, which is nil on a create.
+func (r *resource) track(live, obj *object, subresource, manager string) (*object, error) {
+	m, err := r.fieldManager(subresource)
+	if err != nil {
+		return nil, err
+	}
+	if live == nil {
+		if live, err = r.empty(); err != nil {
+			return nil, err
+		}
+	}
+	return m.UpdateNoErrors(withOwnMetadata(live), obj, manager).(*object), nil
+}
+
+// unstructuredScheme is the part of a scheme that a field manager needs, for a server that has only unstructured
+// objects.
+type unstructuredScheme struct{ res *resource }
+
+func (u unstructuredScheme) New(schema.GroupVersionKind) (runtime.Object, error) {
+	return u.res.empty()
+}
+
+// Default does nothing, because the result of an apply is decoded again.
+func (unstructuredScheme) Default(runtime.Object) {}
+
+func (unstructuredScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	obj, isObject := in.(*object)
+	version, isVersion := target.(schema.GroupVersion)
+	if !isObject || !isVersion {
+		return nil, fmt.Errorf("cannot convert a %T to %v", in, target)
+	}
+	return convert(obj, version), nil
+}
+
+func (unstructuredScheme) Convert(in, out, _ any) error {
+	return fmt.Errorf("cannot convert a %T to a %T", in, out)
+}
+
+func (unstructuredScheme) ConvertFieldLabel(_ schema.GroupVersionKind, label, value string) (string, string, error) {
+	return label, value, nil
+}
