@@ -42,6 +42,19 @@ func ParsePlain(file string, data []byte) ([]Document, error) {
 	return documents, nil
 }
 
+// Objects reads the documents of ParsePlain as Parse would have.
+func Objects(plain []Document) ([]Document, error) {
+	var documents []Document
+	for _, d := range plain {
+		var err *Error
+		if documents, err = appendObjects(documents, d.File, located{d.Object, d.root}); err != nil {
+			err.File = d.File
+			return nil, err
+		}
+	}
+	return documents, nil
+}
+
 var (
 	jsonStart = regexp.MustCompile(`^\s*[\[{]`)
 	yamlSigns = regexp.MustCompile(`(?m)^---|\A[\s\[]*\{\s*[^"\s]`)
