@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +47,9 @@ func findPods(documents []manifest.Document, namespace string, names []string) (
 			return nil, fields.err
 		}
 	}
+	if len(all) == 0 {
+		return nil, documents[0].Errorf([]string{"kind"}, "kind %q is not Pod and has no pod template, and the input holds no Pod elsewhere", documents[0].Object["kind"])
+	}
 	for i := range all {
 		s, in := &all[i], &all[i].input
 		if in.NamespaceMeta, s.namespaceGiven = namespaces[s.namespace]; !s.namespaceGiven {
@@ -65,9 +68,6 @@ func findPods(documents []manifest.Document, namespace string, names []string) (
 }
 
 func selectPods(all []podSubject, names []string) ([]podSubject, error) {
-	if len(all) == 0 {
-		return nil, errors.New("the input holds no Pod, and no workload with a pod template")
-	}
 	for _, name := range names {
 		if !slices.ContainsFunc(all, func(s podSubject) bool { return s.name == name }) {
 			return nil, fmt.Errorf("the input holds no Pod or workload named %q", name)
@@ -115,6 +115,13 @@ func readPod(fields *fieldReader, at []string, namespace string) podSubject {
 }
 
 func readMeta(fields *fieldReader, at ...string) metav1.ObjectMeta {
+	// A misspelt "labels" would otherwise be explained as a pod with none.
+	known := metav1.ObjectMeta{}.SwaggerDoc()
+	for _, field := range slices.Sorted(maps.Keys(fields.object(at...))) {
+		if known[field] == "" {
+			fields.fail(subpath(at, field), "is an unknown field")
+		}
+	}
 	return metav1.ObjectMeta{
 		Name:              fields.text(subpath(at, "name")...),
 		GenerateName:      fields.text(subpath(at, "generateName")...),

@@ -61,6 +61,9 @@ func pickPolicy(path string, documents []manifest.Document) (manifest.Document, 
 	if err != nil {
 		return manifest.Document{}, fmt.Errorf("%w; a bare policy must be alone in its file", err)
 	}
+	if len(documents) == 1 && len(objects) == 1 && objects[0].Object["kind"] != "ConfigMap" {
+		return manifest.Document{}, objects[0].Errorf([]string{"kind"}, "want one ConfigMap or a bare policy, found kind %q", objects[0].Object["kind"])
+	}
 	objects = slices.DeleteFunc(objects, func(d manifest.Document) bool {
 		return d.Object["kind"] != "ConfigMap" || d.Unstructured().GetName() != podmeta.ConfigMapName
 	})

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"sort"
@@ -31,7 +32,7 @@ func syntaxError(text string, err error) *Error {
 		i := sort.Search(len(lines)-1, func(i int) bool {
 			return firstError(strings.Join(lines[:i+1], "")) == err.Error()
 		})
-		line, cause = i+1, cause+hint(lines[i])
+		line, cause = i+1, cause+hint(lines[:i+1])
 	}
 	return errorAt(line, "invalid YAML: %s", cause)
 }
@@ -47,14 +48,22 @@ func firstError(text string) string {
 	}
 }
 
-func hint(line string) string {
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		return " (indent with spaces, not tabs)"
-	case strings.Contains(line, "\u00a0"):
-		return " (the line has a no-break space; use plain spaces)"
-	case strings.Contains(line, "{{"):
-		return " (if this is a {{ template }}, render it first)"
+// hint guesses the cause of an error on the last of lines. Some causes only
+// show a line or two later.
+func hint(lines []string) string {
+	for i := len(lines) - 1; i >= max(0, len(lines)-3); i-- {
+		switch line := strings.TrimLeft(lines[i], " "); {
+		case strings.HasPrefix(line, "\t"):
+			return " (indent with spaces, not tabs)"
+		case strings.HasPrefix(line, "```"):
+			return " (remove the Markdown code fence)"
+		case strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*"):
+			return fmt.Sprintf(" (line %d: JSON has no comments, and YAML's start with #)", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break space; use plain spaces)", i+1)
+		case strings.Contains(line, "{{"):
+			return " (if this is a {{ template }}, render it first)"
+		}
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package podmeta
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -109,7 +110,7 @@ func (r rule) normalize(text string) string {
 	return text
 }
 
-// inherit prefers a value that the owner carries. The owner's conflicts and
+// inherit prefers a value that the owner carries. The owner's losing keys and
 // legacy labels are reported on the owner, not on each of its placeholders.
 func (r rule) inherit(in Input, own Value) Value {
 	owner := in.owner()
@@ -120,8 +121,9 @@ func (r rule) inherit(in Input, own Value) Value {
 	if !v.Source.onPod() {
 		return own
 	}
-	v.Source.Owner = true
-	return Value{Rule: r.Name, Value: v.Value, Source: v.Source}
+	v.Source.Owner, v.Legacy = true, false
+	v.Conflicts = slices.DeleteFunc(v.Conflicts, func(c Conflict) bool { return c.Source.onPod() })
+	return v
 }
 
 func (p *Policy) fallback(r rule, in Input, earlier Values) Value {

@@ -145,7 +145,11 @@ func decodeYAML[T any](text string, to *T) error {
 	decoder.KnownFields(true)
 	err := decoder.Decode(to)
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return errors.New(goTypes.Replace(unknownField.ReplaceAllString(typeErr.Errors[0], `unknown field "$1"`)))
+		message := goTypes.Replace(unknownField.ReplaceAllString(typeErr.Errors[0], `unknown field "$1"`))
+		if !strings.Contains(text, "\n") {
+			message = strings.TrimPrefix(message, "line 1: ")
+		}
+		return errors.New(message)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
