@@ -57,7 +57,7 @@ func Objects(plain []Document) ([]Document, error) {
 
 var (
 	jsonStart = regexp.MustCompile(`^\s*[\[{]`)
-	yamlSigns = regexp.MustCompile(`(?m)^---|\A[\s\[]*\{\s*[^"\s]`)
+	bareKey   = regexp.MustCompile(`^[\s\[]{0,64}\{\s*[^"\s]`)
 )
 
 func parse(data []byte) ([]located, *Error) {
@@ -76,7 +76,7 @@ func parse(data []byte) ([]located, *Error) {
 		return values, nil
 	}
 	// YAML's flow style starts like JSON.
-	if values, err = parseYAML(text); err != nil && !yamlSigns.MatchString(text) {
+	if values, err = parseYAML(text); err != nil && !bareKey.MatchString(text) && !strings.Contains(text, "\n---") {
 		return nil, jsonErr
 	}
 	return values, err
