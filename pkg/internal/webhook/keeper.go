@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/util/retry"
@@ -30,6 +31,8 @@ type keeper struct {
 	certs     *certificates
 	registrar *registrar
 
+	// pace bounds the cost of a tool that keeps putting its own version of an object back.
+	pace     *rate.Limiter
 	wake     chan struct{}
 	watches  []*watcher
 	watchers sync.WaitGroup
@@ -71,6 +74,7 @@ func newKeeper(opts Options, host string) *keeper {
 	}
 	return &keeper{
 		logger: opts.Logger, now: time.Now, certs: certs, registrar: r,
+		pace:    rate.NewLimiter(1, 20),
 		wake:    make(chan struct{}, 1),
 		watches: []*watcher{{open: certs.secret.watch}, {open: r.mutating.watch}, {open: r.validating.watch}},
 		current: errors.New("the admission handlers are not registered yet"),
@@ -79,9 +83,7 @@ func newKeeper(opts Options, host string) *keeper {
 
 func (k *keeper) run(ctx context.Context, hooks []*Hook) {
 	defer k.watchers.Wait()
-	// Bounds the cost of a tool that keeps putting its own version of an object back.
-	pace := rate.NewLimiter(1, 20)
-	for delay := firstRetry; pace.Wait(ctx) == nil; {
+	for delay := firstRetry; k.pace.Wait(ctx) == nil; {
 		var due time.Time
 		var resolved bool
 		err := k.watch(ctx)
@@ -132,6 +134,7 @@ func (k *keeper) watch(ctx context.Context) error {
 			defer events.Stop()
 			for event := range events.ResultChan() {
 				if event.Type == watch.Error {
+					k.logger.Debug("A watch of the webhook's failed", zap.Error(apierrors.FromObject(event.Object)))
 					return
 				}
 				k.poke()

@@ -76,6 +76,8 @@ func (o object[T]) watch(ctx context.Context) (watch.Interface, error) {
 	w, err := o.client.Watch(ctx, metav1.ListOptions{
 		FieldSelector:  fields.OneTermEqualSelector(metav1.ObjectNameField, o.name).String(),
 		TimeoutSeconds: new(int64(watchSeconds)),
+		// Any starting point will do. Asking for the latest times out on an etcd that cannot report its progress.
+		ResourceVersion: "0",
 	})
 	return w, o.failed("watch", err)
 }
