@@ -1,0 +1,126 @@
+package caches
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// multimap holds sets of dependencies, and no empty set.
+type multimap[K comparable] map[K]map[*dependency]struct{}
+
+func (m multimap[K]) add(key K, d *dependency) multimap[K] {
+	if m == nil {
+		m = multimap[K]{}
+	}
+	if m[key] == nil {
+		m[key] = map[*dependency]struct{}{}
+	}
+	m[key][d] = struct{}{}
+	return m
+}
+
+func (m multimap[K]) remove(key K, d *dependency) {
+	if delete(m[key], d); len(m[key]) == 0 {
+		delete(m, key)
+	}
+}
+
+// readerIndex finds the dependencies that an event concerns. An event costs one look-up for each set of label keys
+// that is selected on in its namespace, however many readers there are.
+type readerIndex struct {
+	byName multimap[cache.ObjectName]
+	// byLabels is keyed by namespace, then by a shape's keys, then by their values.
+	byLabels map[string]map[string]multimap[string]
+	// refused holds the dependencies whose read failed because the cache was not filled.
+	refused map[*dependency]struct{}
+}
+
+func (x *readerIndex) add(d *dependency) {
+	if d.selector == nil {
+		x.byName = x.byName.add(d.name, d)
+		return
+	}
+	if x.byLabels == nil {
+		x.byLabels = map[string]map[string]multimap[string]{}
+	}
+	shapes := x.byLabels[d.name.Namespace]
+	if shapes == nil {
+		shapes = map[string]multimap[string]{}
+		x.byLabels[d.name.Namespace] = shapes
+	}
+	for _, value := range d.shape.values {
+		shapes[d.shape.keys] = shapes[d.shape.keys].add(value, d)
+	}
+}
+
+func (x *readerIndex) remove(d *dependency) {
+	delete(x.refused, d)
+	if d.selector == nil {
+		x.byName.remove(d.name, d)
+		return
+	}
+	shapes := x.byLabels[d.name.Namespace]
+	for _, value := range d.shape.values {
+		shapes[d.shape.keys].remove(value, d)
+	}
+	if len(shapes[d.shape.keys]) == 0 {
+		delete(shapes, d.shape.keys)
+	}
+	if len(shapes) == 0 {
+		delete(x.byLabels, d.name.Namespace)
+	}
+}
+
+// affected returns those who read the object by name, and those whose selector it matches or matched.
+func (x *readerIndex) affected(name cache.ObjectName, before, after kube.Object) []*dependency {
+	var found []*dependency
+	for d := range x.byName[name] {
+		found = append(found, d)
+	}
+	if len(x.byLabels) == 0 {
+		return found
+	}
+	was, is := labels.Set(labelsOf(before)), labels.Set(labelsOf(after))
+	for _, namespace := range slices.Compact([]string{name.Namespace, ""}) {
+		for keys, byValue := range x.byLabels[namespace] {
+			if value, ok := valueOf(keys, is); ok && after != nil {
+				for d := range byValue[value] {
+					if d.selector.Matches(is) {
+						found = append(found, d)
+					}
+				}
+			}
+			if value, ok := valueOf(keys, was); ok && before != nil {
+				for d := range byValue[value] {
+					if d.selector.Matches(was) && (after == nil || !d.selector.Matches(is)) {
+						found = append(found, d)
+					}
+				}
+			}
+		}
+	}
+	return found
+}
+
+func (x *readerIndex) all() []*dependency {
+	var found []*dependency
+	for _, set := range x.byName {
+		for d := range set {
+			found = append(found, d)
+		}
+	}
+	for _, shapes := range x.byLabels {
+		for _, byValue := range shapes {
+			for _, set := range byValue {
+				for d := range set {
+					found = append(found, d)
+				}
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,179 @@
+package caches
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Change names what woke a reader. ResourceVersion is empty unless one object changed.
+type Change struct {
+	Kind, Namespace, Name, ResourceVersion string
+}
+
+// Reader holds the dependencies of one key. A dependency is registered before the read that it stands for, so no
+// change can fall between the two. The zero value with an Owner is ready, and a nil Reader tracks nothing.
+type Reader struct {
+	// Owner is woken, with no lock of this package held.
+	Owner interface{ Wake(Change) }
+
+	mu           sync.Mutex
+	open         bool
+	run          uint64
+	dependencies map[query]*dependency
+}
+
+// query identifies a dependency: on a signal, on an object, or on a list in name.Namespace.
+type query struct {
+	signal *Signal
+	cache  *Cache
+	name   cache.ObjectName
+	list   bool
+	text   string
+}
+
+type dependency struct {
+	query
+	reader   *Reader
+	selector labels.Selector
+	shape    shape
+	// run is the last one that made this read.
+	run uint64
+}
+
+// Begin starts a run.
+func (r *Reader) Begin() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = true
+	r.run++
+}
+
+// End drops the dependencies that the run did not renew. Reads are not tracked until the next run.
+func (r *Reader) End() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = false
+	for q, d := range r.dependencies {
+		if d.run != r.run {
+			delete(r.dependencies, q)
+			d.unregister()
+		}
+	}
+}
+
+// Drop removes every dependency.
+func (r *Reader) Drop() {
+	r.Begin()
+	r.End()
+}
+
+// depend renews or adds a dependency. It returns nil if the read is not tracked, or the cache has stopped.
+func (r *Reader) depend(q query, selector labels.Selector) *dependency {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.open {
+		return nil
+	}
+	d, ok := r.dependencies[q]
+	if !ok {
+		d = &dependency{query: q, reader: r, selector: selector}
+		if selector != nil {
+			d.shape = shapeOf(selector)
+		}
+		if !d.register() {
+			return nil
+		}
+		if r.dependencies == nil {
+			r.dependencies = map[query]*dependency{}
+		}
+		r.dependencies[q] = d
+	}
+	d.run = r.run
+	return d
+}
+
+func (d *dependency) register() bool {
+	if d.signal != nil {
+		d.signal.add(d)
+		return true
+	}
+	if !d.cache.registry.retain(d.cache) {
+		return false
+	}
+	d.cache.mu.Lock()
+	defer d.cache.mu.Unlock()
+	d.cache.readers.add(d)
+	return true
+}
+
+func (d *dependency) unregister() {
+	if d.signal != nil {
+		d.signal.remove(d)
+		return
+	}
+	d.cache.mu.Lock()
+	d.cache.readers.remove(d)
+	d.cache.mu.Unlock()
+	d.cache.registry.release(d.cache)
+}
+
+// Describe lists the dependencies for people, sorted.
+func (r *Reader) Describe() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	described := make([]string, 0, len(r.dependencies))
+	for q := range r.dependencies {
+		described = append(described, q.String())
+	}
+	slices.Sort(described)
+	return described
+}
+
+func (q query) String() string {
+	if q.signal != nil {
+		return q.signal.Name
+	}
+	text := q.cache.Name() + " " + q.name.String()
+	if q.list {
+		text = "list of " + q.cache.Name()
+		if q.name.Namespace != "" {
+			text += " in " + q.name.Namespace
+		}
+		if q.text != "" {
+			text += " with " + q.text
+		}
+	}
+	if cluster := q.cache.cluster.Name; cluster != "" {
+		text = fmt.Sprintf("%s on cluster %s", text, cluster)
+	}
+	return text
+}
+
+func (c *Cache) wakeAll() {
+	c.mu.Lock()
+	woken := c.readers.all()
+	c.mu.Unlock()
+	wake(woken, Change{Kind: c.Name()})
+}
+
+func (c *Cache) wakeRefused() {
+	c.mu.Lock()
+	woken := slices.Collect(maps.Keys(c.readers.refused))
+	c.readers.refused = nil
+	c.mu.Unlock()
+	wake(woken, Change{Kind: c.Name()})
+}
+
+func wake(dependencies []*dependency, change Change) {
+	for _, d := range dependencies {
+		d.reader.Owner.Wake(change)
+	}
+}

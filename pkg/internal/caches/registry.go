@@ -1,0 +1,148 @@
+// Package caches runs the informers of one process, and knows who depends on what in them.
+//
+//   - Only informers that somebody uses are started, and equal ones are shared.
+//   - A cache that was started on demand stops once nothing has depended on it for a while.
+//   - A [Reader] is woken by any change to what it last read, at a cost that does not grow with the number of readers.
+//   - A [Barrier] tells when the caches show a set of writes.
+package caches
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// Linger is how long an unused cache keeps running, so that a reconcile that fails early does not cost a new list.
+const Linger = 30 * time.Second
+
+// Registry holds every cache of a process.
+type Registry struct {
+	ctx    context.Context
+	home   *kube.Cluster
+	resync time.Duration
+	log    *zap.Logger
+
+	mu       sync.Mutex
+	started  bool
+	injected map[cache.SharedIndexInformer]*Cache
+	owned    map[specKey]*Cache
+	// retry is closed, and replaced, to end every pause between attempts.
+	retry chan struct{}
+}
+
+// NewRegistry returns a registry whose informers run from [Registry.Start] until ctx ends.
+func NewRegistry(ctx context.Context, home *kube.Cluster, resync time.Duration, log *zap.Logger) *Registry {
+	return &Registry{
+		ctx: ctx, home: home, resync: resync, log: log,
+		injected: map[cache.SharedIndexInformer]*Cache{},
+		owned:    map[specKey]*Cache{},
+		retry:    make(chan struct{}),
+	}
+}
+
+// Start runs the caches asked for so far. Later ones start at once.
+func (r *Registry) Start() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.started = true
+	for _, c := range r.all() {
+		c.start()
+	}
+}
+
+// All returns the caches that exist now, in no order.
+func (r *Registry) All() []*Cache {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.all()
+}
+
+func (r *Registry) all() []*Cache {
+	return slices.AppendSeq(slices.Collect(maps.Values(r.injected)), maps.Values(r.owned))
+}
+
+// Retry makes the caches that wait for a CRD or a permission try again now.
+func (r *Registry) Retry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.retry)
+	r.retry = make(chan struct{})
+}
+
+// Disconnect stops every cache of a cluster, and wakes those who read them.
+func (r *Registry) Disconnect(cluster *kube.Cluster) {
+	for _, c := range r.All() {
+		if c.cluster == cluster {
+			r.mu.Lock()
+			r.remove(c)
+			r.mu.Unlock()
+			c.wakeAll()
+		}
+	}
+}
+
+// pause waits a quarter of a second at first and eight seconds at most.
+func (r *Registry) pause(ctx context.Context, attempt int) error {
+	r.mu.Lock()
+	retry := r.retry
+	r.mu.Unlock()
+	timer := time.NewTimer(250 * time.Millisecond << min(attempt, 5))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-retry:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// retain keeps a cache running, and reports false if it has already stopped.
+func (r *Registry) retain(c *Cache) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.refs++
+	if c.idle != nil {
+		c.idle.Stop()
+		c.idle = nil
+	}
+	return true
+}
+
+func (r *Registry) release(c *Cache) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.refs--
+	r.lingerIfUnused(c)
+}
+
+func (r *Registry) lingerIfUnused(c *Cache) {
+	if c.refs > 0 || c.ctx.Err() != nil {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(Linger, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if c.idle == timer {
+			r.remove(c)
+		}
+	})
+	c.idle = timer
+}
+
+func (r *Registry) remove(c *Cache) {
+	c.stop()
+	if r.owned[c.key] == c {
+		delete(r.owned, c.key)
+	}
+}

@@ -1,0 +1,124 @@
+package caches
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// source lists and watches one namespace for a cache that the registry made.
+type source struct {
+	part      *part
+	namespace string
+}
+
+func (s *source) list(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// An informer's first list would accept any version, and so could miss a write made just before.
+	if options.ResourceVersion == "0" {
+		options.ResourceVersion = ""
+	}
+	// The informer passes a context that never ends.
+	ctx := s.part.cache.ctx
+	client, err := s.client(ctx, &options)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.ListWithContext(ctx, options)
+	if raw, ok := list.(*rawList); ok && err == nil {
+		return raw.decode(s.part.cache.spec.Example)
+	}
+	return list, err
+}
+
+func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	client, err := s.client(ctx, &options)
+	if err != nil {
+		return nil, err
+	}
+	return client.WatchWithContext(ctx, options)
+}
+
+// client waits until the kind is served, and narrows options to the spec.
+func (s *source) client(ctx context.Context, options *metav1.ListOptions) (cache.ListerWatcherWithContext, error) {
+	c := s.part.cache
+	options.LabelSelector, options.FieldSelector = c.spec.Labels, c.spec.Fields
+	for attempt := 0; ; attempt++ {
+		resource, err := c.cluster.Resource(ctx, c.spec.Kind)
+		if err == nil && !resource.Namespaced && s.namespace != "" {
+			err = fmt.Errorf("%s is cluster-scoped, so its cache cannot be limited to namespaces", c.spec.Kind.Kind)
+		}
+		if err == nil {
+			return s.clientFor(resource.GroupVersionResource)
+		}
+		if ctx.Err() == nil {
+			s.part.setProblem(err)
+		}
+		if err := s.part.Pause(ctx, attempt); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *source) clientFor(resource schema.GroupVersionResource) (cache.ListerWatcherWithContext, error) {
+	cluster, spec := s.part.cache.cluster, s.part.cache.spec
+	switch spec.Example.(type) {
+	case *metav1.PartialObjectMetadata:
+		client, err := metadata.NewForConfigAndClient(cluster.Config, cluster.HTTP)
+		if err != nil {
+			return nil, err
+		}
+		return listWatch(client.Resource(resource).Namespace(s.namespace)), nil
+	case *unstructured.Unstructured:
+		client, err := dynamic.NewForConfigAndClient(cluster.Config, cluster.HTTP)
+		if err != nil {
+			return nil, err
+		}
+		return listWatch(client.Resource(resource).Namespace(s.namespace)), nil
+	}
+	client, err := typedClient(cluster, spec)
+	if err != nil {
+		return nil, err
+	}
+	return cache.NewFilteredListWatchFromClient(client, resource.Resource, s.namespace, func(*metav1.ListOptions) {}), nil
+}
+
+func listWatch[L runtime.Object](client interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+},
+) *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: client.Watch,
+	}
+}
+
+// typedClient decodes into the spec's Go type. Built-in kinds travel as protobuf.
+func typedClient(cluster *kube.Cluster, spec *Spec) (*rest.RESTClient, error) {
+	gv := spec.Kind.GroupVersion()
+	config := rest.CopyConfig(cluster.Config)
+	config.ContentConfig = rest.ContentConfig{GroupVersion: &gv, NegotiatedSerializer: scheme.Codecs.WithoutConversion()}
+	if config.APIPath = "/apis"; gv.Group == "" {
+		config.APIPath = "/api"
+	}
+	if kube.BuiltIn(spec.Example) {
+		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	} else {
+		config.NegotiatedSerializer = codecsFor(spec)
+	}
+	return rest.RESTClientForConfigAndClient(config, cluster.HTTP)
+}

@@ -1,0 +1,90 @@
+package caches
+
+import (
+	"reflect"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// Spec describes a cache that the registry makes itself. It must not change after [User.Open].
+type Spec struct {
+	// Cluster defaults to the process's own.
+	Cluster *kube.Cluster
+	Kind    schema.GroupVersionKind
+	// Example is an empty object of the Go type to hold.
+	Example kube.Object
+	// Namespaces is sorted, and empty for all.
+	Namespaces     []string
+	Labels, Fields string
+	ManagedFields  bool
+	// TransformName stands for Transform when specs are compared, since functions cannot be.
+	TransformName string
+	Transform     func(kube.Object) kube.Object
+}
+
+type specKey struct {
+	cluster                               *kube.Cluster
+	kind                                  schema.GroupVersionKind
+	goType                                reflect.Type
+	namespaces, labels, fields, transform string
+	managedFields                         bool
+}
+
+func (s *Spec) key(home *kube.Cluster) specKey {
+	if s.Cluster != nil {
+		home = s.Cluster
+	}
+	return specKey{home, s.Kind, reflect.TypeOf(s.Example), strings.Join(s.Namespaces, ","), s.Labels, s.Fields, s.TransformName, s.ManagedFields}
+}
+
+func (s *Spec) transform(obj kube.Object) kube.Object {
+	if partial, ok := obj.(*metav1.PartialObjectMetadata); ok {
+		partial.SetGroupVersionKind(s.Kind)
+		// kubectl copies the whole object here, a Secret's data included.
+		delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	if s.Transform == nil {
+		return obj
+	}
+	// The framework relies on these, whatever a transform keeps.
+	namespace, name, uid, version := obj.GetNamespace(), obj.GetName(), obj.GetUID(), obj.GetResourceVersion()
+	generation, deleted, finalizers := obj.GetGeneration(), obj.GetDeletionTimestamp(), obj.GetFinalizers()
+	obj = s.Transform(obj)
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	obj.SetUID(uid)
+	obj.SetResourceVersion(version)
+	obj.SetGeneration(generation)
+	obj.SetDeletionTimestamp(deleted)
+	obj.SetFinalizers(finalizers)
+	return obj
+}
+
+func (r *Registry) newOwned(spec *Spec, key specKey) *Cache {
+	c := r.newCache(key.cluster)
+	c.spec, c.key = spec, key
+	c.keepManagedFields.Store(spec.ManagedFields)
+	namespaces := spec.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	for _, namespace := range namespaces {
+		p := &part{cache: c}
+		s := &source{part: p, namespace: namespace}
+		p.informer = cache.NewSharedIndexInformerWithOptions(
+			&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, spec.Example,
+			cache.SharedIndexInformerOptions{
+				ResyncPeriod:      r.resync,
+				ObjectDescription: spec.Kind.String(),
+				Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+			})
+		c.parts = append(c.parts, p)
+	}
+	return c
+}

@@ -1,0 +1,126 @@
+package caches
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/tools/cache"
+)
+
+// User is one controller's share of a registry. Only the caches that it uses can hold it up.
+type User struct {
+	registry *Registry
+
+	mu sync.RWMutex
+	// used is true for the caches that the controller cannot start without.
+	used map[*Cache]bool
+}
+
+// NewUser returns a user of no cache.
+func (r *Registry) NewUser() *User {
+	return &User{registry: r, used: map[*Cache]bool{}}
+}
+
+// Inject returns the cache over a generated informer, which then runs for the life of the process.
+func (u *User) Inject(informer cache.SharedIndexInformer) *Cache {
+	r := u.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, ok := r.injected[informer]
+	if !ok {
+		c = r.newCache(r.home)
+		c.refs = 1
+		c.parts = []*part{{cache: c, informer: informer}}
+		r.injected[informer] = c
+		if r.started {
+			c.start()
+		}
+	}
+	u.use(c, !r.started)
+	return c
+}
+
+// Open returns the cache that spec describes, making it if need be. A pinned cache runs for the life of the process;
+// any other runs while a [Reader] depends on it.
+func (u *User) Open(spec *Spec, pinned bool) *Cache {
+	r := u.registry
+	key := spec.key(r.home)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, ok := r.owned[key]
+	if !ok {
+		c = r.newOwned(spec, key)
+		r.owned[key] = c
+		if r.started {
+			c.start()
+		}
+	}
+	if pinned {
+		c.refs++
+		c.idle = nil
+	} else if !ok {
+		r.lingerIfUnused(c)
+	}
+	u.use(c, pinned)
+	return c
+}
+
+func (u *User) use(c *Cache, required bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	was, ok := u.used[c]
+	if !ok {
+		context.AfterFunc(c.ctx, func() {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			delete(u.used, c)
+		})
+	}
+	u.used[c] = was || required
+}
+
+// Required returns the caches that the controller cannot start without.
+func (u *User) Required() []*Cache {
+	return u.matching(func(_ *Cache, required bool) bool { return required })
+}
+
+func (u *User) matching(keep func(c *Cache, required bool) bool) []*Cache {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	var found []*Cache
+	for c, required := range u.used {
+		if keep(c, required) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// WaitSynced blocks until every required cache has been filled.
+func (u *User) WaitSynced(ctx context.Context) error {
+	for _, c := range u.Required() {
+		select {
+		case <-c.synced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Problems says, in a stable order, why required caches are not filled or are being refused.
+func (u *User) Problems() []string {
+	var problems []string
+	for _, c := range u.Required() {
+		switch err := c.Problem(); {
+		case err != nil && (!c.Synced() || refused(err)):
+			problems = append(problems, err.Error())
+		case !c.Synced():
+			problems = append(problems, fmt.Sprintf("waiting for the first list of %s", c.Name()))
+		}
+	}
+	slices.Sort(problems)
+	return slices.Compact(problems)
+}
