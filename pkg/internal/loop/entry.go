@@ -1,0 +1,167 @@
+package loop
+
+import (
+	"slices"
+	"time"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+const (
+	// maxEchoes is how many events between two runs can still be recognised as the first one's own writes.
+	maxEchoes = 32
+	// A loop that cannot tell when an object is gone forgets keys that have been idle for idleLife.
+	idleLife = 10 * time.Minute
+	minSweep = 1024
+)
+
+// entry is all that a loop knows of one key.
+type entry struct {
+	loop   *Loop
+	key    Key
+	reader caches.Reader
+
+	// Guarded by the loop's lock.
+	term    *term
+	running bool
+	// waiting is set while the key is due but the caches are behind.
+	waiting bool
+	due     bool
+	since   time.Time
+	trigger Trigger
+	// versions holds those of the events since the last run. foreign is set once one cannot be an echo.
+	versions []string
+	foreign  bool
+	timer    *time.Timer
+	timerAt  time.Time
+	timerFor Reason
+	// writes is what the last run wrote, and shown is set once the caches have been seen to show it.
+	writes   []kube.Write
+	shown    bool
+	failures int
+	last     Report
+
+	// Guarded by the queue's lock.
+	ticket      uint64
+	inFreshLane bool
+
+	// Used only by the worker that runs the key.
+	complaint complaint
+	rewrites  rewrites
+	events    []eventID
+}
+
+// Wake makes the key due because something that it read has changed.
+func (e *entry) Wake(change caches.Change) {
+	e.loop.Enqueue(e.key, Trigger{Dependency, change})
+}
+
+// entry finds or makes a key's entry, and returns nil if this replica does not lead it.
+func (l *Loop) entry(key Key) *entry {
+	e := l.entries[key]
+	if e != nil && e.term.state != ended {
+		return e
+	}
+	i := slices.IndexFunc(l.terms, func(t *term) bool { return t.bucket.Has(key) })
+	if i < 0 {
+		return nil
+	}
+	if e == nil {
+		l.sweep()
+		e = &entry{loop: l, key: key}
+		e.reader.Owner = e
+		l.entries[key] = e
+	}
+	e.term = l.terms[i]
+	return e
+}
+
+func (l *Loop) makeDue(e *entry, trigger Trigger) {
+	if !e.due {
+		e.due, e.since, e.trigger = true, time.Now(), trigger
+	} else if trigger.fresh() && !e.trigger.fresh() {
+		e.trigger = trigger
+	}
+	if trigger.ResourceVersion == "" || len(e.versions) == maxEchoes {
+		e.foreign = true
+	} else if !e.foreign {
+		e.versions = append(e.versions, trigger.ResourceVersion)
+	}
+	l.offer(e)
+}
+
+// offer hands a due key to the workers, unless something else will when it is done.
+func (l *Loop) offer(e *entry) {
+	if e.due && !e.running && !e.waiting && e.term.state == leading {
+		l.queue.Add(e)
+	}
+}
+
+func (e *entry) clearDue() {
+	e.due, e.foreign, e.versions = false, false, e.versions[:0]
+}
+
+// onlyEcho reports whether a key in backoff is due just because of what its failed run wrote.
+func (e *entry) onlyEcho() bool {
+	if e.foreign || e.timer == nil || e.timerFor != Retry || !e.last.Result.Failed() {
+		return false
+	}
+	for _, version := range e.versions {
+		if !slices.ContainsFunc(e.writes, func(w kube.Write) bool { return w.ResourceVersion == version }) {
+			return false
+		}
+	}
+	return true
+}
+
+// schedule keeps the earlier of two timers.
+func (l *Loop) schedule(e *entry, delay time.Duration, reason Reason) {
+	if delay <= 0 {
+		l.makeDue(e, Trigger{Reason: reason})
+		return
+	}
+	at := time.Now().Add(delay)
+	if e.timer != nil && !at.Before(e.timerAt) {
+		return
+	}
+	e.stopTimer()
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if e.timer == timer {
+			e.timer = nil
+			l.makeDue(e, Trigger{Reason: reason})
+		}
+	})
+	e.timer, e.timerAt, e.timerFor = timer, at, reason
+}
+
+func (e *entry) stopTimer() {
+	if e.timer != nil {
+		e.timer.Stop()
+		e.timer = nil
+	}
+}
+
+// discard forgets a key that is not running.
+func (l *Loop) discard(e *entry) {
+	e.clearDue()
+	e.stopTimer()
+	e.reader.Drop()
+	delete(l.entries, e.key)
+}
+
+// sweep costs constant time for each key added, on average.
+func (l *Loop) sweep() {
+	if l.spec.ReportsGone || len(l.entries) < l.sweepAt {
+		return
+	}
+	for _, e := range l.entries {
+		if !e.due && !e.running && e.timer == nil && time.Since(e.last.Started) > idleLife && len(e.reader.Describe()) == 0 {
+			l.discard(e)
+		}
+	}
+	l.sweepAt = max(minSweep, 2*len(l.entries))
+}

@@ -1,0 +1,78 @@
+package loop
+
+import (
+	"slices"
+	"time"
+)
+
+// State is where a key stands.
+type State string
+
+// The states.
+const (
+	Idle    State = "idle"
+	Due     State = "queued"
+	Waiting State = "waiting for caches"
+	Running State = "running"
+)
+
+// KeyStatus is what a loop knows of a key.
+type KeyStatus struct {
+	Key   Key
+	State State
+	// Last is zero before the first run.
+	Last     Report
+	Failures int
+	// Next is when a timer makes the key due, and NextReason is Retry or Requeue. They are zero without a timer.
+	Next       time.Time
+	NextReason Reason
+}
+
+// Inspect returns the status and dependencies of a key, if this replica leads and remembers it.
+func (l *Loop) Inspect(key Key) (status KeyStatus, dependencies []string, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e, ok := l.entries[key]
+	if !ok {
+		return KeyStatus{}, nil, false
+	}
+	return e.status(), e.reader.Describe(), true
+}
+
+// Keys returns the status of every key, sorted.
+func (l *Loop) Keys() []KeyStatus {
+	l.mu.Lock()
+	keys := make([]KeyStatus, 0, len(l.entries))
+	for _, e := range l.entries {
+		keys = append(keys, e.status())
+	}
+	l.mu.Unlock()
+	slices.SortFunc(keys, func(a, b KeyStatus) int { return compareKeys(a.Key, b.Key) })
+	return keys
+}
+
+// Depth is how many keys wait for a worker.
+func (l *Loop) Depth() int { return l.queue.Len() }
+
+// Leading reports whether the loop has a bucket, and has enqueued the keys of all that it has.
+func (l *Loop) Leading() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.terms) > 0 && !slices.ContainsFunc(l.terms, func(t *term) bool { return t.state != leading })
+}
+
+func (e *entry) status() KeyStatus {
+	s := KeyStatus{Key: e.key, State: Idle, Last: e.last, Failures: e.failures}
+	switch {
+	case e.running:
+		s.State = Running
+	case e.waiting:
+		s.State = Waiting
+	case e.due:
+		s.State = Due
+	}
+	if e.timer != nil {
+		s.Next, s.NextReason = e.timerAt, e.timerFor
+	}
+	return s
+}

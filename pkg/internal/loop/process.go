@@ -1,0 +1,187 @@
+package loop
+
+import (
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/instruments"
+)
+
+// Report describes one run.
+type Report struct {
+	Controller string
+	Key        Key
+	Trigger    Trigger
+	Started    time.Time
+	Took       time.Duration
+	Verdict
+	// Err is what the reconciler returned, a requeue included.
+	Err error
+	// Flagged is what the checks of [Env.Strict] found.
+	Flagged []string
+}
+
+// next takes one key from the queue, and reports false once that has shut down.
+func (l *Loop) next() bool {
+	e, shutdown := l.queue.Get()
+	if shutdown {
+		return false
+	}
+	if run, waited := l.admit(e); run != nil {
+		l.finish(run, l.execute(run, waited))
+	}
+	return true
+}
+
+// admit decides whether a key that the queue handed out runs now.
+func (l *Loop) admit(e *entry) (*Run, time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// The running flag keeps a key from being offered again, so the queue is done with it here.
+	defer l.queue.Done(e)
+	if !e.due || e.running || e.waiting || e.term.state != leading {
+		return nil, 0
+	}
+	if e.onlyEcho() {
+		e.clearDue()
+		return nil, 0
+	}
+	if len(e.writes) > 0 && !e.shown && l.park(e) {
+		return nil, 0
+	}
+	now := time.Now()
+	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now}
+	e.clearDue()
+	e.stopTimer()
+	e.running, e.writes, e.shown = true, nil, false
+	e.term.runs.Add(1)
+	l.active++
+	return run, now.Sub(e.since)
+}
+
+// park sets a key aside, off any worker, if the caches do not yet show what it wrote.
+func (l *Loop) park(e *entry) bool {
+	barrier := l.env.Caches.Behind(e.writes)
+	if barrier == nil {
+		return false
+	}
+	e.waiting = true
+	t := e.term
+	go func() {
+		l.await(t, barrier, zap.Stringer("key", e.key))
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		e.waiting, e.shown = false, true
+		l.offer(e)
+	}()
+	return true
+}
+
+func (l *Loop) execute(run *Run, waited time.Duration) Report {
+	e := run.entry
+	span := l.startSpan(run)
+	e.reader.Begin()
+	err := l.call(run)
+	e.reader.End()
+	verdict := Judge(err)
+	if verdict.Result.Failed() && run.parent.Err() != nil {
+		// Being cancelled by a lost Lease or a shutdown is no fault of the reconciler's; the next leader runs the key.
+		verdict = Verdict{Result: instruments.Requeue}
+	}
+	run.sendEvents()
+	run.close()
+
+	report := Report{l.env.Name, e.key, run.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
+	l.metrics.Reconciled(report.Result, waited, report.Took)
+	l.log(e, &report, len(run.writes))
+	l.checkRewrites(run)
+	if span != nil {
+		span.SetAttributes(attribute.Stringer("result", report.Result))
+		if report.Result.Failed() {
+			span.SetStatus(codes.Error, err.Error())
+		}
+		span.End()
+	}
+	if l.env.Observe != nil {
+		l.env.Observe(report)
+	}
+	return report
+}
+
+func (l *Loop) startSpan(run *Run) trace.Span {
+	if l.env.Tracer == nil {
+		return nil
+	}
+	tracer := l.env.Tracer()
+	if tracer == nil {
+		return nil
+	}
+	var span trace.Span
+	run.parent, span = tracer.Start(run.parent, "reconcile "+l.env.Name, trace.WithNewRoot(), trace.WithAttributes(
+		attribute.String("controller", l.env.Name),
+		attribute.Stringer("key", run.entry.key),
+		attribute.Stringer("trigger", run.trigger),
+	))
+	return span
+}
+
+// panicError is a recovered panic.
+type panicError struct {
+	value string
+	stack []byte
+}
+
+func (p *panicError) Error() string { return "panic: " + p.value }
+
+func (l *Loop) call(run *Run) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &panicError{fmt.Sprint(value), debug.Stack()}
+		}
+	}()
+	return l.spec.Reconcile(run)
+}
+
+func (l *Loop) finish(run *Run, report Report) {
+	defer run.term.runs.Done()
+	e := run.entry
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.active--
+	e.running, e.writes, e.last = false, run.writes, report
+	if e.term.state == ended {
+		l.discard(e)
+		return
+	}
+	if report.Backoff {
+		l.schedule(e, l.backoff(e.failures), Retry)
+		e.failures++
+	} else {
+		e.failures = 0
+	}
+	if report.Again {
+		l.schedule(e, report.After, Requeue)
+	}
+	if run.gone && !e.due && e.timer == nil {
+		l.discard(e)
+		return
+	}
+	l.offer(e)
+}
+
+func (l *Loop) backoff(failures int) time.Duration {
+	delay := l.spec.MinBackoff
+	for range failures {
+		if delay >= l.spec.MaxBackoff/2 {
+			return l.spec.MaxBackoff
+		}
+		delay *= 2
+	}
+	return min(delay, l.spec.MaxBackoff)
+}

@@ -1,0 +1,59 @@
+package loop
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// A key is in a hot loop when hotRuns runs in a row, within hotWindow, all write the same object.
+const (
+	hotRuns   = 20
+	hotWindow = 10 * time.Second
+)
+
+// rewrites follows the objects that each of a key's latest runs has written.
+type rewrites struct {
+	targets []kube.Target
+	runs    int
+	since   time.Time
+	flagged bool
+}
+
+func (l *Loop) checkRewrites(run *Run) {
+	r := &run.entry.rewrites
+	if len(run.writes) == 0 {
+		r.targets, r.runs = nil, 0
+		return
+	}
+	written := make(map[kube.Target]bool, len(run.writes))
+	for _, w := range run.writes {
+		written[w.Target] = w.Effect != kube.Unknown
+	}
+	// A run that follows a change to some other object has news to write, however often that comes.
+	news := run.trigger.Reason == Dependency &&
+		!slices.ContainsFunc(run.writes, func(w kube.Write) bool { return w.Name == run.trigger.Name })
+	r.targets = slices.DeleteFunc(r.targets, func(t kube.Target) bool { return news || !written[t] })
+	if len(r.targets) == 0 {
+		for _, w := range run.writes {
+			r.targets = append(r.targets, w.Target)
+		}
+		r.runs, r.flagged = 0, r.flagged && run.started.Sub(r.since) < remindAfter
+	}
+	if r.runs == 0 || run.started.Sub(r.since) > hotWindow {
+		r.runs, r.since = 0, run.started
+	}
+	if r.runs++; r.runs < hotRuns || r.flagged {
+		return
+	}
+	r.flagged = true
+	t := r.targets[0]
+	l.metrics.HotLoop()
+	l.env.Logger.Warn("A key keeps rewriting the same object: what it writes differs every time, or another writer undoes it",
+		zap.Stringer("key", run.entry.key), zap.Stringer("resource", t.Resource.GroupResource()),
+		zap.Stringer("object", cache.NewObjectName(t.Namespace, t.Name)), zap.String("subresource", t.Subresource))
+}

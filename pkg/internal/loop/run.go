@@ -1,0 +1,184 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/zapr"
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// graceTimeout bounds the framework's own writes after a run has used up its time.
+const graceTimeout = 10 * time.Second
+
+// Subject is the object of a native controller's run.
+type Subject interface {
+	// Object is the reconciler's private copy.
+	Object() kube.Object
+	// PatchMetadata stores what change does to finalizers, labels and annotations, and repeats it on the private
+	// copy. It makes no request if nothing changes, and fails with [kube.ErrStale] if somebody else wrote first.
+	PatchMetadata(ctx context.Context, change func(metav1.Object)) error
+}
+
+// Run is one reconcile of one key, and its context. The timer and the loggers that a context needs are made on first
+// use, because a settled reconcile that only reads caches never asks for them.
+type Run struct {
+	// Subject is nil under an adapter.
+	Subject Subject
+
+	entry   *entry
+	term    *term
+	parent  context.Context
+	trigger Trigger
+	started time.Time
+	gone    bool
+
+	mu      sync.Mutex
+	full    context.Context
+	cancel  context.CancelFunc
+	closed  bool
+	writes  []kube.Write
+	events  []event
+	flagged []string
+	claims  []string
+}
+
+// From returns the run that ctx belongs to, or nil.
+func From(ctx context.Context) *Run {
+	run, _ := ctx.Value(kube.CallerKey{}).(*Run)
+	return run
+}
+
+// ReaderFrom returns what tracks the reads made with ctx. Outside a run that is nil, which tracks nothing.
+func ReaderFrom(ctx context.Context) *caches.Reader {
+	run := From(ctx)
+	if run == nil {
+		return nil
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.closed {
+		return nil
+	}
+	return &run.entry.reader
+}
+
+// Key is what is being reconciled.
+func (r *Run) Key() Key { return r.entry.key }
+
+// Trigger is why.
+func (r *Run) Trigger() Trigger { return r.trigger }
+
+// Gone says that the key's object no longer exists, so all that is known of the key can go.
+func (r *Run) Gone() { r.gone = true }
+
+// Strict reports whether the run is part of a test that wants costly checks.
+func (r *Run) Strict() bool { return r.entry.loop.env.Strict }
+
+// Flag adds a finding to the run's [Report].
+func (r *Run) Flag(finding string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flagged = append(r.flagged, finding)
+}
+
+// Claim reports whether this is the first time in the run that name is claimed.
+func (r *Run) Claim(name string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.Contains(r.claims, name) {
+		return false
+	}
+	r.claims = append(r.claims, name)
+	return true
+}
+
+// Controller implements [kube.Caller].
+func (r *Run) Controller() string { return r.entry.loop.env.Name }
+
+// MayWrite implements [kube.Writer].
+func (r *Run) MayWrite() error {
+	if r.term.held == nil {
+		return nil
+	}
+	if err := r.term.held(); err != nil {
+		return fmt.Errorf("write refused, since this replica no longer leads %s: %w", r.entry.key, err)
+	}
+	return nil
+}
+
+// Wrote implements [kube.Writer].
+func (r *Run) Wrote(w kube.Write) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed && w.Resource != eventsResource {
+		r.writes = append(r.writes, w)
+	}
+}
+
+// Writes returns what the run has written so far.
+func (r *Run) Writes() []kube.Write {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.writes)
+}
+
+// Grace returns a context for recording the outcome, which works even if the run's own time is up.
+func (r *Run) Grace() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithValue(r.parent, kube.CallerKey{}, r), graceTimeout)
+}
+
+// Deadline implements [context.Context].
+func (r *Run) Deadline() (time.Time, bool) {
+	return r.started.Add(r.entry.loop.spec.Timeout), true
+}
+
+// Done implements [context.Context].
+func (r *Run) Done() <-chan struct{} { return r.context().Done() }
+
+// Err implements [context.Context].
+func (r *Run) Err() error { return r.context().Err() }
+
+// Value implements [context.Context].
+func (r *Run) Value(key any) any {
+	if key == (kube.CallerKey{}) {
+		return r
+	}
+	return r.context().Value(key)
+}
+
+func (r *Run) context() context.Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.full == nil {
+		log := r.entry.loop.env.Logger.WithLazy(zap.Stringer("key", r.entry.key))
+		ctx := logging.WithLogger(r.parent, log.Sugar())
+		ctx = logr.NewContext(ctx, zapr.NewLogger(log))
+		ctx = controller.WithEventRecorder(ctx, recorder{r})
+		deadline, _ := r.Deadline()
+		if r.full, r.cancel = context.WithDeadline(ctx, deadline); r.closed {
+			r.cancel()
+		}
+	}
+	return r.full
+}
+
+func (r *Run) close() {
+	r.mu.Lock()
+	r.closed = true
+	cancel := r.cancel
+	r.mu.Unlock()
+	if cancel != nil {
+		cancel()
+	}
+}
