@@ -1,0 +1,28 @@
+package admission
+
+import (
+	"context"
+	"errors"
+
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+)
+
+// Define names a handler, to run under sharedmain or in a table beside controllers. The constructor can use injected
+// clients and package watch as a controller's does. Until its caches are filled, the handler's failure policy applies.
+func Define(name string, constructor func(ctx context.Context) (*Handler, error)) controller.Definition {
+	return host.Define(name, func(scope *host.Scope) error {
+		handler, err := constructor(scope.Context())
+		if err != nil {
+			return err
+		}
+		if handler == nil {
+			return errors.New("the constructor must return the result of Mutate or Validate")
+		}
+		hook := webhook.Hook(*handler)
+		hook.Name = name
+		scope.SetHook(hook)
+		return nil
+	})
+}

@@ -1,0 +1,111 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+	knative "knative.dev/pkg/reconciler"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Definition is a named controller or admission handler that has not been built yet. Its Name method returns the name.
+// sharedmain runs definitions, and reconcilertest tests them.
+type Definition = host.Definition
+
+// Define names a controller. The name is a DNS label, and appears in flags, logs, metrics, Leases and its finalizer.
+// The constructor is called once for each process or table row, and never if the controller is disabled.
+func Define(name string, constructor func(ctx context.Context) (*Controller, error)) Definition {
+	return host.Define(name, func(scope *host.Scope) error {
+		c, err := constructor(scope.Context())
+		if err == nil && (c == nil || c.scope != scope) {
+			return errors.New("the constructor must return the result of controller.New")
+		}
+		return err
+	})
+}
+
+// Controller is a built controller. Its methods are for triggers from outside the cluster; for anything in it, reading
+// through package watch is enough.
+type Controller struct {
+	scope *host.Scope
+}
+
+// New returns a controller that runs r for each object of an informer. ctx is the constructor's, and every run
+// inherits its values.
+func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer watch.Source[L], r reconciler.Reconciler[T], options ...Option) (*Controller, error) {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil {
+		return nil, host.ErrNoScope
+	}
+	cache, err := host.SourceOf(ctx, informer).Cache()
+	if err != nil {
+		return nil, err
+	}
+	s := settings{finalizer: "trimtab.dev/" + scope.Name}
+	for _, option := range options {
+		if err := option.apply(&s); err != nil {
+			return nil, err
+		}
+	}
+	typed, err := newTyped(scope, cache, r, &s)
+	if err != nil {
+		return nil, err
+	}
+	s.loop.Reconcile, s.loop.ReportsGone = typed.run, true
+	s.loop.Promote = func(_ knative.Bucket, enqueue func(loop.Key)) error {
+		cache.Each(func(obj kube.Object) { enqueue(keyOf(obj)) })
+		return nil
+	}
+	l, err := scope.NewLoop(ctx, s.loop)
+	if err != nil {
+		return nil, fmt.Errorf("making the controller: %w", err)
+	}
+	cache.Subscribe(func(e caches.Event) { l.Enqueue(keyOf(e.Object()), triggerOf(e)) })
+	return &Controller{scope}, nil
+}
+
+func keyOf(obj kube.Object) loop.Key {
+	return loop.Key{Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+func triggerOf(e caches.Event) loop.Trigger {
+	switch {
+	case e.Initial:
+		return loop.Trigger{Reason: loop.Initial}
+	case e.Resync:
+		return loop.Trigger{Reason: loop.Resync}
+	case e.Old == nil:
+		return loop.Trigger{Reason: loop.Created}
+	case e.New == nil:
+		return loop.Trigger{Reason: loop.Deleted}
+	default:
+		return loop.Trigger{Reason: loop.Changed, Change: caches.Change{ResourceVersion: e.New.GetResourceVersion()}}
+	}
+}
+
+// Enqueue runs a key soon, if this replica leads it.
+func (c *Controller) Enqueue(key types.NamespacedName) {
+	c.scope.Loop.Enqueue(key, loop.Trigger{Reason: loop.Enqueued})
+}
+
+// Resync runs every key that this replica leads, behind fresh changes.
+func (c *Controller) Resync() { c.scope.Loop.Resync() }
+
+// Go runs f on every replica, from when the caches of the controller or handler are filled. f must return when its
+// context ends. Call Go in a constructor.
+func Go(ctx context.Context, f func(ctx context.Context)) error {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil || !scope.Building() {
+		return errors.New("controller.Go needs the context of a constructor")
+	}
+	scope.Go(f)
+	return nil
+}

@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+)
+
+// Option changes a default of [New].
+type Option struct {
+	apply func(*settings) error
+}
+
+type settings struct {
+	loop       loop.Spec
+	finalizer  string
+	conditions []string
+	foreign    bool
+}
+
+func positive[N int | time.Duration](what string, value N, set func(*settings)) Option {
+	return Option{func(s *settings) error {
+		if value <= 0 {
+			return fmt.Errorf("%s must be above zero, not %v", what, value)
+		}
+		set(s)
+		return nil
+	}}
+}
+
+// Workers is how many keys can run at once. The default is the process's --workers, which is 4.
+func Workers(n int) Option {
+	return positive("the number of workers", n, func(s *settings) { s.loop.Workers = n })
+}
+
+// Timeout ends the context of a run. The default is 2 minutes.
+func Timeout(d time.Duration) Option {
+	return positive("the timeout", d, func(s *settings) { s.loop.Timeout = d })
+}
+
+// Backoff is the delay before a failed key's first retry, and the most that it doubles to. The defaults are 10 ms and
+// 5 minutes.
+func Backoff(first, most time.Duration) Option {
+	return positive("a backoff", min(first, most), func(s *settings) { s.loop.MinBackoff, s.loop.MaxBackoff = first, most })
+}
+
+// CacheWait is how long a key waits for the caches to show its own writes before it runs anyway. The default is 30 s.
+func CacheWait(d time.Duration) Option {
+	return positive("the wait for caches", d, func(s *settings) { s.loop.CacheWait = d })
+}
+
+// FinalizerName is the finalizer that a reconciler with a Finalize method gets. The default is trimtab.dev/NAME. When
+// you take over from another framework, give the name that your objects already have.
+func FinalizerName(name string) Option {
+	return Option{func(s *settings) error {
+		if problems := validation.IsQualifiedName(name); len(problems) > 0 {
+			return fmt.Errorf("%q cannot name a finalizer: %s", name, strings.Join(problems, "; "))
+		}
+		s.finalizer = name
+		return nil
+	}}
+}
+
+// Conditions declares the metav1.Conditions that the controller keeps, in a typed or an unstructured object. Each
+// starts as Unknown. top sums the object up: it returns to Unknown for a new generation until the reconciler sets it,
+// and shows a failure that the reconciler did not. A type with Knative's duck status declares them itself.
+func Conditions(top string, others ...string) Option {
+	return Option{func(s *settings) error {
+		s.conditions = append([]string{top}, others...)
+		return nil
+	}}
+}
+
+// Foreign says that another controller is in charge of the kind. This one then leaves observedGeneration and conditions
+// as its reconciler does. That is the default for built-in kinds, and for unstructured ones without [Conditions].
+func Foreign() Option {
+	return Option{func(s *settings) error {
+		s.foreign = true
+		return nil
+	}}
+}

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+)
+
+// statusField is the index of the field that a Go type serialises as its status. It is nil for a type that has none,
+// and for Unstructured.
+type statusField []int
+
+func findStatus(example kube.Object) statusField {
+	return jsonField(reflect.TypeOf(example).Elem(), "status")
+}
+
+// jsonField finds a struct's field by its JSON name, looking into inlined structs too.
+func jsonField(t reflect.Type, name string) []int {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range t.Fields() {
+		switch tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case tag == name:
+			return field.Index
+		case tag == "" && field.Anonymous:
+			if inner := jsonField(field.Type, name); inner != nil {
+				return append([]int{field.Index[0]}, inner...)
+			}
+		}
+	}
+	return nil
+}
+
+// of returns an object's status in a form that can be compared and serialised, or nil.
+func (f statusField) of(obj kube.Object) any {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return u.Object["status"]
+	}
+	if f == nil {
+		return nil
+	}
+	return reflect.ValueOf(obj).Elem().FieldByIndex(f).Addr().Interface()
+}
+
+// differs can be wrong only by saying yes, for statuses that serialise alike.
+func (f statusField) differs(a, b kube.Object) bool {
+	was, is := f.of(a), f.of(b)
+	return !reflect.DeepEqual(was, is) && !semanticallyEqual(was, is)
+}
+
+// semanticallyEqual says no where the comparison cannot tell, which it reports by panicking at an unexported field.
+func semanticallyEqual(a, b any) (equal bool) {
+	defer func() { _ = recover() }()
+	return equality.Semantic.DeepEqual(a, b)
+}
+
+// patch returns the merge patch from one status to another, or nil if they serialise alike. Fields that the Go type does
+// not know are left alone. With whole set, unchanged fields are sent too: a zero that the schema requires reads the same
+// as one that the server does not have yet.
+func (f statusField) patch(before, after kube.Object, whole bool) ([]byte, error) {
+	was, err := marshalStatus(f.of(before))
+	if err != nil {
+		return nil, err
+	}
+	is, err := marshalStatus(f.of(after))
+	if err != nil {
+		return nil, err
+	}
+	diff, err := jsonpatch.CreateMergePatch(was, is)
+	if err != nil || string(diff) == "{}" {
+		return nil, err
+	}
+	if whole {
+		return jsonpatch.MergeMergePatches(diff, is)
+	}
+	return diff, nil
+}
+
+var generations = regexp.MustCompile(`"observedGeneration":\d+`)
+
+func (f statusField) sameButGenerations(a, b kube.Object) bool {
+	was, errA := marshalStatus(f.of(a))
+	is, errB := marshalStatus(f.of(b))
+	return errA == nil && errB == nil && bytes.Equal(generations.ReplaceAll(was, nil), generations.ReplaceAll(is, nil))
+}
+
+func marshalStatus(status any) ([]byte, error) {
+	data, err := json.Marshal(status)
+	if string(data) == "null" {
+		return []byte("{}"), nil
+	}
+	return data, err
+}

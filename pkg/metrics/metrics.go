@@ -1,0 +1,46 @@
+// Package metrics names the series that every controller reports with no code of its own, and lets it add more.
+//
+// The constants are the names on the Prometheus endpoint. Every series has a controller label, and none has an
+// object's name or namespace, so their number does not grow with the cluster.
+package metrics
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+)
+
+const (
+	// ReconcileTotal counts reconciles by result: success, error, permanent, requeue or panic.
+	ReconcileTotal = "trimtab_reconcile_total"
+	// ReconcileDuration is a histogram of how long reconciles take, the status write included.
+	ReconcileDuration = "trimtab_reconcile_duration_seconds"
+	// ReconcilePanics counts reconciles that panicked.
+	ReconcilePanics = "trimtab_reconcile_panics_total"
+	// QueueDepth is the number of keys that are due and wait for a worker.
+	QueueDepth = "trimtab_queue_depth"
+	// QueueWait is a histogram of the time from a key being due until it runs.
+	QueueWait = "trimtab_queue_wait_seconds"
+	// ActiveWorkers is the number of reconciles that are running.
+	ActiveWorkers = "trimtab_active_workers"
+	// APIRequests counts requests by verb and code. The code is "error" when no reply came, and the controller is
+	// "shared" for informers and Leases.
+	APIRequests = "trimtab_api_requests_total"
+	// CacheWaitExpired counts the times that work went on although a cache had not caught up.
+	CacheWaitExpired = "trimtab_cache_wait_expired_total"
+	// HotLoops counts the times that a key was found rewriting one object over and over.
+	HotLoops = "trimtab_hot_loops_total"
+)
+
+// Meter returns a meter whose instruments are exported with the framework's own. Call it in a constructor. With any
+// other context it records nothing.
+func Meter(ctx context.Context) metric.Meter {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil {
+		return noop.Meter{}
+	}
+	return scope.Host.MeterProvider.Meter(scope.Name)
+}

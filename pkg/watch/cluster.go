@@ -1,0 +1,38 @@
+package watch
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+)
+
+// Cluster is a connection to another cluster. Its requests are counted, fenced and waited for like any other.
+type Cluster host.Remote
+
+// Connect prepares a connection, and makes no request. The name stands for the cluster in logs and in what is recorded
+// about children, so it must be the same after a restart.
+func Connect(ctx context.Context, name string, config *rest.Config) (*Cluster, error) {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil {
+		return nil, host.ErrNoScope
+	}
+	if name == "" {
+		return nil, errors.New("a cluster needs a name")
+	}
+	remote, err := scope.Host.Connect(name, config)
+	return (*Cluster)(remote), err
+}
+
+// Name is the one given to [Connect].
+func (c *Cluster) Name() string { return (*host.Remote)(c).Cluster().Name }
+
+// Config builds clients of your own for the cluster.
+func (c *Cluster) Config() *rest.Config {
+	return rest.CopyConfig((*host.Remote)(c).Cluster().Config)
+}
+
+// Close stops the cluster's informers, and runs the keys that read them. Later reads fail.
+func (c *Cluster) Close() { (*host.Remote)(c).Close() }

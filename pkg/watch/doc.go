@@ -1,0 +1,13 @@
+// Package watch reads objects from caches, and makes reading the same as subscribing.
+//
+//   - Whatever a reconcile gets or lists through a [Lister], a [Value] or a [Setting] is a dependency of its key. A
+//     change to it, its deletion or its later creation runs the key again.
+//   - Each run replaces the key's dependencies, and they go with its object.
+//   - A read never reports an object absent because a cache is not filled, or lacks a CRD or a permission. It fails
+//     with the cause, and the key runs again when that is mended.
+//   - Objects are shared with every other reader, and must not be changed.
+//
+// Informers come from injection, or from [Typed], [Unstructured] and [Metadata]. Equal ones are shared in a process.
+// One that is asked for in a constructor runs for good, and its controller waits for it. One that is asked for in a
+// reconcile starts then, and stops 30 seconds after the last key that read it no longer does.
+package watch

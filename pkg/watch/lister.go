@@ -1,0 +1,67 @@
+package watch
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+)
+
+// Source is a generated informer, or an [Informer]. Its lister's type L lets the compiler infer the object's.
+type Source[L any] interface {
+	Lister() L
+}
+
+// Items is the method that every generated lister has.
+type Items[T reconciler.Object] interface {
+	List(labels.Selector) ([]T, error)
+}
+
+// Lister reads one kind from a cache, and tracks what it reads for the run that ctx belongs to. With any other context,
+// such as an admission handler's, it only reads.
+type Lister[T reconciler.Object] struct {
+	source *host.Source
+}
+
+// For returns a lister over an informer. A mistake in either fails the constructor, and every read.
+func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L]) Lister[T] {
+	return Lister[T]{host.SourceOf(ctx, informer)}
+}
+
+// Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "".
+func (l Lister[T]) Get(ctx context.Context, namespace, name string) (T, error) {
+	return host.Read(l.source, func(c *caches.Cache) (T, error) {
+		found, err := c.Get(ctx, loop.ReaderFrom(ctx), namespace, name)
+		obj, _ := found.(T)
+		return obj, err
+	})
+}
+
+// List returns the objects that match, sorted by namespace and name. An empty namespace means all that are cached, and
+// a nil selector matches everything.
+func (l Lister[T]) List(ctx context.Context, namespace string, selector labels.Selector) ([]T, error) {
+	if selector == nil {
+		selector = labels.Everything()
+	}
+	return host.Read(l.source, func(c *caches.Cache) ([]T, error) {
+		return caches.List[T](ctx, c, loop.ReaderFrom(ctx), namespace, selector)
+	})
+}
+
+// OnChange calls f for every later change, the first list included, for state that is kept outside any reconcile.
+// before is nil for a new object, and after for a deleted one. f must not block. Call OnChange in a constructor.
+func (l Lister[T]) OnChange(f func(before, after T)) {
+	if c, err := l.source.Cache(); err == nil {
+		c.Subscribe(func(e caches.Event) {
+			before, _ := e.Old.(T)
+			after, _ := e.New.(T)
+			if !e.Resync {
+				f(before, after)
+			}
+		})
+	}
+}

@@ -1,0 +1,49 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+)
+
+// Setting is a ConfigMap in the system namespace, parsed.
+type Setting[T any] struct {
+	value *Value[T]
+}
+
+// Config follows a ConfigMap, and must be called in a constructor. The controller starts once it has been read or
+// found absent. parse gets nil while there is no such ConfigMap, and must then give the defaults. Data that it refuses
+// is logged, and the last good value stays.
+func Config[T any](ctx context.Context, name string, parse func(data map[string]string) (T, error)) (Setting[T], error) {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil || !scope.Building() {
+		return Setting[T]{}, errors.New("watch.Config needs the context of a constructor")
+	}
+	defaults, err := parse(nil)
+	if err != nil {
+		return Setting[T]{}, fmt.Errorf("the defaults of ConfigMap %s: %w", name, err)
+	}
+	value := NewValue("ConfigMap "+name, defaults)
+	scope.FollowConfigMap(name, func(data map[string]string) error {
+		parsed, err := parse(data)
+		if err == nil {
+			value.Set(parsed)
+		}
+		return err
+	})
+	return Setting[T]{value}, nil
+}
+
+// Get returns the last good value, which is shared and must not be changed. A new one runs the key again.
+func (s Setting[T]) Get(ctx context.Context) T { return s.value.Get(ctx) }
+
+// SystemNamespace is where the process keeps its ConfigMaps and Leases. It is "" for a context that is not a
+// controller's or a handler's.
+func SystemNamespace(ctx context.Context) string {
+	if scope := host.ScopeFrom(ctx); scope != nil {
+		return scope.Host.Namespace
+	}
+	return ""
+}
