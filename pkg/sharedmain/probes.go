@@ -1,0 +1,64 @@
+package sharedmain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+func (p *process) probeRoutes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeText(w, http.StatusOK, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if report, ready := p.readiness(); ready {
+			writeText(w, http.StatusOK, report)
+		} else {
+			writeText(w, http.StatusServiceUnavailable, report)
+		}
+	})
+	return mux
+}
+
+// readiness gives a line for each part of the process. A replica that leads nothing is ready: it is ready to take over.
+func (p *process) readiness() (report string, ready bool) {
+	if p.stopping.Load() {
+		return "draining\n", false
+	}
+	var lines strings.Builder
+	// stuck parts need a person, and the others that are not ready need only time.
+	var stuck, starting, admitting bool
+	line := func(name string, err error, needsPerson bool) {
+		if err == nil {
+			fmt.Fprintf(&lines, "%s: ok\n", name)
+			return
+		}
+		fmt.Fprintf(&lines, "%s: %v\n", name, err)
+		stuck, starting = stuck || needsPerson, starting || !needsPerson
+	}
+	for _, s := range p.host.Scopes {
+		var unregistered error
+		if s.Hook != nil {
+			unregistered = p.webhook.HookProblem(s.Name)
+		}
+		err := cmp.Or(s.Ready(), unregistered)
+		admitting = admitting || s.Hook != nil && err == nil
+		line(s.Name, err, unregistered != nil || s.HeldUp())
+	}
+	if p.leader != nil && p.flags.leaderElect {
+		line("leader election", p.leader.Problem(), true)
+	}
+	if p.webhook != nil {
+		line("webhook server", p.webhook.Problem(), false)
+	}
+	// An unready pod leaves its Service, which would take the working handlers down with the stuck part.
+	return lines.String(), !starting && (!stuck || admitting && p.flags.service != "")
+}
+
+func writeText(w http.ResponseWriter, code int, text string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	_, _ = io.WriteString(w, text)
+}

@@ -1,0 +1,89 @@
+package sharedmain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// servers is the plain HTTP endpoints of a process. A listener is nil where one is switched off.
+type servers struct {
+	probes, metrics, debug net.Listener
+	closers                []func() error
+}
+
+func (s *servers) listen(ctx context.Context, f *flags, inPod bool) (err error) {
+	if s.probes, err = s.bind(ctx, "probe-address", f.probes, inPod); err != nil {
+		return err
+	}
+	if s.metrics, err = s.bind(ctx, "metrics-address", f.metrics, inPod); err != nil {
+		return err
+	}
+	s.debug, err = s.bind(ctx, "debug-address", f.debug, false)
+	return err
+}
+
+// bind listens at a flag's address. A bare port is on loopback unless open is set.
+func (s *servers) bind(ctx context.Context, flag, address string, open bool) (net.Listener, error) {
+	if address == "" || address == "0" {
+		return nil, nil
+	}
+	if _, err := strconv.Atoi(address); err == nil && open {
+		address = ":" + address
+	} else if err == nil {
+		address = "127.0.0.1:" + address
+	}
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return nil, inputError{fmt.Errorf("--%s: %q is no HOST:PORT with a port up to 65535", flag, address)}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if cause, ok := errors.AsType[*net.OpError](err); ok {
+		err = cause.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%w): choose another with --%s", address, err, flag)
+	}
+	s.closers = append(s.closers, listener.Close)
+	return listener, nil
+}
+
+func (s *servers) addresses() Addresses {
+	text := func(l net.Listener) string {
+		if l == nil {
+			return ""
+		}
+		return l.Addr().String()
+	}
+	return Addresses{Probes: text(s.probes), Metrics: text(s.metrics), Debug: text(s.debug)}
+}
+
+func (s *servers) serve(p *process) {
+	metrics := http.NewServeMux()
+	metrics.Handle("GET /metrics", p.telemetry.Handler())
+	s.start(s.probes, p.probeRoutes())
+	s.start(s.metrics, metrics)
+	s.start(s.debug, p.debugRoutes())
+}
+
+func (s *servers) start(listener net.Listener, handler http.Handler) {
+	if listener == nil {
+		return
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	s.closers = append(s.closers, server.Close)
+	go func() { _ = server.Serve(listener) }()
+}
+
+func (s *servers) close() {
+	for _, closer := range s.closers {
+		_ = closer()
+	}
+}

@@ -1,0 +1,63 @@
+package sharedmain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+)
+
+func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (*webhook.Server, error) {
+	scopes := slices.DeleteFunc(slices.Clone(p.host.Scopes), func(s *host.Scope) bool { return s.Hook == nil })
+	if len(scopes) == 0 {
+		return nil, nil
+	}
+	address := "127.0.0.1:0"
+	if p.connection.inPod {
+		address = ":8443"
+	}
+	listener, err := p.servers.bind(ctx, "webhook-address", cmp.Or(p.flags.webhook, address), p.connection.inPod)
+	if err != nil {
+		return nil, err
+	}
+	if listener == nil {
+		return nil, inputError{errors.New("--webhook-address cannot be 0: leave the handlers out with --controllers")}
+	}
+	options := webhook.Options{
+		Client: client, Namespace: p.connection.namespace, Component: p.name, Listener: listener,
+		Service: p.flags.service, URL: p.flags.externalURL,
+		Logger: p.logs.Root(), MeterProvider: p.telemetry.MeterProvider(),
+	}
+	switch {
+	case options.Service != "" || options.URL != "":
+	case p.connection.inPod:
+		options.Service = p.name
+	default:
+		options.URL = "https://" + dialable(listener.Addr().(*net.TCPAddr))
+	}
+	p.flags.service = options.Service
+	server, err := webhook.New(options)
+	if err != nil {
+		return nil, inputError{err}
+	}
+	for _, s := range scopes {
+		if err := server.Add(s.Hook, s.Ready); err != nil {
+			return nil, err
+		}
+	}
+	return server, nil
+}
+
+func dialable(address *net.TCPAddr) string {
+	if address.IP.IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(address.Port))
+	}
+	return address.String()
+}
