@@ -1,0 +1,63 @@
+# The webhook keeps its certificates in one Secret. RBAC cannot limit a create by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trimtab-webhook-certificates
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [trimtab-webhook-certs]
+  verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: trimtab-webhook-certificates
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: trimtab-webhook-certificates
+subjects:
+- kind: ServiceAccount
+  name: trimtab-webhook
+  namespace: trimtab-system
+---
+# The webhook registers itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-webhook-registration
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [trimtab-webhook.trimtab-system]
+  verbs: [get, list, watch, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-webhook-registration
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-webhook-registration
+subjects:
+- kind: ServiceAccount
+  name: trimtab-webhook
+  namespace: trimtab-system
