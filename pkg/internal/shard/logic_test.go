@@ -121,6 +121,32 @@ func TestStalledWatchIsReplaced(t *testing.T) {
 	})
 }
 
+// With different counts, rivals have no Lease in common to conflict on: only the order of their claims parts them.
+func TestClaimCountsOnlyOnceItIsSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := memoryFleet(t, defaultLeaseDuration)
+		a := f.start("a", 2)
+		synctest.Wait()
+		a.deaf.Store(true)
+		f.start("b", 1, "web")
+		f.awaitLeaders("web", "b")
+
+		// a sees a past in which it alone has joined.
+		f.join(a, "web")
+		a.mu.Lock()
+		a.view.members[a.name].Controllers = []string{"web"}
+		a.mu.Unlock()
+		a.wake.raise()
+		synctest.Wait()
+		f.awaitLeases("abb")
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if len(a.claims) != 2 {
+			t.Errorf("a has %d claims, want 2 that are waiting", len(a.claims))
+		}
+	})
+}
+
 // Replicas come, go, lose touch and disagree over a slow and lossy network, while bucket Leases are deleted. The fleet
 // checks every term as it begins.
 func TestChaosNeverGivesTwoLeadersAndSettles(t *testing.T) {
@@ -136,6 +162,7 @@ func TestChaosNeverGivesTwoLeadersAndSettles(t *testing.T) {
 				}
 				var calm atomic.Bool
 				f := memoryFleet(t, defaultLeaseDuration)
+				t.Cleanup(func() { time.Sleep(time.Second) }) // A watch may still be delaying an event.
 				f.weather = func() error {
 					if calm.Load() {
 						return nil
