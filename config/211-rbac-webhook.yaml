@@ -1,4 +1,4 @@
-# The webhook keeps its certificates in one Secret. RBAC cannot limit a create by name.
+# The webhook keeps its certificates in one Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -9,11 +9,8 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [create]
-- apiGroups: [""]
-  resources: [secrets]
   resourceNames: [trimtab-webhook-certs]
-  verbs: [get, list, watch, update]
+  verbs: [get, watch, create, patch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -31,7 +28,7 @@ subjects:
   name: trimtab-webhook
   namespace: trimtab-system
 ---
-# The webhook registers itself.
+# The webhook registers itself. Whoever may write a mutating webhook can change any object in the cluster.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,11 +38,8 @@ metadata:
 rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-  verbs: [create]
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [trimtab-webhook.trimtab-system]
-  verbs: [get, list, watch, update, delete]
+  verbs: [get, watch, create, patch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

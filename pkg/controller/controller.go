@@ -55,6 +55,9 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 			return nil, err
 		}
 	}
+	if s.optional {
+		scope.Optional = cache
+	}
 	typed, err := newTyped(scope, cache, r, &s)
 	if err != nil {
 		return nil, err

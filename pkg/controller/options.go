@@ -20,6 +20,7 @@ type settings struct {
 	finalizer  string
 	conditions []string
 	foreign    bool
+	optional   bool
 }
 
 func positive[N int | time.Duration](what string, value N, set func(*settings)) Option {
@@ -80,6 +81,15 @@ func Conditions(top string, others ...string) Option {
 func Foreign() Option {
 	return Option{func(s *settings) error {
 		s.foreign = true
+		return nil
+	}}
+}
+
+// Optional is for a controller whose CRD need not be installed. While it is not, the readiness reply says so but does
+// not fail. By default a missing CRD makes the process unready.
+func Optional() Option {
+	return Option{func(s *settings) error {
+		s.optional = true
 		return nil
 	}}
 }

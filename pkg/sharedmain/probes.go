@@ -38,6 +38,10 @@ func (p *process) readiness() (report string, ready bool) {
 		stuck, starting = stuck || needsPerson, starting || !needsPerson
 	}
 	for _, s := range p.host.Scopes {
+		if s.Dormant() {
+			fmt.Fprintf(&lines, "%s: optional, and not running: %v\n", s.Name, s.Optional.Problem())
+			continue
+		}
 		var unregistered error
 		if s.Hook != nil {
 			unregistered = p.webhook.HookProblem(s.Name)

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -181,11 +182,11 @@ func (h *Host) Stop() {
 	h.running.Wait()
 }
 
-// Ready returns nil once every definition runs. Otherwise each line names one that does not, and why.
+// Ready returns nil once every definition runs or is dormant. Otherwise each line names one that does not, and why.
 func (h *Host) Ready() error {
 	var errs []error
 	for _, s := range h.Scopes {
-		if err := s.Ready(); err != nil {
+		if err := s.Ready(); err != nil && !s.Dormant() {
 			errs = append(errs, fmt.Errorf("%s: %w", s.Name, err))
 		}
 	}
@@ -201,6 +202,11 @@ func (s *Scope) Ready() error {
 		return errors.New("starting")
 	}
 	return nil
+}
+
+// Dormant reports whether the definition waits for a CRD that need not be installed.
+func (s *Scope) Dormant() bool {
+	return s.Optional != nil && meta.IsNoMatchError(s.Optional.Problem())
 }
 
 // HeldUp reports whether a cache that the definition needs is failing, and not just slow.

@@ -151,7 +151,7 @@ func (r *Rig) Settle() {
 			return false
 		}
 		for _, s := range r.Host.Scopes {
-			if s.Loop != nil && !s.Loop.Leading() || s.Caches.BehindServer().Wait(unrecorded(r.t.Context())) != nil {
+			if s.Loop != nil && !s.Dormant() && !s.Loop.Leading() || s.Caches.BehindServer().Wait(unrecorded(r.t.Context())) != nil {
 				return false
 			}
 		}
