@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/trimtab-dev/trimtab/internal/componentkind"
 	appv1beta1 "github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
@@ -20,8 +22,17 @@ var (
 	sigApplication     = (&appv1beta1.Application{}).GetGroupVersionKind().GroupKind()
 )
 
-func isApplication(kind schema.GroupKind) bool {
-	return kind == trimtabApplication || kind == sigApplication
+// meantApplication also recognises an Application whose type is misspelled,
+// which would otherwise pass unchecked as somebody else's object.
+func meantApplication(apiVersion, kind string) (schema.GroupKind, bool) {
+	group, isApplication := componentkind.Group(apiVersion), strings.EqualFold(strings.TrimSpace(kind), "Application")
+	switch {
+	case group == sigApplication.Group, group == "apps.k8s.io" && isApplication:
+		return sigApplication, true
+	case group == trimtabApplication.Group && isApplication:
+		return trimtabApplication, true
+	}
+	return schema.GroupKind{}, false
 }
 
 // application is what the checks read of either kind.

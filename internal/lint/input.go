@@ -48,7 +48,8 @@ func newInput(documents []manifest.Document) *input {
 	for i, document := range documents {
 		u := document.Unstructured()
 		kind := u.GroupVersionKind().GroupKind()
-		in.hasManifests = in.hasManifests || !isApplication(kind) && kind != crdKind && kind.Group != "kustomize.config.k8s.io"
+		_, isApplication := meantApplication(u.GetAPIVersion(), kind.Kind)
+		in.hasManifests = in.hasManifests || !isApplication && kind != crdKind && kind.Group != "kustomize.config.k8s.io"
 		o := &object{
 			index: i, document: document, kind: componentkind.Kind{GroupKind: kind, Namespaced: true},
 			namespace: u.GetNamespace(), labels: u.GetLabels(), derived: derived(u),

@@ -71,16 +71,20 @@ func Check(documents []manifest.Document) (Report, error) {
 	in := newInput(documents)
 	report := Report{Findings: []Finding{}}
 	for i, document := range documents {
-		kind := document.Unstructured().GroupVersionKind()
-		if !isApplication(kind.GroupKind()) {
+		u := document.Unstructured()
+		kind, ok := meantApplication(u.GetAPIVersion(), u.GetKind())
+		if !ok {
 			continue
 		}
 		report.Applications++
-		c := &checker{document: document, explained: map[string]bool{}}
-		if served := schemas[kind.GroupKind()]; served.version == kind.Version {
+		c, served := &checker{document: document, explained: map[string]bool{}}, schemas[kind]
+		switch apiVersion := kind.Group + "/" + served.version; {
+		case u.GetAPIVersion() != apiVersion:
+			c.add(path{"apiVersion"}, InvalidValue, Error, "write %q, not %.80q", apiVersion, u.GetAPIVersion())
+		case u.GetKind() != kind.Kind:
+			c.add(path{"kind"}, InvalidValue, Error, "write %q, not %.80q", kind.Kind, u.GetKind())
+		default:
 			c.checkApplication(served, in, i)
-		} else {
-			c.add(path{"apiVersion"}, InvalidValue, Error, "version %.80q is not served; write %s/%s", kind.Version, kind.Group, served.version)
 		}
 		slices.SortStableFunc(c.findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
 		report.Findings = append(report.Findings, c.findings...)

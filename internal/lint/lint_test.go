@@ -51,6 +51,8 @@ func TestCheck(t *testing.T) {
 			selector + services + "status: {anything: null}",
 		"another project's Application": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {project: null}",
 		"old version":                   "apiVersion: app.k8s.io/v1alpha1 # want invalid-value\nkind: Application",
+		"misspelled group":              "apiVersion: Trimtab.dev/v1alpha1 # want invalid-value\nkind: Application",
+		"misspelled kind":               "apiVersion: app.k8s.io/v1beta1\nkind: Aplication # want invalid-value",
 		"nothing at all":                "{apiVersion: trimtab.dev/v1alpha1, kind: Application} # want missing-field empty-selector",
 		"empty selector":                sig + shop + services + "  selector: {matchLabels: {}} # want empty-selector",
 		"no kinds":                      sig + shop + selector + "  componentKinds: [] # want missing-field",
