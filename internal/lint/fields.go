@@ -71,7 +71,7 @@ func (c *checker) null(at path) {
 	case indexStep.MatchString(at[len(at)-1]):
 		c.add(at, NullValue, Error, "is null, which the API server refuses in a list; remove the item")
 	case at.under("spec", "selector") && len(at) > 2:
-		c.add(at, NullValue, Error, "is null, so it is dropped and the selector matches more than it says; give it a value or remove it")
+		c.add(at, NullValue, Error, "is null, which is refused, or dropped so that the selector matches more than it says; give it a value or remove it")
 	default:
 		c.add(at, NullValue, Warning, "is null; give it a value or remove it")
 	}
