@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"knative.dev/pkg/injection"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -187,4 +188,13 @@ func hasLabels(set *attribute.Set, pairs []string) bool {
 		}
 	}
 	return true
+}
+
+// Build calls a definition's constructor with no cluster behind it.
+func Build(definition host.Definition) error {
+	h, err := host.New(context.Background(), host.Options{Config: &rest.Config{Host: "https://127.0.0.1:1"}}, definition)
+	if err == nil {
+		h.Stop()
+	}
+	return err
 }
