@@ -153,9 +153,11 @@ type builtinIndex struct {
 
 var builtins = sync.OnceValue(func() builtinIndex {
 	index := builtinIndex{byResource: map[schema.GroupVersionResource]*resource{}, byKind: map[schema.GroupVersionKind]*resource{}}
+	models := builtinModels()
 	for _, g := range builtinGroups {
 		for _, k := range g.kinds {
 			r := newBuiltin(schema.GroupVersionKind{Group: g.group, Version: g.version, Kind: k.kind}, k)
+			r.model = models[k.kind]
 			if g.group == "events.k8s.io" {
 				r.storage, r.selectable = index.byResource[events.WithVersion("v1")], []string{"reason", "type"}
 			}
@@ -177,9 +179,11 @@ func newBuiltin(gvk schema.GroupVersionKind, k builtinKind) *resource {
 		traits:               k.traits,
 		validName:            validation.NameIsDNSSubdomain,
 		selectable:           strings.Fields(selectableFields[k.kind]),
-		model:                modelOf(k.kind),
 	}
 	r.storage = r
+	if gvk.Group == crds.Group || gvk.Group == "admissionregistration.k8s.io" {
+		r.categories = []string{"api-extensions"}
+	}
 	switch k.kind {
 	case "Namespace", "StatefulSet":
 		r.validName = validation.NameIsDNSLabel

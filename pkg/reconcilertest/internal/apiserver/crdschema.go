@@ -43,7 +43,7 @@ var (
 )
 
 // definitionRules records the storage version of a CRD and validates it.
-func definitionRules(_ *Server, c, old *crd) field.ErrorList {
+func definitionRules(_ *Server, f *faults, c, old *crd) {
 	if stored, err := apihelpers.GetCRDStorageVersion(c); err == nil && !slices.Contains(c.Status.StoredVersions, stored) {
 		c.Status.StoredVersions = append(c.Status.StoredVersions, stored)
 	}
@@ -72,9 +72,9 @@ func definitionRules(_ *Server, c, old *crd) field.ErrorList {
 		return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), &internal[0], &internal[1]), nil
 	})
 	if err != nil {
-		return field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
+		f.add(field.InternalError(specPath, err))
 	}
-	return slices.Clone(errs)
+	f.add(errs...)
 }
 
 // compileDefinition returns the served versions of a valid CRD.

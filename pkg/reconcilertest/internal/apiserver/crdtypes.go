@@ -1,18 +1,46 @@
 package apiserver
 
 import (
+	"maps"
+	"sync"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apiextensions-apiserver/pkg/generated/openapi"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
+func modelRef(name string) spec.Ref { return spec.MustCreateRef("#/definitions/" + name) }
+
+// extensionModels holds the schemas of ObjectMeta, and of the two kinds that client-go cannot merge.
+var extensionModels = sync.OnceValue(func() map[string]*spec.Schema {
+	models := map[string]*spec.Schema{}
+	for name, definition := range openapi.GetOpenAPIDefinitions(modelRef) {
+		models[name] = &definition.Schema
+	}
+	declareKind(models[crd{}.OpenAPIModelName()], crds.WithVersion("v1").GroupVersion().WithKind("CustomResourceDefinition"))
+	declareKind(models[autoscalingv1.Scale{}.OpenAPIModelName()], scaleResource.gvk())
+	return models
+})
+
+var extensionTypes = sync.OnceValues(func() (managedfields.TypeConverter, error) {
+	return managedfields.NewTypeConverter(extensionModels(), false)
+})
+
+func declareKind(s *spec.Schema, gvk schema.GroupVersionKind) {
+	s.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
+}
+
 // customTypes tells server-side apply how the versions of a CRD merge.
 func customTypes(versions []*resource) (managedfields.TypeConverter, error) {
-	models := map[string]*spec.Schema{}
+	models := maps.Clone(extensionModels())
 	for _, r := range versions {
 		root := r.custom.structure.ToKubeOpenAPI()
 		describeResources(root, true)
-		root.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": r.Group, "version": r.Version, "kind": r.kind}})
-		models[r.Version+"."+r.kind] = root
+		declareKind(root, r.gvk())
+		models["custom."+r.Version] = root
 	}
 	return managedfields.NewTypeConverter(models, false)
 }
@@ -30,32 +58,7 @@ func describeResources(s *spec.Schema, root bool) {
 		describeResources(s.AdditionalProperties.Schema, false)
 	}
 	if embedded, _ := s.Extensions.GetBool("x-kubernetes-embedded-resource"); root || embedded {
-		s.SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty()).SetProperty("metadata", metadataSchema())
+		metadata := spec.Schema{SchemaProps: spec.SchemaProps{Ref: modelRef(metav1.ObjectMeta{}.OpenAPIModelName())}}
+		s.SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty()).SetProperty("metadata", metadata)
 	}
-}
-
-// metadataSchema is ObjectMeta, as far as merging is concerned.
-func metadataSchema() spec.Schema {
-	record := func(stringFields ...string) *spec.Schema {
-		s := new(spec.Schema).Typed("object", "")
-		for _, name := range stringFields {
-			s.SetProperty(name, *spec.StringProperty())
-		}
-		return s
-	}
-	owner := record("apiVersion", "kind", "name", "uid").SetProperty("controller", *spec.BoolProperty()).SetProperty("blockOwnerDeletion", *spec.BoolProperty())
-	owner.AddExtension("x-kubernetes-map-type", "atomic")
-	owners := spec.ArrayProperty(owner)
-	owners.AddExtension("x-kubernetes-list-type", "map")
-	owners.AddExtension("x-kubernetes-list-map-keys", []any{"uid"})
-	finalizers := spec.ArrayProperty(spec.StringProperty())
-	finalizers.AddExtension("x-kubernetes-list-type", "set")
-	return *record("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp").
-		SetProperty("generation", *spec.Int64Property()).
-		SetProperty("deletionGracePeriodSeconds", *spec.Int64Property()).
-		SetProperty("labels", *spec.MapProperty(spec.StringProperty())).
-		SetProperty("annotations", *spec.MapProperty(spec.StringProperty())).
-		SetProperty("ownerReferences", *owners).
-		SetProperty("finalizers", *finalizers).
-		SetProperty("managedFields", *spec.ArrayProperty(record()))
 }

@@ -41,7 +41,7 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	if obj, err = s.mutate(c, admissionv1.Create, obj, nil); err != nil {
 		return nil, err
 	}
-	if err := s.checkEscalation(c, obj, nil); err != nil {
+	if err := s.checkPrivileges(c, obj, nil); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
@@ -56,7 +56,6 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	if v := obj.GetResourceVersion(); c.Verb == "create" && v != "" && v != "0" && !c.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	obj.SetResourceVersion("")
 	e := newEntry(c.res, obj)
 
 	s.mu.Lock()
@@ -71,10 +70,12 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 		}
 		return nil, err
 	}
-	if !c.DryRun {
-		e = s.put(c.author(), e)
-		s.runControllers()
+	if c.DryRun {
+		s.serials[e.key]++ // the UID that it was shown is not the one that it would get
+		return e, nil
 	}
+	e = s.put(c.author(), e)
+	s.runControllers()
 	return e, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -195,6 +196,11 @@ func (r *resource) fromTyped(typed runtime.Object) (*object, error) {
 		m.Reset()
 		if err := m.Unmarshal(data); err != nil {
 			return nil, err
+		}
+	}
+	if set, ok := typed.(*appsv1.StatefulSet); ok { // the one place where a nested object is shown with its kind
+		for i := range set.Spec.VolumeClaimTemplates {
+			set.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
 		}
 	}
 	typed.GetObjectKind().SetGroupVersionKind(r.gvk())

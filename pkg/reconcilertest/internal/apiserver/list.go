@@ -174,7 +174,9 @@ func (c *call) replyWithPage(p page) (reply, error) {
 		Items    []json.RawMessage `json:"items"`
 	}{metav1.TypeMeta{APIVersion: c.res.GroupVersion().String(), Kind: c.res.listKind}, p.ListMeta, make([]json.RawMessage, len(p.entries))}
 	if c.metadataOnly() {
-		list.TypeMeta = metaKind("PartialObjectMetadataList")
+		if list.TypeMeta = metaKind("PartialObjectMetadataList"); len(p.entries) == 0 {
+			list.Items = nil
+		}
 	}
 	for i, e := range p.entries {
 		var err error

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"sync"
 
-	crdapply "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
-	crdscheme "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/scheme"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -29,11 +27,7 @@ func (r *resource) fieldManager(subresource string) (*managedfields.FieldManager
 	}
 	ignored := fieldpath.NewSet()
 	for _, path := range r.ignoredBy(subresource) {
-		var p fieldpath.Path
-		for _, name := range path {
-			p = append(p, fieldpath.PathElement{FieldName: &name})
-		}
-		ignored.Insert(p)
+		ignored.Insert(fieldPath(path))
 	}
 	reset := fieldpath.NewExcludeFilterSetMap(map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(r.GroupVersion().String()): ignored})
 	glue := unstructuredScheme{r}
@@ -45,12 +39,20 @@ func (r *resource) fieldManager(subresource string) (*managedfields.FieldManager
 	return m, nil
 }
 
+func fieldPath(names []string) fieldpath.Path {
+	var path fieldpath.Path
+	for _, name := range names {
+		path = append(path, fieldpath.PathElement{FieldName: &name})
+	}
+	return path
+}
+
 func (r *resource) typeConverter() (managedfields.TypeConverter, error) {
 	switch {
 	case r.custom != nil:
 		return r.custom.types()
-	case r.GroupResource() == crds:
-		return crdapply.NewTypeConverter(crdscheme.Scheme), nil
+	case r.GroupResource() == crds || r == scaleResource:
+		return extensionTypes()
 	}
 	return builtinTypes(), nil
 }
@@ -83,7 +85,11 @@ func (r *resource) track(live, obj *object, subresource, manager string) (*objec
 			return nil, err
 		}
 	}
-	return m.UpdateNoErrors(withOwnMetadata(live), obj, manager).(*object), nil
+	if tracked, err := m.Update(withOwnMetadata(live), obj, manager); err == nil {
+		return tracked.(*object), nil
+	}
+	obj.SetManagedFields(nil) // it does not fit its schema, which is for validation to report
+	return obj, nil
 }
 
 // unstructuredScheme is the part of a scheme that a field manager needs, for a server that has only unstructured

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -23,7 +25,7 @@ type model struct {
 	qualifiedFinalizers bool
 }
 
-func newModel[T runtime.Object](defaults func(T), rules func(s *Server, obj, old T) field.ErrorList) model {
+func newModel[T runtime.Object](defaults func(T), rules func(s *Server, f *faults, obj, old T)) model {
 	m := model{qualifiedFinalizers: true}
 	if defaults != nil {
 		m.defaults = func(obj runtime.Object) { defaults(obj.(T)) }
@@ -31,31 +33,45 @@ func newModel[T runtime.Object](defaults func(T), rules func(s *Server, obj, old
 	if rules != nil {
 		m.rules = func(s *Server, obj, old runtime.Object) field.ErrorList {
 			previous, _ := old.(T)
-			return rules(s, obj.(T), previous)
+			var f faults
+			rules(s, &f, obj.(T), previous)
+			return field.ErrorList(f)
 		}
 	}
 	return m
 }
 
-func modelOf(kind string) model {
-	var m model
-	switch kind {
-	case "Namespace":
-		m = newModel(defaultNamespace, namespaceRules)
-	case "CustomResourceDefinition":
-		m = newModel(apiextensionsv1.SetObjectDefaults_CustomResourceDefinition, definitionRules)
-		m.qualifiedFinalizers = false
+func builtinModels() map[string]model {
+	deployment := newModel(defaultDeployment, deploymentRules)
+	deployment.generationMetadata = "annotations"
+	definition := newModel(apiextensionsv1.SetObjectDefaults_CustomResourceDefinition, definitionRules)
+	definition.qualifiedFinalizers = false
+	return map[string]model{
+		"ClusterRoleBinding":       newModel(defaultClusterRoleBinding, clusterRoleBindingRules),
+		"ConfigMap":                newModel(nil, configMapRules),
+		"CronJob":                  newModel(defaultCronJob, cronJobRules),
+		"CustomResourceDefinition": definition,
+		"DaemonSet":                newModel(defaultDaemonSet, daemonSetRules),
+		"Deployment":               deployment,
+		"EndpointSlice":            {generationMetadata: "labels", qualifiedFinalizers: true},
+		"Job":                      newModel(defaultJob, jobRules),
+		"Namespace":                newModel(defaultNamespace, namespaceRules),
+		"PersistentVolumeClaim":    newModel(defaultClaim, claimRules),
+		"Pod":                      newModel(defaultPod, podRules),
+		"ReplicaSet":               newModel(defaultReplicaSet, replicaSetRules),
+		"RoleBinding":              newModel(defaultRoleBinding, roleBindingRules),
+		"Secret":                   newModel(defaultSecret, secretRules),
+		"Service":                  newModel(defaultService, serviceRules),
+		"StatefulSet":              newModel(defaultStatefulSet, statefulSetRules),
 	}
-	return m
 }
 
 // applyRules completes and validates obj as its kind demands. The caller holds the lock.
 func (s *Server) applyRules(res *resource, obj, old *object) (*object, field.ErrorList, error) {
 	if res.custom != nil {
 		errs := res.custom.validate(obj, old)
-		if res.is(hasStatus) && old == nil && res.custom.structure.Properties["status"].Default.Object != nil {
-			_, err := res.custom.coerce(obj) // a real server fills in a defaulted status as it reads the object back
-			return obj, errs, err
+		if old == nil { // a real server fills in a defaulted status as it reads the object back
+			defaulting.Default(obj.Object, res.custom.structure)
 		}
 		return obj, errs, nil
 	}
@@ -90,5 +106,48 @@ func orDefault[T comparable](field *T, value T) {
 	var zero T
 	if *field == zero {
 		*field = value
+	}
+}
+
+// orPointer sets an optional field that is absent.
+func orPointer[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
+	}
+}
+
+var specPath = field.NewPath("spec")
+
+// faults collects what is wrong with an object.
+type faults field.ErrorList
+
+func (f *faults) add(errs ...*field.Error) { *f = append(*f, errs...) }
+
+func (f *faults) require(present bool, path *field.Path) {
+	if !present {
+		f.add(field.Required(path, ""))
+	}
+}
+
+func (f *faults) forbid(happened bool, path *field.Path, why string) {
+	if happened {
+		f.add(field.Forbidden(path, why))
+	}
+}
+
+// check records the complaints of a syntax check such as IsDNS1123Label.
+func (f *faults) check(path *field.Path, value any, complaints ...string) {
+	for _, c := range complaints {
+		f.add(field.Invalid(path, value, c))
+	}
+}
+
+func (f *faults) immutable(path *field.Path, now, was any) {
+	f.add(validation.ValidateImmutableField(now, was, path)...)
+}
+
+func oneOf[T ~string](f *faults, path *field.Path, value T, allowed ...T) {
+	if !slices.Contains(allowed, value) {
+		f.add(field.NotSupported(path, value, allowed))
 	}
 }

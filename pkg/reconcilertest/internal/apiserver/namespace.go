@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
 
@@ -46,12 +45,11 @@ func defaultNamespace(ns *corev1.Namespace) {
 	orDefault(&ns.Status.Phase, corev1.NamespaceActive)
 }
 
-func namespaceRules(_ *Server, ns, old *corev1.Namespace) field.ErrorList {
+func namespaceRules(_ *Server, _ *faults, ns, old *corev1.Namespace) {
 	defaultNamespace(ns) // again, now that a generated name is known
 	if old == nil && !slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		ns.Spec.Finalizers = append(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
 	}
-	return nil
 }
 
 // checkNamespace refuses a new object outside an active namespace. The caller holds the lock.

@@ -23,14 +23,12 @@ func (s *Server) patch(c *call) (reply, error) {
 		return reply{}, err
 	}
 	if c.PatchType == types.ApplyPatchType {
-		return s.replyToEdit(c, c.Subresource == "", c.apply)
+		return s.replyToEdit(c, c.Subresource == "" || c.res.is(createOnUpdate), func(live *object) (*object, error) {
+			return c.apply(c.res, live)
+		})
 	}
 	return s.replyToEdit(c, false, func(live *object) (*object, error) {
-		obj, err := c.patched(c.res, live)
-		if err != nil {
-			return nil, err
-		}
-		return c.res.track(live, obj, c.Subresource, c.manager())
+		return c.patched(c.res, live)
 	})
 }
 
@@ -73,7 +71,10 @@ func (c *call) patched(res *resource, live *object) (*object, error) {
 	if err != nil {
 		return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), string(c.body), err.Error())})
 	}
-	return obj, c.place(obj)
+	if err := c.place(obj); err != nil {
+		return nil, err
+	}
+	return res.track(live, obj, c.Subresource, c.manager())
 }
 
 func applyJSONPatch(doc, patch []byte) ([]byte, error) {
@@ -112,19 +113,19 @@ func (c *call) appliedObject() (*object, error) {
 	return parseObject(data)
 }
 
-// apply is the edit of a server-side apply.
-func (c *call) apply(live *object) (*object, error) {
+// apply returns live, which res describes and which may be nil, after a server-side apply.
+func (c *call) apply(res *resource, live *object) (*object, error) {
 	applied, err := c.appliedObject()
 	if err != nil {
 		return nil, err
 	}
-	manager, err := c.res.fieldManager(c.Subresource)
+	manager, err := res.fieldManager(c.Subresource)
 	if err != nil {
 		return nil, err
 	}
 	base := live.DeepCopy()
 	if live == nil {
-		if base, err = c.res.empty(); err != nil {
+		if base, err = res.empty(); err != nil {
 			return nil, err
 		}
 	}
@@ -136,7 +137,7 @@ func (c *call) apply(live *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	obj, _, err := c.res.decode(data)
+	obj, _, err := res.decode(data)
 	if err != nil {
 		return nil, err
 	}

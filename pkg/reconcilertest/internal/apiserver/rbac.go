@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -146,37 +145,4 @@ func (s *Server) rulesOf(ref rbacv1.RoleRef, namespace string) (rules []rbacv1.P
 		}
 	}
 	return rules, true
-}
-
-// checkEscalation stops a user from granting rights that the user lacks, short of the verbs escalate and bind.
-func (s *Server) checkEscalation(c *call, obj, old *object) error {
-	if c.res.Group != rbacv1.GroupName || slices.Contains(c.user.Groups, user.SystemPrivilegedGroup) {
-		return nil
-	}
-	if old != nil && reflect.DeepEqual(without(obj.Object, "metadata"), without(old.Object, "metadata")) &&
-		reflect.DeepEqual(obj.GetLabels(), old.GetLabels()) && reflect.DeepEqual(obj.GetAnnotations(), old.GetAnnotations()) {
-		return nil // only owners or finalizers change
-	}
-	p := typedAs[policy](obj)
-	granted, exemption := p.Rules, access{Verb: "escalate", Group: rbacv1.GroupName, Resource: c.res.Resource, Namespace: c.Namespace, Name: c.Name}
-	found := true
-	if p.RoleRef.Kind != "" {
-		exemption.Verb, exemption.Resource, exemption.Name = "bind", strings.ToLower(p.RoleRef.Kind)+"s", p.RoleRef.Name
-		s.mu.Lock()
-		granted, found = s.rulesOf(p.RoleRef, c.Namespace)
-		s.mu.Unlock()
-	} else if p.AggregationRule != nil {
-		granted = clusterAdminRules
-	}
-	if s.require(c.user, exemption) == nil {
-		return nil
-	}
-	if !found {
-		return apierrors.NewNotFound(rbacv1.Resource(exemption.Resource), p.RoleRef.Name)
-	}
-	if allowed, _ := s.allows(c.user, c.Namespace, granted...); !allowed {
-		return apierrors.NewForbidden(c.res.GroupResource(), obj.GetName(),
-			fmt.Errorf("user %q (groups=%q) is attempting to grant RBAC permissions not currently held", c.user.Username, c.user.Groups))
-	}
-	return nil
 }

@@ -73,6 +73,9 @@ func (s *Server) resolve(c *call) error {
 	if c.res.is(webhookConverted) {
 		return notModelled("the conversion webhook that %s needs to serve %s", c.res.GroupResource(), c.res.Version)
 	}
+	if slices.Contains(unmodelledSubresources[c.res.GroupResource()], c.Subresource) {
+		return notModelled("%s/%s", c.res.Resource, c.Subresource)
+	}
 	acrossNamespaces := c.res.is(namespaced) && c.Namespace == ""
 	collection := c.Verb == "list" || c.Verb == "watch"
 	if !c.res.is(namespaced) && c.Namespace != "" || acrossNamespaces && c.Name != "" && !collection {
@@ -80,9 +83,6 @@ func (s *Server) resolve(c *call) error {
 	}
 	verbs := c.res.verbs()
 	if c.Subresource != "" {
-		if slices.Contains(unmodelledSubresources[c.res.GroupResource()], c.Subresource) {
-			return notModelled("%s/%s", c.res.Resource, c.Subresource)
-		}
 		if !slices.Contains(c.res.subresources(), c.Subresource) {
 			if c.res.custom != nil {
 				return apierrors.NewNotFound(c.res.GroupResource(), c.Name)

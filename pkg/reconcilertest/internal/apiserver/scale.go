@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -26,8 +27,6 @@ func (s *Server) scale(c *call) (reply, error) {
 	switch {
 	case e == nil:
 		err = s.notFound(c)
-	case c.PatchType == types.ApplyPatchType:
-		err = notModelled("server-side apply to the scale subresource")
 	case c.Verb != "get":
 		e, _, err = s.write(c, false, c.rescale)
 	}
@@ -41,16 +40,41 @@ func (s *Server) scale(c *call) (reply, error) {
 	return jsonReply(http.StatusOK, scale.Object)
 }
 
+// editScale returns the Scale that a write asks for, with the managers of its replicas.
+func (c *call) editScale(live *object, managers *managedfields.ScaleHandler) (*object, error) {
+	scale, err := c.res.scaleOf(live)
+	if err != nil {
+		return nil, err
+	}
+	owners, err := managers.ToSubresource()
+	if err != nil {
+		return nil, err
+	}
+	scale.SetManagedFields(owners)
+	if c.Verb == "update" {
+		sent, err := c.decodeBody(scaleResource)
+		if err != nil {
+			return nil, err
+		}
+		return scaleResource.track(scale, sent, c.Subresource, c.manager())
+	}
+	if err := c.checkPatchType(); err != nil {
+		return nil, err
+	}
+	if c.PatchType == types.ApplyPatchType {
+		return c.apply(scaleResource, scale)
+	}
+	return c.patched(scaleResource, scale)
+}
+
 // rescale is the edit of an update or patch of the scale subresource.
 func (c *call) rescale(live *object) (*object, error) {
-	scale, err := c.res.scaleOf(live)
-	if err == nil && c.Verb == "update" {
-		scale, err = c.decodeBody(scaleResource)
-	} else if err == nil {
-		if err = c.checkPatchType(); err == nil {
-			scale, err = c.patched(scaleResource, scale)
-		}
+	paths := managedfields.ResourcePathMappings{live.GetAPIVersion(): fieldPath(steps(c.res.scale.spec))}
+	for _, m := range live.GetManagedFields() {
+		paths[m.APIVersion] = paths[live.GetAPIVersion()]
 	}
+	managers := managedfields.NewScaleHandler(live.GetManagedFields(), c.res.GroupVersion(), paths)
+	scale, err := c.editScale(live, managers)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +92,9 @@ func (c *call) rescale(live *object) (*object, error) {
 	if err := unstructured.SetNestedField(obj.Object, replicas, steps(c.res.scale.spec)...); err != nil {
 		return nil, err
 	}
-	return c.res.track(live, obj, c.Subresource, c.manager())
+	owners, err := managers.ToParent(scale.GetManagedFields())
+	obj.SetManagedFields(owners)
+	return obj, err
 }
 
 func (r *resource) scaleOf(obj *object) (*object, error) {

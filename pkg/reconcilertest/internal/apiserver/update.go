@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -30,7 +31,7 @@ func (s *Server) update(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return s.replyToEdit(c, c.res.is(createOnUpdate) && c.Subresource == "", func(live *object) (*object, error) {
+	return s.replyToEdit(c, c.res.is(createOnUpdate), func(live *object) (*object, error) {
 		var liveUID types.UID
 		if live != nil {
 			liveUID = live.GetUID()
@@ -96,7 +97,7 @@ func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
 	if obj, err = s.mutate(c, admissionv1.Update, obj, live); err != nil {
 		return nil, err
 	}
-	if err := s.checkEscalation(c, obj, live); err != nil {
+	if err := s.checkPrivileges(c, obj, live); err != nil {
 		return nil, err
 	}
 	if err := c.checkVersion(obj, old.version); err != nil {
@@ -220,17 +221,18 @@ func without(m map[string]any, names ...string) map[string]any {
 
 // sameButForManagerTimes recognises a write that changed nothing but was stamped by the field manager all the same.
 func sameButForManagerTimes(a, b *object) bool {
-	timeless := func(obj *object) map[string]any {
-		obj = withOwnMetadata(obj)
-		managers, _ := section(obj, "metadata")["managedFields"].([]any)
-		byIdentity := map[string]any{} // their order depends on the times
-		for _, m := range managers {
-			if m, ok := m.(map[string]any); ok {
-				byIdentity[fmt.Sprintf("%q %q %q %q", m["manager"], m["operation"], m["apiVersion"], m["subresource"])] = m["fieldsV1"]
-			}
-		}
-		section(obj, "metadata")["managedFields"] = byIdentity
-		return obj.Object
+	rest := func(obj *object) []map[string]any {
+		return []map[string]any{without(obj.Object, "metadata"), without(section(obj, "metadata"), "managedFields")}
 	}
-	return reflect.DeepEqual(timeless(a), timeless(b))
+	managers := func(obj *object) []string {
+		entries, _ := section(obj, "metadata")["managedFields"].([]any)
+		var out []string
+		for _, e := range entries {
+			e, _ := e.(map[string]any)
+			out = append(out, fmt.Sprintf("%q", without(e, "time")))
+		}
+		slices.Sort(out) // their order depends on the times
+		return out
+	}
+	return reflect.DeepEqual(rest(a), rest(b)) && slices.Equal(managers(a), managers(b))
 }
