@@ -71,7 +71,14 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	if err != nil {
 		return nil, fmt.Errorf("making the controller: %w", err)
 	}
-	cache.Subscribe(func(e caches.Event) { l.Enqueue(keyOf(e.Object()), triggerOf(e)) })
+	cache.Subscribe(func(e caches.Event) {
+		for _, cleanup := range scope.Cleanups {
+			if cleanup.Observe != nil {
+				cleanup.Observe(e)
+			}
+		}
+		l.Enqueue(keyOf(e.Object()), triggerOf(e))
+	})
 	return &Controller{scope}, nil
 }
 

@@ -153,7 +153,11 @@ func (s *subject[T]) call(f func(context.Context, T) error) error {
 		s.given = s.private.DeepCopyObject().(T)
 		defer s.flagDropped()
 	}
-	return f(s.run, s.private)
+	err := f(s.run, s.private)
+	if s.run.Epilogue != nil {
+		err = s.run.Epilogue.Finish(err)
+	}
+	return err
 }
 
 // conclude stores the status that a run leaves, whatever its error.

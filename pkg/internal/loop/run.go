@@ -35,6 +35,8 @@ type Subject interface {
 type Run struct {
 	// Subject is nil under an adapter.
 	Subject Subject
+	// Epilogue, if set during a native reconcile, is given its error before the status is written, and returns the run's.
+	Epilogue interface{ Finish(err error) error }
 
 	entry   *entry
 	term    *term
