@@ -153,6 +153,11 @@ func (s *subject[T]) call(f func(context.Context, T) error) error {
 		s.given = s.private.DeepCopyObject().(T)
 		defer s.flagDropped()
 	}
+	for _, cleanup := range s.scope.Cleanups {
+		if cleanup.Begin != nil {
+			cleanup.Begin(s.run)
+		}
+	}
 	err := f(s.run, s.private)
 	if s.run.Epilogue != nil {
 		err = s.run.Epilogue.Finish(err)

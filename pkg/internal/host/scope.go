@@ -48,6 +48,8 @@ type Scope struct {
 type Cleanup struct {
 	Finalizer string
 	Run       func(ctx context.Context, owner kube.Object) error
+	// Begin, if set, is called before each Reconcile and Finalize.
+	Begin func(*loop.Run)
 	// Observe, if set, sees every event of the controller's own objects before the key is queued. It must not block.
 	Observe func(caches.Event)
 }
