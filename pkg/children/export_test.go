@@ -1,0 +1,3 @@
+package children
+
+const NoVersion = noVersion

@@ -1,0 +1,129 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Set is a named group of children, of which each owner has its own. It is safe for concurrent use, so one run can sync
+// several clusters at once.
+type Set struct {
+	def *definition
+	// cluster is empty for the process's own, and account, as NAMESPACE/NAME, for the connection's own identity.
+	cluster, account string
+	err              error
+}
+
+// definition is what a constructor has said of a set.
+type definition struct {
+	family   *family
+	name     string
+	kinds    []schema.GroupVersionKind
+	connect  Connector
+	finalize bool
+}
+
+// Connector finds the cluster that a name stands for. It is also called once the owner is being deleted, perhaps by a
+// process that has never synced it. It should keep its connections, since each has its own watches.
+type Connector func(ctx context.Context, owner reconciler.Object, cluster string) (*watch.Cluster, error)
+
+// NewSet makes a set in a controller's constructor, which fails if anything is wrong with it. The name is a DNS label.
+//
+// kinds are empty objects of the kinds that the set usually holds in the process's own cluster. They are watched from
+// the start, in their Go types, and need no record on the owner. Any other kind can be synced too.
+func NewSet(ctx context.Context, name string, kinds ...reconciler.Object) *Set {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil || !scope.Building() {
+		return &Set{err: errors.New("children.NewSet needs the context of a constructor")}
+	}
+	def, err := familyOf(scope).define(name, kinds)
+	if err != nil {
+		err = fmt.Errorf("the set of children %q: %w", name, err)
+		scope.Fail(err)
+	}
+	return &Set{def: def, err: err}
+}
+
+// WithClusters lets the set have children in other clusters: see [Set.In]. Call it in the constructor.
+func (s *Set) WithClusters(connect Connector) *Set {
+	return s.configure("WithClusters", func(def *definition) { def.connect = connect })
+}
+
+// WithFinalizer holds each owner's deletion until the controller has seen it, so that [PruneAnnotation] works however
+// late it is added. By default only owners with children that no ownerReference can reach get the finalizer. Call it in
+// the constructor.
+func (s *Set) WithFinalizer() *Set {
+	return s.configure("WithFinalizer", func(def *definition) { def.finalize = true })
+}
+
+func (s *Set) configure(method string, change func(*definition)) *Set {
+	if s.check() != nil {
+		return s
+	}
+	if !s.def.family.scope.Building() {
+		return &Set{err: fmt.Errorf("%s must be called in the constructor", method)}
+	}
+	change(s.def)
+	return s
+}
+
+// In returns the same set in another cluster, which its [Connector] finds by name.
+func (s *Set) In(cluster string) *Set {
+	in := *s
+	if in.cluster = cluster; cluster == "" {
+		in.err = errors.Join(in.err, errors.New("the name of the children's cluster is empty"))
+	}
+	return &in
+}
+
+// As returns the same set, written by impersonating a ServiceAccount. The account is recorded on the owner, and also
+// cleans up after it. Watches keep the connection's own rights.
+func (s *Set) As(namespace, serviceAccount string) *Set {
+	as := *s
+	as.account = namespace + "/" + serviceAccount
+	as.err = errors.Join(as.err, checkAccount(as.account))
+	return &as
+}
+
+// Clusters names the other clusters in which an owner may still have children of this set, sorted. To leave one, sync
+// it with no objects until it is no longer named, or call [Set.Abandon].
+func (s *Set) Clusters(owner reconciler.Object) []string {
+	if s.check() != nil {
+		return nil
+	}
+	// Sync reports an inventory that cannot be read.
+	records, _ := s.def.family.inventoryOf(owner)
+	var names []string
+	for _, r := range records {
+		if r.Set == s.def.name && r.Cluster != "" {
+			names = append(names, r.Cluster)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (s *Set) check() error {
+	if s == nil || s.def == nil && s.err == nil {
+		return errors.New("the set of children is a zero value: make it with children.NewSet")
+	}
+	return s.err
+}
+
+func checkAccount(account string) error {
+	namespace, name, _ := strings.Cut(account, "/")
+	if problems := append(validation.IsDNS1123Label(namespace), validation.IsDNS1123Subdomain(name)...); len(problems) > 0 {
+		return fmt.Errorf("%q cannot name a ServiceAccount: %s", account, problems[0])
+	}
+	return nil
+}
