@@ -23,6 +23,8 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		newLintCommand(),
 		newPodmetaCommand(),
+		newReleaseCommand(),
+		newStatusCommand(),
 	}
 }
 

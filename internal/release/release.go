@@ -1,0 +1,158 @@
+// Package release frees objects from the app.k8s.io Applications that own them,
+// so that deleting those Applications collects nothing.
+//
+// It deletes nothing, and changes only spec.addOwnerRef and the ownerReferences
+// that carry a chosen Application's UID. Every write is conditional on the
+// version that was read. A report without problems means that a complete pass
+// over every kind, in every namespace, found no such reference.
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// maxPasses bounds the contest with a writer that keeps undoing the release.
+	maxPasses      = 10
+	requestTimeout = time.Minute
+)
+
+// Options choose the Applications.
+type Options struct {
+	// Namespace is empty for every namespace, and Name for every Application.
+	Namespace, Name string
+	// DryRun only reads, and reports what would change.
+	DryRun bool
+	// Patience is how long a controller gets to confirm that addOwnerRef is off.
+	Patience time.Duration
+}
+
+// Report says what was changed, or would be.
+type Report struct {
+	Applications []*Application `json:"applications"`
+	// Problems are the reasons why deleting the Applications may still collect something.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Application is one Application's part of a report.
+type Application struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// TurnedOff means that addOwnerRef was on.
+	TurnedOff bool `json:"turnedOff"`
+	// Unconfirmed means that no controller has reported on the present spec.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Released are the objects that referred to it.
+	Released []Object `json:"released"`
+}
+
+func (a *Application) String() string { return "Application " + a.Namespace + "/" + a.Name }
+
+// Object names a released object.
+type Object struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (o Object) String() string {
+	kind := o.Kind
+	if o.Group != "" {
+		kind += "." + o.Group
+	}
+	if o.Namespace == "" {
+		return kind + " " + o.Name
+	}
+	return kind + " " + o.Namespace + "/" + o.Name
+}
+
+type releaser struct {
+	Options
+	dynamic   dynamic.Interface
+	metadata  metadata.Interface
+	discovery discovery.DiscoveryInterface
+	// owners are the Applications whose references are being removed.
+	owners map[types.UID]*Application
+	report Report
+}
+
+// Run releases the chosen Applications. After an error nothing has been
+// changed; any later failure is one of the report's problems.
+func Run(ctx context.Context, config *rest.Config, opts Options) (Report, error) {
+	r, err := newReleaser(config, opts)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := r.choose(ctx); err != nil {
+		return Report{}, err
+	}
+	problems := r.converge(ctx)
+	if ctx.Err() != nil {
+		r.report.Problems, problems = nil, []string{"interrupted before the release was verified; run it again"}
+	}
+	r.report.Problems = append(r.report.Problems, problems...)
+	slices.Sort(r.report.Problems)
+	r.report.Problems = slices.Compact(r.report.Problems)
+	for _, app := range r.report.Applications {
+		slices.SortFunc(app.Released, func(a, b Object) int { return cmp.Compare(a.String(), b.String()) })
+		app.Released = slices.Compact(app.Released)
+	}
+	return r.report, nil
+}
+
+func newReleaser(config *rest.Config, opts Options) (r *releaser, err error) {
+	config = rest.CopyConfig(config)
+	// Concurrency bounds the load. Listing every kind includes the deprecated ones.
+	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{}
+	r = &releaser{Options: opts, owners: map[types.UID]*Application{}, report: Report{Applications: []*Application{}}}
+	if r.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if r.metadata, err = metadata.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	r.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	return r, err
+}
+
+// converge sweeps until a pass changes nothing, and returns that pass's problems.
+func (r *releaser) converge(ctx context.Context) []string {
+	r.turnOff(ctx)
+	for range maxPasses {
+		if len(r.owners) == 0 || ctx.Err() != nil {
+			return nil
+		}
+		if r.DryRun {
+			_, problems := r.sweep(ctx)
+			return problems
+		}
+		r.awaitController(ctx)
+		changed, problems := r.sweep(ctx)
+		if turnedOffAgain := r.turnOff(ctx); !changed && !turnedOffAgain {
+			return problems
+		}
+	}
+	return []string{fmt.Sprintf("after %d passes something still adds references or turns addOwnerRef on; "+
+		"stop the old controller and any tool that re-applies the Applications", maxPasses)}
+}
+
+// namespaces lists those that hold the owners.
+func (r *releaser) namespaces() []string {
+	set := map[string]bool{}
+	for _, app := range r.owners {
+		set[app.Namespace] = true
+	}
+	return slices.Sorted(maps.Keys(set))
+}
