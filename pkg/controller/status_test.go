@@ -217,6 +217,15 @@ func TestUnstructuredKindWithoutAStatusSubresource(t *testing.T) {
 	if writes := rig.Wire.Writes(); len(writes) != 1 {
 		t.Errorf("writes = %v, want one, although each makes a new generation", writes)
 	}
+
+	watches := func() int64 { return rig.Count("trimtab.api.requests", "verb", "watch", "code", "200") }
+	before := watches()
+	if err := rig.Cluster.Apply(t.Context(), testkit.CRD("Plain", true)); err != nil {
+		t.Fatal(err)
+	}
+	rig.Eventually("the edited CRD to be watched anew", func() bool { return watches() > before })
+	rig.Create("Plain", "b", spec{})
+	rig.Eventually("the status to go to the new subresource", func() bool { return rig.Get("Plain", "b").Status.Value == "set" })
 }
 
 func TestUnstructuredConditions(t *testing.T) {

@@ -140,7 +140,7 @@ func (s *subject[T]) writeStatus(ctx context.Context) error {
 
 // prepare catches up with what the reconciler has itself written to the object, which would be a certain conflict.
 func (s *subject[T]) prepare(ctx context.Context) (kube.Resource, error) {
-	resource, err := s.cache.Cluster().Resource(ctx, s.kind)
+	resource, err := s.cache.Cluster().Current(ctx, s.kind)
 	if err != nil {
 		return resource, err
 	}

@@ -100,6 +100,8 @@ func (p *part) Watching(t kube.Target, query url.Values, err error) {
 		if labelErr == nil && fieldErr == nil {
 			p.location.Store(&location{t.Resource, t.Namespace, labelSelector, fieldSelector})
 		}
+	} else if p.cache.Synced() {
+		p.cache.cluster.Doubt(t.Resource)
 	}
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("%w: grant list and watch on %s", err, t.Resource.GroupResource())

@@ -56,6 +56,8 @@ type Resource struct {
 	Namespaced bool
 	// Status is whether there is a status subresource.
 	Status bool
+
+	doubted bool
 }
 
 // Path is the URL path of an object, or with no name of a collection.
@@ -93,6 +95,18 @@ func (c *Cluster) Resource(ctx context.Context, kind schema.GroupVersionKind) (R
 	if resource, ok := c.known(kind); ok {
 		return resource, nil
 	}
+	return c.discover(ctx, kind)
+}
+
+// Current is Resource for those who rely on Status. It asks again after [Cluster.Doubt].
+func (c *Cluster) Current(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	if resource, ok := c.known(kind); ok && !resource.doubted {
+		return resource, nil
+	}
+	return c.discover(ctx, kind)
+}
+
+func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	gv := kind.GroupVersion()
 	body, err := Body(ctx, c.REST.Get().AbsPath(apiPath(gv)))
 	if apierrors.IsNotFound(err) {
@@ -130,7 +144,7 @@ func (c *Cluster) remember(gv schema.GroupVersion, served []metav1.APIResource) 
 	defer c.mu.Unlock()
 	for _, r := range served {
 		if !strings.Contains(r.Name, "/") {
-			c.resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced, hasStatus[r.Name]}
+			c.resources[gv.WithKind(r.Kind)] = Resource{GroupVersionResource: gv.WithResource(r.Name), Namespaced: r.Namespaced, Status: hasStatus[r.Name]}
 		}
 	}
 }
@@ -142,6 +156,18 @@ func (c *Cluster) Forget(resource schema.GroupVersionResource) {
 	for kind, r := range c.resources {
 		if r.GroupVersionResource == resource {
 			delete(c.resources, kind)
+		}
+	}
+}
+
+// Doubt notes that a resource's CRD may have been edited, for which the server's only sign is to end its watches.
+func (c *Cluster) Doubt(resource schema.GroupVersionResource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for kind, r := range c.resources {
+		if r.GroupVersionResource == resource {
+			r.doubted = true
+			c.resources[kind] = r
 		}
 	}
 }

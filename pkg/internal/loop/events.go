@@ -90,15 +90,17 @@ func (r *Run) sendEvents() {
 	r.events = nil
 	r.mu.Unlock()
 	before := r.entry.events
-	r.entry.events = nil
+	if r.entry.events = nil; len(events) == 0 {
+		return
+	}
+	ctx, cancel := r.Grace()
+	defer cancel()
 	for _, e := range events {
 		r.entry.events = append(r.entry.events, e.id)
 		if slices.Contains(before, e.id) || r.parent.Err() != nil {
 			continue
 		}
-		ctx, cancel := r.Grace()
 		err := r.send(ctx, e)
-		cancel()
 		if err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && !apierrors.IsNotFound(err) {
 			r.entry.loop.eventTrouble.Do(func() {
 				r.entry.loop.env.Logger.Warn("Cannot send an Event", zap.Stringer("key", r.Key()), zap.String("reason", e.reason), zap.Error(err))
