@@ -65,11 +65,12 @@ func (p *process) debugIndex(w http.ResponseWriter) {
 }
 
 func (p *process) debugKeys(w http.ResponseWriter, r *http.Request) {
-	l := p.loop(r.PathValue("controller"))
-	if l == nil {
+	scope := p.controller(r.PathValue("controller"))
+	if scope == nil {
 		p.debugIndex(w)
 		return
 	}
+	l := scope.Loop
 	if r.PathValue("key") == "" {
 		keys := l.Keys()
 		replies := make([]keyReply, len(keys))

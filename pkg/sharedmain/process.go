@@ -183,17 +183,18 @@ func (p *process) followConfig() {
 }
 
 func (p *process) recordLegacy(r loop.Report) {
+	s := p.controller(r.Controller)
+	name := cmp.Or(s.LegacyName, s.Name)
 	// Knative counted a requeue as a failure.
-	p.legacy.Reconciled(r.Controller, r.Key.Namespace, r.Result == instruments.Success, r.Took)
-	if l := p.loop(r.Controller); l != nil {
-		p.legacy.QueueDepth(r.Controller, l.Depth())
-	}
+	p.legacy.Reconciled(name, r.Key.Namespace, r.Result == instruments.Success, r.Took)
+	p.legacy.QueueDepth(name, s.Loop.Depth())
 }
 
-func (p *process) loop(name string) *loop.Loop {
+// controller returns nil for a name that is unknown, or an admission handler's.
+func (p *process) controller(name string) *host.Scope {
 	for _, s := range p.host.Scopes {
-		if s.Name == name {
-			return s.Loop
+		if s.Name == name && s.Loop != nil {
+			return s
 		}
 	}
 	return nil

@@ -32,6 +32,8 @@ type Scope struct {
 	// Loop or Hook is set while the definition is built.
 	Loop *loop.Loop
 	Hook *webhook.Hook
+	// LegacyName, if set, is what Knative called the controller in its metrics.
+	LegacyName string
 	// Optional, if set, is a cache whose kind need not be installed.
 	Optional *caches.Cache
 	// Cleanups is what a native controller does for a deleted object, after its own Finalize.
