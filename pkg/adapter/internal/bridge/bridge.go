@@ -1,0 +1,112 @@
+// Package bridge is what the adapters share: it puts a loop behind the queue and the event recorder that another
+// framework's controller expects.
+//
+//   - A key that is enqueued while another replica leads it, or whose run asked for another, is offered again when its
+//     bucket is gained. The newest [MaxPending] such keys are kept.
+//   - An Event about the object of a running key is that run's. Any other is sent at once, within a rate.
+package bridge
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/golang-lru/simplelru"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/reconciler"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+)
+
+// MaxPending bounds the keys that are remembered for a later promotion.
+const MaxPending = 1 << 16
+
+// Bridge is one adapted controller's way to its loop.
+type Bridge struct {
+	scope  *host.Scope
+	scheme *runtime.Scheme
+	// loop is nil until Connect, since a controller wants its recorder before it tells how it is to be run.
+	loop   atomic.Pointer[loop.Loop]
+	strays *rate.Limiter
+
+	mu      sync.Mutex
+	pending *simplelru.LRU
+	running map[loop.Key]*loop.Run
+}
+
+// New returns a bridge that finds the kinds of Events' objects in scheme.
+func New(scope *host.Scope, scheme *runtime.Scheme) (*Bridge, error) {
+	pending, err := simplelru.NewLRU(MaxPending, nil)
+	return &Bridge{
+		scope: scope, scheme: scheme, strays: rate.NewLimiter(strayRate, strayBurst),
+		pending: pending, running: map[loop.Key]*loop.Run{},
+	}, err
+}
+
+// Connect makes the scope's loop.
+func (b *Bridge) Connect(spec loop.Spec) error {
+	reconcile, promote := spec.Reconcile, spec.Promote
+	spec.Reconcile = func(run *loop.Run) error {
+		settled := false
+		b.begin(run)
+		defer func() { b.end(run, settled) }()
+		err := reconcile(run)
+		settled = err == nil
+		return err
+	}
+	spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
+		b.mu.Lock()
+		keys := b.pending.Keys()
+		b.mu.Unlock()
+		for _, key := range keys {
+			enqueue(key.(loop.Key))
+		}
+		return promote(bucket, enqueue)
+	}
+	l, err := b.scope.NewLoop(b.scope.Context(), spec)
+	b.loop.Store(l)
+	return err
+}
+
+func (b *Bridge) begin(run *loop.Run) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending.Remove(run.Key())
+	b.running[run.Key()] = run
+}
+
+func (b *Bridge) end(run *loop.Run, settled bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.running, run.Key())
+	if !settled {
+		b.pending.Add(run.Key(), nil)
+	}
+}
+
+// Enqueue makes a key due, after a delay if that is above zero. Call it after Connect.
+func (b *Bridge) Enqueue(key loop.Key, reason loop.Reason, delay time.Duration) {
+	b.mu.Lock()
+	b.pending.Add(key, nil)
+	b.mu.Unlock()
+	if delay > 0 {
+		b.loop.Load().EnqueueAfter(key, delay)
+	} else {
+		b.loop.Load().Enqueue(key, loop.Trigger{Reason: reason})
+	}
+}
+
+// Context ends when the host stops.
+func (b *Bridge) Context() context.Context { return b.scope.Context() }
+
+// Retry is an error that asks for another run after a backoff, and is no failure.
+type Retry string
+
+func (r Retry) Error() string { return string(r) }
+
+// Is gives a Retry the loop's verdict on a stale cache, which is the one wanted.
+func (Retry) Is(target error) bool { return target == kube.ErrStale }

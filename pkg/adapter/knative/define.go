@@ -1,0 +1,97 @@
+package knative
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/cache"
+	knative "knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/logging"
+	"knative.dev/pkg/reconciler"
+
+	"github.com/trimtab-dev/trimtab/pkg/adapter/internal/bridge"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+)
+
+// Define names a Knative controller, so that sharedmain can run it and reconcilertest can test it. It gets as many
+// workers as its Impl's Concurrency. A Fatal on the constructor's logger panics instead of exiting, which makes it an
+// error in the constructor, in a ConfigMap's observer and in a reconcile.
+func Define(name string, constructor injection.ControllerConstructor) controller.Definition {
+	return host.Define(name, func(scope *host.Scope) error {
+		b, err := bridge.New(scope, scheme.Scheme)
+		if err != nil {
+			return err
+		}
+		ctx := logging.WithLogger(scope.Context(), scope.Logger.WithOptions(zap.WithFatalHook(panicOnFatal{})).Sugar())
+		configs := &watcher{scope: scope}
+		impl := constructor(knative.WithEventRecorder(ctx, b), configs)
+		if impl == nil || impl.Reconciler == nil || reflect.ValueOf(impl.WorkQueue()).IsNil() {
+			return errors.New("the constructor must return the result of a generated NewImpl, or of controller.NewContext")
+		}
+		if err := errors.Join(check(scope, impl.Reconciler), b.Connect(specOf(impl))); err != nil {
+			impl.WorkQueue().ShutDown()
+			return err
+		}
+		divert(impl, b)
+		for _, c := range scope.Caches.Required() {
+			// Generated reconcilers read them to manage finalizers with server-side apply.
+			if c.Spec() == nil {
+				c.KeepManagedFields()
+			}
+		}
+		configs.begin()
+		return nil
+	})
+}
+
+type panicOnFatal struct{}
+
+func (panicOnFatal) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) { panic(entry.Message) }
+
+// check speaks up about what a stock process would do for a reconciler, and this one does not.
+func check(scope *host.Scope, r knative.Reconciler) error {
+	value := reflect.ValueOf(r)
+	if has(value, "Path") && (has(value, "Admit") || has(value, "Convert")) {
+		return fmt.Errorf("%T is a Knative webhook, which would never be served: keep it in a stock process, or port it to package admission", r)
+	}
+	// This is where generated code keeps the author's reconciler.
+	if value = reflect.Indirect(value); value.Kind() == reflect.Struct {
+		if inner := value.FieldByName("reconciler"); inner.Kind() == reflect.Interface && has(inner.Elem(), "ObserveKind") {
+			scope.Logger.Warn("ObserveKind is never called: a key runs only on the replica that leads it")
+		}
+	}
+	return nil
+}
+
+func has(value reflect.Value, method string) bool {
+	return value.IsValid() && value.MethodByName(method).IsValid()
+}
+
+func specOf(impl *knative.Impl) loop.Spec {
+	spec := loop.Spec{
+		Workers: max(impl.Concurrency, 0),
+		Reconcile: func(run *loop.Run) error {
+			err := impl.Reconciler.Reconcile(run, cache.ObjectName(run.Key()).String())
+			if apierrors.IsConflict(err) {
+				return bridge.Retry(err.Error()) // Knative retries these quietly.
+			}
+			return err
+		},
+		Promote: func(reconciler.Bucket, func(loop.Key)) error { return nil },
+	}
+	if aware, ok := impl.Reconciler.(reconciler.LeaderAware); ok {
+		spec.Demote = aware.Demote
+		spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
+			return aware.Promote(bucket, func(_ reconciler.Bucket, key loop.Key) { enqueue(key) })
+		}
+	}
+	return spec
+}

@@ -1,0 +1,12 @@
+// Package knative runs Knative controllers in a Trimtab process, and Trimtab controllers in a Knative process.
+//
+// Under [Define], an unmodified constructor's keys go through the same loop as a native controller's:
+//
+//   - They are timed and counted by the same code, have a deadline, survive a panic, and are sharded and fenced.
+//   - A key does not run again until the injected informers show what it wrote with the reconcile's context.
+//   - EnqueueSlow and GlobalResync wait behind fresh changes.
+//   - A missing CRD, permission or ConfigMap holds up this controller alone, is named in readiness, and heals.
+//   - A key runs only on the replica that leads it, so ObserveKind is never called.
+//
+// Under [Constructor], a definition keeps its own loop and caches, and follows the stock process's leader election.
+package knative
