@@ -37,6 +37,8 @@ type kind struct {
 	Scale []string
 	// BareStatus keeps status writes to the status and the object's UID.
 	BareStatus bool
+	// BareMetadata leaves labels, annotations and finalizers alone.
+	BareMetadata bool
 }
 
 var commonEdits = []doc{
@@ -113,8 +115,8 @@ func (s *side) eventsUntilLast(watch string, isReal bool) []any {
 		obj, name := field(event, "object"), field(event, "object", "metadata", "name")
 		// When the clock ticks between two writes, a real server may store nothing but a manager's new time.
 		stamped := field(decode(raw), "object", "metadata", "managedFields")
-		// It also stores a new claim without its phase, which the next write adds, to no visible effect.
-		excused := !cmp.Equal(stamped, managers[name]) || field(obj, "kind") == "PersistentVolumeClaim"
+		// It also stores a claim without its phase and a Job without its labels, which the next write adds invisibly.
+		excused := !cmp.Equal(stamped, managers[name]) || field(obj, "kind") == "PersistentVolumeClaim" || field(obj, "kind") == "Job"
 		if !isReal || !excused || field(event, "type") != "MODIFIED" || !cmp.Equal(obj, latest[name]) {
 			events = append(events, event)
 		}
@@ -144,7 +146,7 @@ func merged(base doc, edits ...doc) string {
 func (g generator) rarely() bool { return g.IntN(10) == 0 }
 
 func (g generator) edit() doc {
-	if g.IntN(5) < 2 {
+	if g.IntN(5) < 2 && !g.BareMetadata {
 		return pick(g.Rand, commonEdits...)
 	}
 	return pick(g.Rand, g.Edits...)
@@ -216,6 +218,9 @@ func (g generator) next() op {
 		}
 		o.contentType, o.body = string(pick(g.Rand, types.MergePatchType, types.StrategicMergePatchType)), toJSON(patch)
 	case 14:
+		if g.BareMetadata {
+			return g.read(target)
+		}
 		o.contentType, o.body = string(types.JSONPatchType), pick(g.Rand,
 			`[{"op":"remove","path":"/metadata/finalizers"}]`,
 			`[{"op":"add","path":"/metadata/labels","value":{"tier":"front"}}]`,

@@ -232,6 +232,13 @@ func maskValue(name string, v any) any {
 				delete(v["metadata"].(doc), "annotations")
 			}
 		}
+		// A real server hides this field of an ExternalName Service from most answers, but stores and tracks it.
+		if delete(v, "f:internalTrafficPolicy"); v["type"] == "ExternalName" {
+			delete(v, "internalTrafficPolicy")
+		}
+		if name == "managedFields" {
+			delete(v, "time")
+		}
 		for k, child := range v {
 			if v[k] = maskValue(k, child); v[k] == nil && k == "creationTimestamp" || v[k] == "" && k == "continue" {
 				delete(v, k)
@@ -247,7 +254,7 @@ func maskValue(name string, v any) any {
 		}
 		return v
 	}
-	volatile := []string{"resourceVersion", "creationTimestamp", "deletionTimestamp", "time", "lastTransitionTime", "continue", "clusterIP", "clusterIPs", "nodePort"}
+	volatile := []string{"resourceVersion", "creationTimestamp", "deletionTimestamp", "lastTransitionTime", "continue", "clusterIP", "clusterIPs", "nodePort"}
 	if v != nil && v != "" && v != "None" && slices.Contains(volatile, name) {
 		return "masked"
 	}

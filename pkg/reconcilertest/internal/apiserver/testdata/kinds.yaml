@@ -55,8 +55,8 @@
   base: {apiVersion: v1, kind: Pod, spec: {automountServiceAccountToken: false, containers: [{name: app, image: "app:1"}]}}
   statuses: [{phase: Running}, {message: hello}]
   edits:
-  - spec: {containers: [{name: app, image: "app:2"}]}
-  - spec: {containers: [{name: app, image: app, resources: {limits: {cpu: "0.5", memory: 1Gi}}}]}
+  - spec: {automountServiceAccountToken: false, containers: [{name: app, image: "app:2"}]}
+  - spec: {automountServiceAccountToken: false, containers: [{name: app, image: app, resources: {limits: {cpu: "0.5", memory: 1Gi}}}]}
   - spec: {nodeName: elsewhere}
   - spec: {restartPolicy: Never}
   - spec: {volumes: [{name: scratch, emptyDir: {}}]}
@@ -127,12 +127,11 @@
 - path: apis/coordination.k8s.io/v1/leases
   base: {apiVersion: coordination.k8s.io/v1, kind: Lease}
   edits: [{spec: {holderIdentity: one}}, {spec: {holderIdentity: two, renewTime: "2020-01-01T00:00:00.123456Z"}}]
-- path: apis/example.com/v1/widgets
-  bareStatus: true # releases differ on who manages labels that are applied with the status, and ignored
+- &widgets
+  path: apis/example.com/v1/widgets
   scale: [application/json, application/merge-patch+json] # an apply can make a real server fail with 500
   fields: [spec.colour=red]
   base: {apiVersion: example.com/v1, kind: Widget, spec: {}}
-  statuses: [{phase: Up}, {replicas: 2}, {replicas: many}]
   edits:
   - *three
   - spec: {replicas: 4}
@@ -148,3 +147,7 @@
   - spec: {ports: [{name: a}]}
   - spec: {ports: [{name: b, port: 81}]}
   - spec: {pruned: 1}
+# Releases differ on who manages the metadata that a status write ignores, so the two are tried apart.
+- <<: *widgets
+  bareMetadata: true
+  statuses: [{phase: Up}, {replicas: 2}, {replicas: many}]
