@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Operation is what a request does to its object.
@@ -24,6 +25,8 @@ const (
 
 // Request describes the request that a handler is deciding.
 type Request struct {
+	// UID identifies this call. A reinvocation has another.
+	UID       types.UID
 	Operation Operation
 	// Namespace is the request's. An object that arrives without one is given it before the handler is called.
 	Namespace string
@@ -53,6 +56,7 @@ func RequestFrom(ctx context.Context) Request {
 	}
 	req := c.request
 	return Request{
+		UID:       req.UID,
 		Operation: req.Operation,
 		Namespace: req.Namespace,
 		Name:      req.Name,

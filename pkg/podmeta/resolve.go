@@ -29,7 +29,8 @@ type Conflict struct {
 }
 
 // ConflictMessage describes the conflicts on one line of bounded length, for a
-// warning or an Event. It is empty if there are none.
+// warning or an Event. It is empty if there are none, and names the winning
+// source only if Source is set.
 func (v Value) ConflictMessage() string {
 	if len(v.Conflicts) == 0 {
 		return ""
@@ -38,7 +39,11 @@ func (v Value) ConflictMessage() string {
 	for i, c := range v.Conflicts {
 		ignored[i] = fmt.Sprintf("%s=%s", c.Source, excerpt(c.Value))
 	}
-	return fmt.Sprintf("%s is %s from %s; ignoring %s", v.Rule, excerpt(v.Value), v.Source, strings.Join(ignored, ", "))
+	winner := excerpt(v.Value)
+	if v.Source != (Source{}) {
+		winner += " from " + v.Source.String()
+	}
+	return fmt.Sprintf("%s is %s; ignoring %s", v.Rule, winner, strings.Join(ignored, ", "))
 }
 
 func excerpt(text string) string {

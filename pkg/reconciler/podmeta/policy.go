@@ -1,0 +1,113 @@
+package podmeta
+
+import (
+	"context"
+	"sync"
+
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+
+	"github.com/trimtab-dev/trimtab/internal/policyreport"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/podmeta"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// livePolicy is the policy in force on this replica.
+type livePolicy struct {
+	current *watch.Value[*podmeta.Policy]
+	// changed is signalled whenever applied may have a new answer.
+	changed chan struct{}
+
+	mu      sync.Mutex
+	started bool
+	// users counts the requests and reconciles that are running under each policy.
+	users map[*podmeta.Policy]int
+}
+
+// followPolicy loads config-podmeta, and reports its version for as long as the process runs.
+func followPolicy(ctx context.Context, process policyreport.Process) (*livePolicy, error) {
+	namespace := watch.SystemNamespace(ctx)
+	off := &podmeta.Policy{}
+	l := &livePolicy{
+		current: watch.NewValue("ConfigMap "+podmeta.ConfigMapName, off),
+		changed: make(chan struct{}, 1),
+		users:   map[*podmeta.Policy]int{},
+	}
+	loaded := false
+	_, err := watch.Config(ctx, podmeta.ConfigMapName, func(data map[string]string) (*podmeta.Policy, error) {
+		policy, err := podmeta.Parse(data, namespace)
+		switch {
+		case err == nil:
+			loaded = loaded || data != nil
+			l.set(policy)
+		case !loaded:
+			// The defaults cover every namespace, which the policy with the typo may not have meant to.
+			l.set(off)
+		}
+		return policy, err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// Reporting begins before the caches are filled, so that a replica that is still starting is waited for.
+	reported := make(chan struct{})
+	go func() {
+		defer close(reported)
+		policyreport.Publish(ctx, kubeclient.Get(ctx).CoordinationV1().Leases(namespace), process, l.applied, l.changed)
+	}()
+	return l, controller.Go(ctx, func(context.Context) {
+		l.mu.Lock()
+		l.started = true
+		l.mu.Unlock()
+		l.signal()
+		<-reported
+	})
+}
+
+func (l *livePolicy) set(policy *podmeta.Policy) {
+	l.current.Set(policy)
+	l.signal()
+}
+
+func (l *livePolicy) signal() {
+	select {
+	case l.changed <- struct{}{}:
+	default:
+	}
+}
+
+// use returns the policy for one request or reconcile, which must call release when it ends.
+func (l *livePolicy) use(ctx context.Context) (policy *podmeta.Policy, release func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	policy = l.current.Get(ctx)
+	l.users[policy]++
+	return policy, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.users[policy]--; l.users[policy] > 0 {
+			return
+		}
+		delete(l.users, policy)
+		if policy != l.current.Get(context.Background()) {
+			l.signal()
+		}
+	}
+}
+
+// applied names a new version only once nothing runs under an older one. It is empty while there is none.
+func (l *livePolicy) applied() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.started {
+		return ""
+	}
+	version := l.current.Get(context.Background()).Version()
+	for policy := range l.users {
+		if policy.Version() != version {
+			return policy.Version()
+		}
+	}
+	return version
+}
