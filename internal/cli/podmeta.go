@@ -11,8 +11,10 @@ import (
 )
 
 func newPodmetaCommand() *cobra.Command {
-	return newGroup("podmeta", "Inspect how pod metadata is resolved",
+	return newGroup("podmeta", "Inspect how pod metadata is resolved, and wait for its policy",
 		newExplainCommand(),
+		newPolicyVersionCommand(),
+		newPolicyWaitCommand(),
 	)
 }
 

@@ -138,9 +138,9 @@ func TestWhatTheHandlerSees(t *testing.T) {
 			}
 			return nil
 		})).review(t, admissionv1.AdmissionRequest{
-			Operation: tc.operation, Namespace: "shop", Name: "p", UserInfo: user, DryRun: new(true), Object: raw(tc.object), OldObject: raw(tc.old),
+			UID: "call-1", Operation: tc.operation, Namespace: "shop", Name: "p", UserInfo: user, DryRun: new(true), Object: raw(tc.object), OldObject: raw(tc.old),
 		})
-		want := seen{Request{tc.operation, "shop", "p", user, true}, tc.wantObject, tc.wantOld}
+		want := seen{Request{"call-1", tc.operation, "shop", "p", user, true}, tc.wantObject, tc.wantOld}
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: error %v, (-want +got) %s", tc.operation, err, diff)
 		}

@@ -38,7 +38,7 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 		policy, err := podmeta.Parse(data, namespace)
 		switch {
 		case err == nil:
-			loaded = loaded || data != nil
+			loaded = data != nil
 			l.set(policy)
 		case !loaded:
 			// The defaults cover every namespace, which the policy with the typo may not have meant to.
