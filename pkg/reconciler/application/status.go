@@ -1,0 +1,92 @@
+package application
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+)
+
+const (
+	reasonNoMembers     = "NoMembers"
+	reasonDenied        = "AccessDenied"
+	reasonForbidden     = "ControllerForbidden"
+	reasonUnavailable   = "APIUnavailable"
+	reasonNotServed     = "KindNotServed"
+	reasonClusterScoped = "KindClusterScoped"
+	reasonKindsLeftOut  = "KindsLeftOut"
+)
+
+// gap is something that could not be looked at. It blocks readiness if the spec asks for it by name.
+type gap struct {
+	reason, message string
+	blocks          bool
+}
+
+// gapsOf weighs what a query could not look at. Inferred kinds are those that can be listed: the role "view" lacks
+// Secrets, and somebody else's API may be down, and neither should fail an Application that never named them.
+func gapsOf(spec *v1alpha1.ApplicationSpec, catalog *membership.Catalog, found membership.Result) []gap {
+	named := len(spec.Kinds) > 0
+	var gaps []gap
+	for _, denial := range found.Denials {
+		gaps = append(gaps, gap{reasonDenied, denial.String(), named || denial.Total})
+	}
+	if len(found.Forbidden) > 0 {
+		gaps = append(gaps, gap{reasonForbidden, membership.DescribeForbidden(found.Forbidden) + ", or narrow spec.kinds", true})
+	}
+	if len(found.Unavailable) > 0 {
+		gaps = append(gaps, gap{reasonUnavailable, membership.DescribeUnavailable(found.Unavailable), named})
+	}
+	if len(catalog.Broken) > 0 && !named {
+		gaps = append(gaps, gap{reasonUnavailable, membership.DescribeUnavailable(nil, catalog.Broken...), false})
+	}
+	return gaps
+}
+
+func markUnselected(status *v1alpha1.ApplicationStatus, cause error) {
+	status.SetMembers(nil)
+	status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, membership.SelectorReason(cause), "%s", cause)
+	markVisible(status, nil)
+}
+
+func markMembers(status *v1alpha1.ApplicationStatus, selector labels.Selector, members []membership.Member) {
+	listed := make([]v1alpha1.Member, len(members))
+	for i, m := range members {
+		listed[i] = v1alpha1.Member{
+			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name,
+			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message,
+		}
+	}
+	status.SetMembers(listed)
+	switch unready, description := membership.Unready(members); {
+	case len(members) == 0:
+		status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, reasonNoMembers, "nothing matches the selector %s", membership.Clip(selector.String()))
+	case unready > 0:
+		status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, membership.ReasonMembersNotReady, "%s", description)
+	default:
+		status.Manage().MarkTrue(v1alpha1.ConditionMembersReady)
+	}
+}
+
+// markVisible comes last, so that Ready gives a blocking gap as its reason rather than the members that it hides.
+func markVisible(status *v1alpha1.ApplicationStatus, gaps []gap) {
+	blocking := slices.DeleteFunc(slices.Clone(gaps), func(g gap) bool { return !g.blocks })
+	switch {
+	case len(blocking) > 0:
+		status.Manage().MarkFalse(v1alpha1.ConditionMembersVisible, blocking[0].reason, "%s", describe(blocking))
+	case len(gaps) > 0:
+		status.Manage().MarkTrueWithReason(v1alpha1.ConditionMembersVisible, reasonKindsLeftOut, "%s", describe(gaps))
+	default:
+		status.Manage().MarkTrue(v1alpha1.ConditionMembersVisible)
+	}
+}
+
+func describe(gaps []gap) string {
+	messages := make([]string, len(gaps))
+	for i, g := range gaps {
+		messages[i] = g.message
+	}
+	return membership.Some(slices.Compact(messages), "; ")
+}
