@@ -87,7 +87,7 @@ func (r *rig) patch(obj object, patch string, subresource ...string) {
 	r.Helper()
 	data, err := yaml.YAMLToJSON([]byte(patch))
 	r.must(err)
-	_, err = r.client(obj).Patch(r.Context(), obj.GetName(), types.MergePatchType, data, metav1.PatchOptions{}, subresource...)
+	_, err = r.client(obj).Patch(context.Background(), obj.GetName(), types.MergePatchType, data, metav1.PatchOptions{}, subresource...)
 	r.must(err)
 }
 

@@ -4,6 +4,7 @@ package applications
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,6 +27,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
@@ -71,7 +73,7 @@ func (r *rig) must(err error) {
 	}
 }
 
-// install applies the manifests whose names contain "crd" or "rbac", and those that they need.
+// install applies the namespace, the RBAC and the CRDs. The Deployments could not run here.
 func (r *rig) install(manifests func() ([]config.File, error)) {
 	r.Helper()
 	files, err := manifests()
@@ -150,15 +152,17 @@ func (r *rig) start(args ...string) *process {
 	p := &process{}
 	account.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{p, next} })
 
+	options, flags := &sigapp.Options{}, flag.NewFlagSet("test", flag.ContinueOnError)
+	options.AddFlags(flags)
 	listening, done := make(chan sharedmain.Addresses, 1), make(chan error, 1)
 	main := sharedmain.Process{
-		Name: "trimtab-controller", Config: account, Log: p,
+		Name: "trimtab-controller", Config: account, Log: p, Flags: flags,
 		Args: append([]string{
 			"--system-namespace=trimtab-system", "--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0", "--debug-address=0",
 		}, args...),
 		Listening: func(at sharedmain.Addresses) { listening <- at },
 	}
-	definitions := []controller.Definition{application.Controller}
+	definitions := []controller.Definition{application.Controller, sigapp.Controller(options)}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { done <- main.Run(ctx, definitions...) }()
 	select {
