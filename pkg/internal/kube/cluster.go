@@ -53,6 +53,9 @@ func NewCluster(name string, config *rest.Config, count Counter) (*Cluster, erro
 	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return &transport{next: next, cluster: c, prefix: strings.TrimSuffix(server.Path, "/"), count: count}
 	})
+	if config.WarningHandler == nil && config.WarningHandlerWithContext == nil {
+		c.Config.WarningHandlerWithContext = &warnings{}
+	}
 	if c.Config.UserAgent == "" {
 		c.Config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
