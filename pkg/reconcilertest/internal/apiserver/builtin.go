@@ -24,7 +24,6 @@ var (
 var unmodelledResources = []schema.GroupVersionResource{
 	{Version: "v1", Resource: "bindings"},
 	{Version: "v1", Resource: "componentstatuses"},
-	{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
 	{Group: "authentication.k8s.io", Version: "v1", Resource: "tokenreviews"},
 	{Group: "authorization.k8s.io", Version: "v1", Resource: "selfsubjectrulesreviews"},
 	{Group: "autoscaling", Version: "v1", Resource: "horizontalpodautoscalers"},
@@ -68,6 +67,7 @@ var builtinGroups = []struct {
 		{"ServiceAccount", namespaced | returnsDeleted, "sa"},
 		{"Service", namespaced | hasStatus | createOnUpdate | returnsDeleted, "svc"},
 	}},
+	{"apiregistration.k8s.io", "v1", []builtinKind{{"APIService", hasStatus | alwaysEmpty, ""}}},
 	{"apps", "v1", []builtinKind{
 		{"ControllerRevision", namespaced, ""},
 		{"DaemonSet", workload, "ds"},
@@ -181,7 +181,7 @@ func newBuiltin(gvk schema.GroupVersionKind, k builtinKind) *resource {
 		selectable:           strings.Fields(selectableFields[k.kind]),
 	}
 	r.storage = r
-	if gvk.Group == crds.Group || gvk.Group == "admissionregistration.k8s.io" {
+	if gvk.Group == crds.Group || gvk.Group == "admissionregistration.k8s.io" || gvk.Group == "apiregistration.k8s.io" {
 		r.categories = []string{"api-extensions"}
 	}
 	switch k.kind {

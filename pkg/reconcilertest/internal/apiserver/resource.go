@@ -24,6 +24,7 @@ const (
 	returnsDeleted         // a DELETE answers with the object, not a Status
 	orphansByDefault       // a DELETE without a policy keeps the dependents
 	review                 // answered, never stored
+	alwaysEmpty            // can be listed and watched, and nothing else
 	webhookConverted       // a CRD version that only a conversion webhook could serve
 )
 

@@ -78,6 +78,9 @@ func (s *Server) resolve(c *call) error {
 	}
 	acrossNamespaces := c.res.is(namespaced) && c.Namespace == ""
 	collection := c.Verb == "list" || c.Verb == "watch"
+	if c.res.is(alwaysEmpty) && !collection {
+		return notModelled("to %s %s", c.Verb, c.res.GroupResource())
+	}
 	if !c.res.is(namespaced) && c.Namespace != "" || acrossNamespaces && c.Name != "" && !collection {
 		return errNoSuchPath
 	}

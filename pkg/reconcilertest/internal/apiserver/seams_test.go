@@ -198,6 +198,8 @@ func TestRefusals(t *testing.T) {
 		{200, get("/apis/example.com/v1/widgets")},
 		{501, get("/apis/example.com/v2/widgets")},
 		{501, get("/openapi/v3")},
+		{200, get("/apis/apiregistration.k8s.io/v1/apiservices")},
+		{501, op{method: "POST", path: "/apis/apiregistration.k8s.io/v1/apiservices"}},
 		{501, op{method: "POST", path: "/api/v1/namespaces/default/pods/p/eviction"}},
 		{504, get(maps + "?resourceVersion=999")},
 		{405, op{method: "POST", path: "/api/v1/configmaps", body: "{}"}},
