@@ -14,6 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap"
 	secretinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/secret"
 	configmapreconciler "knative.dev/pkg/client/injection/kube/reconciler/core/v1/configmap"
@@ -85,6 +88,28 @@ func TestKnativeConfigDefault(t *testing.T) {
 		t.Fatal(err)
 	}
 	is("default")
+}
+
+// injected stands for a generated informer of a custom kind, under itself as the context's key.
+type injected struct{ informers.GenericInformer }
+
+func TestKnativeWaitsForAMissingCRD(t *testing.T) {
+	r := newRig(t)
+	custom := &injected{}
+	ctx := context.WithValue(injection.WithNamespaceScope(t.Context(), r.Namespace), custom, custom)
+	r.Host = testkit.Must(host.New(ctx, r.Options(), knative.Define("owners", func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl {
+		client := dynamic.NewForConfigOrDie(injection.GetConfig(ctx))
+		custom.GenericInformer = dynamicinformer.NewFilteredDynamicInformer(client, testkit.Resource("Late"), r.Namespace, 0, nil, nil)
+		ctx.Value(custom)
+		return generated(ctx, idle)
+	}), bystander))(t)
+	r.Host.Start()
+	defer r.Host.Stop()
+	r.heldUp("does not serve lates")
+	if err := r.Cluster.Apply(t.Context(), testkit.CRD("Late", true)); err != nil {
+		t.Fatal(err)
+	}
+	r.healed()
 }
 
 func TestKnativeEnqueues(t *testing.T) {

@@ -48,6 +48,7 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 			}
 		}
 		configs.begin()
+		awaitHandlers(scope, b)
 		return nil
 	})
 }

@@ -3,12 +3,20 @@ package knative
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	knative "knative.dev/pkg/controller"
 
 	"github.com/trimtab-dev/trimtab/pkg/adapter/internal/bridge"
+	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+)
+
+// A controller's handlers count as through with the initial list after a lull, or at the latest after maxLulls tries.
+const (
+	lull     = 5 * time.Millisecond
+	maxLulls = 200
 )
 
 // divert sends all that is enqueued on impl to the loop.
@@ -38,6 +46,35 @@ func divert(impl *knative.Impl, b *bridge.Bridge) {
 				b.Enqueue(key, reason, 0)
 			}
 		}
+	}()
+}
+
+// awaitHandlers keeps the controller from starting while its handlers still enqueue the initial list, which they do as
+// fresh changes. Those keys then come back through Promote, in the slow lane. An informer does not tell when other
+// people's handlers have caught up, and guessing too early costs only that order.
+func awaitHandlers(scope *host.Scope, b *bridge.Bridge) {
+	required, done := scope.Caches.Required(), scope.Context().Done()
+	hold := scope.Caches.Hold("its event handlers")
+	go func() {
+		for _, c := range required {
+			select {
+			case <-c.Filled():
+			case <-done:
+				return
+			}
+		}
+		b.Stirred()
+		for range maxLulls {
+			select {
+			case <-time.After(lull):
+			case <-done:
+				return
+			}
+			if !b.Stirred() {
+				break
+			}
+		}
+		hold.Release()
 	}()
 }
 

@@ -32,6 +32,8 @@ type Bridge struct {
 	// loop is nil until Connect, since a controller wants its recorder before it tells how it is to be run.
 	loop   atomic.Pointer[loop.Loop]
 	strays *rate.Limiter
+	// stirred is set by each Enqueue.
+	stirred atomic.Bool
 
 	mu      sync.Mutex
 	pending *simplelru.LRU
@@ -90,6 +92,7 @@ func (b *Bridge) end(run *loop.Run, settled bool) {
 
 // Enqueue makes a key due, after a delay if that is above zero. Call it after Connect.
 func (b *Bridge) Enqueue(key loop.Key, reason loop.Reason, delay time.Duration) {
+	b.stirred.Store(true)
 	b.mu.Lock()
 	b.pending.Add(key, nil)
 	b.mu.Unlock()
@@ -99,6 +102,9 @@ func (b *Bridge) Enqueue(key loop.Key, reason loop.Reason, delay time.Duration) 
 		b.loop.Load().Enqueue(key, loop.Trigger{Reason: reason})
 	}
 }
+
+// Stirred reports whether a key has been enqueued since the last call.
+func (b *Bridge) Stirred() bool { return b.stirred.Swap(false) }
 
 // Context ends when the host stops.
 func (b *Bridge) Context() context.Context { return b.scope.Context() }
