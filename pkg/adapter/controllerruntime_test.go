@@ -45,11 +45,11 @@ func ofKind(kind string) *unstructured.Unstructured {
 
 func TestRuntimeWaitsForAMissingCRD(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"Narrow", "Wide"} {
-		t.Run(kind, func(t *testing.T) {
-			r := newRig(t)
+	for name, wide := range map[string]bool{"in one namespace": false, "in all": true} {
+		t.Run(name, func(t *testing.T) {
+			r, kind := newRig(t), newKind()
 			options := within(r.Namespace)
-			if kind == "Wide" {
+			if wide {
 				options.Cache.ByObject = map[client.Object]cache.ByObject{ofKind(kind): {Namespaces: map[string]cache.Config{}}}
 			}
 			r.Start(controllerruntime.Define("owners", options, func(_ context.Context, mgr manager.Manager) error {

@@ -95,18 +95,18 @@ type injected struct{ informers.GenericInformer }
 
 func TestKnativeWaitsForAMissingCRD(t *testing.T) {
 	r := newRig(t)
-	custom := &injected{}
+	custom, late := &injected{}, newKind()
 	ctx := context.WithValue(injection.WithNamespaceScope(t.Context(), r.Namespace), custom, custom)
 	r.Host = testkit.Must(host.New(ctx, r.Options(), knative.Define("owners", func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl {
 		client := dynamic.NewForConfigOrDie(injection.GetConfig(ctx))
-		custom.GenericInformer = dynamicinformer.NewFilteredDynamicInformer(client, testkit.Resource("Late"), r.Namespace, 0, nil, nil)
+		custom.GenericInformer = dynamicinformer.NewFilteredDynamicInformer(client, testkit.Resource(late), r.Namespace, 0, nil, nil)
 		ctx.Value(custom)
 		return generated(ctx, idle)
 	}), bystander))(t)
 	r.Host.Start()
 	defer r.Host.Stop()
-	r.heldUp("does not serve lates")
-	if err := r.Cluster.Apply(t.Context(), testkit.CRD("Late", true)); err != nil {
+	r.heldUp("does not serve " + testkit.Resource(late).Resource)
+	if err := r.Cluster.Apply(t.Context(), testkit.CRD(late, true)); err != nil {
 		t.Fatal(err)
 	}
 	r.healed()

@@ -3,7 +3,9 @@ package adapter_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -175,6 +177,11 @@ func eachStyle(t *testing.T, test func(t *testing.T, r rig, s style)) {
 		t.Run(name, func(t *testing.T) { test(t, newRig(t), s) })
 	}
 }
+
+var kinds atomic.Int32
+
+// newKind names a kind that the shared cluster lacks, however often the tests are repeated.
+func newKind() string { return fmt.Sprint("Late", kinds.Add(1)) }
 
 // put creates or replaces a ConfigMap.
 func (r rig) put(name, value string) {
