@@ -116,7 +116,7 @@ func (j *job) replace(ctx context.Context, w *wanted, m *manifest, cause error) 
 	}
 	// The server validates and admits an object before it finds the name taken.
 	request := j.conn.REST.Post().AbsPath(w.resource.Path(w.namespace, "")).Param("dryRun", metav1.DryRunAll)
-	if _, err := j.send(ctx, w.ref, request.SetHeader("Content-Type", "application/json").Body(body)); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := j.do(ctx, w.ref, request.SetHeader("Content-Type", "application/json").Body(body)); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("it is kept, since its replacement would be refused: %w", err)
 	}
 	if err := j.confirm(ctx); err != nil {

@@ -61,6 +61,9 @@ type estate struct {
 	err error
 }
 
+// unknown reports whether children with an ownerReference may have been missed that another attempt would find.
+func (e *estate) unknown() bool { return e.cluster == "" && (unanswered(e.err) || passing(e.err)) }
+
 // cleanUp removes the children that the garbage collector cannot, and saves from it those that are protected.
 func (f *family) cleanUp(ctx context.Context, owner kube.Object) error {
 	orphans, known := f.orphaning(owner)
@@ -90,8 +93,9 @@ func (f *family) cleanUp(ctx context.Context, owner kube.Object) error {
 			}
 		}
 		must, may := settle(ctx, estates, orphans)
-		if j := estates[0].job; may != nil && (orphans || wish == orphanUnreachable) && ctx.Err() == nil && loop.Judge(may).Result.Failed() {
-			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", j.explain(may))
+		hopeless := loop.Judge(may).Result.Failed() && ctx.Err() == nil && (!passing(may) || overdue(owner.GetDeletionTimestamp().Time))
+		if hopeless && (orphans || wish == orphanUnreachable) {
+			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", estates[0].explain(may))
 			may = nil
 			// A cluster that hangs is then waited for once, and not in every later attempt.
 			for _, e := range estates {
@@ -151,7 +155,7 @@ func (st *state) decide(ctx context.Context, local []*estate, orphans bool) (boo
 		orphans = orphans || slices.ContainsFunc(e.found, func(f found) bool {
 			return e.owner.reaches(f.namespace) && !protected(f.obj) && !e.refers(f.obj)
 		})
-		if !orphans && unanswered(e.err) {
+		if !orphans && e.unknown() {
 			return false, e.err
 		}
 	}
@@ -171,7 +175,7 @@ func (st *state) decide(ctx context.Context, local []*estate, orphans bool) (boo
 func settle(ctx context.Context, estates []*estate, orphans bool) (must, may error) {
 	kept, must := estates[0].ownerRef(ctx)
 	for _, e := range estates {
-		if e.cluster == "" && unanswered(e.err) {
+		if e.unknown() {
 			must = errors.Join(must, e.err)
 		} else {
 			may = errors.Join(may, e.err)

@@ -35,8 +35,8 @@ const (
 
 var errContended = fmt.Errorf("it keeps changing: %w", kube.ErrStale)
 
-// send makes a request about one child, as the job's account, and returns the object in the reply.
-func (j *job) send(ctx context.Context, r ref, request *rest.Request) (kube.Object, error) {
+// do makes a request about one child, as the job's account.
+func (j *job) do(ctx context.Context, r ref, request *rest.Request) ([]byte, error) {
 	if j.account != "" {
 		request.SetHeader(transport.ImpersonateUserHeader, "system:serviceaccount:"+strings.Replace(j.account, "/", ":", 1))
 	}
@@ -47,22 +47,23 @@ func (j *job) send(ctx context.Context, r ref, request *rest.Request) (kube.Obje
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	body, err := kube.Body(ctx, request)
+	return body, redact(r.kind, err)
+}
+
+// send is do for a request whose reply is the child.
+func (j *job) send(ctx context.Context, r ref, request *rest.Request) (kube.Object, error) {
+	body, err := j.do(ctx, r, request)
 	if err != nil {
-		return nil, redact(r.kind, err)
+		return nil, err
 	}
 	var obj kube.Object = &unstructured.Unstructured{}
-	if example := j.examples[r.resource.GroupVersion().WithKind(r.kind.Kind)]; example != nil && !isStatus(body) {
+	if example := j.examples[r.resource.GroupVersion().WithKind(r.kind.Kind)]; example != nil {
 		obj = emptyLike(example)
 	}
 	if kjson.Unmarshal(body, obj) != nil {
 		return nil, fmt.Errorf("the server's reply is no %s that fits %T", r.kind.Kind, obj)
 	}
 	return j.slim(obj), nil
-}
-
-// isStatus recognises the reply to a delete that is not the object.
-func isStatus(body []byte) bool {
-	return strings.HasPrefix(string(body[:min(len(body), 16)]), `{"kind":"Status"`)
 }
 
 // get returns nil for an object that does not exist.
@@ -95,8 +96,10 @@ func (j *job) delete(ctx context.Context, f found) (lingers bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	obj, err := j.send(ctx, f.ref, j.conn.REST.Delete().AbsPath(f.path()).SetHeader("Content-Type", "application/json").Body(body))
-	return err == nil && terminating(obj), err
+	body, err = j.do(ctx, f.ref, j.conn.REST.Delete().AbsPath(f.path()).SetHeader("Content-Type", "application/json").Body(body))
+	// The reply is the object or a Status.
+	var reply metav1.PartialObjectMetadata
+	return err == nil && (json.Unmarshal(body, &reply) != nil || terminating(&reply)), err
 }
 
 // insist calls act with the latest state of an object, until no other writer comes between. It does nothing once the
@@ -222,6 +225,12 @@ func (j *job) otherVersion(ctx context.Context, kind schema.GroupVersionKind) (k
 		}
 	}
 	return kube.Resource{}, &meta.NoKindMatchError{GroupKind: kind.GroupKind()}
+}
+
+// passing reports whether a server has failed in a way that another attempt is likely to mend.
+func passing(err error) bool {
+	return apierrors.IsInternalError(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) ||
+		apierrors.IsServerTimeout(err) || errors.Is(err, kube.ErrStale)
 }
 
 // unanswered reports whether a request got no reply at all.

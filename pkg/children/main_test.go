@@ -82,21 +82,21 @@ func (r *rig) needsCollector() {
 	})
 }
 
-func define(name string, build func(ctx context.Context) fn) controller.Definition {
+func define(name string, build func(ctx context.Context) fn, options ...controller.Option) controller.Definition {
 	return controller.Define(name, func(ctx context.Context) (*controller.Controller, error) {
-		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Namespaces(watch.SystemNamespace(ctx))), build(ctx))
+		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Namespaces(watch.SystemNamespace(ctx))), build(ctx), options...)
 	})
 }
 
 // syncing is a controller with one set, in which ConfigMaps are declared.
-func syncing(list func(*widget) objects) controller.Definition {
+func syncing(list func(*widget) objects, options ...controller.Option) controller.Definition {
 	return define("widgets", func(ctx context.Context) fn {
 		set := children.NewSet(ctx, "main", &corev1.ConfigMap{})
 		return func(ctx context.Context, w *widget) error {
 			_, err := set.Sync(ctx, w, list(w)...)
 			return err
 		}
-	})
+	}, options...)
 }
 
 // named makes a ConfigMap for each word of the Widget's value: NAME, NAMESPACE/NAME, or ?NAME for a held one.

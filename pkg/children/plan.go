@@ -61,6 +61,10 @@ func (j *job) plan(ctx context.Context, objs []reconciler.Object) ([]*wanted, er
 			return nil, reconciler.Permanent(fmt.Errorf("%s is listed twice in the set %q", w.id, j.def.name))
 		}
 		j.listed[w.id], list = w, append(list, w)
+		if w.err != nil {
+			// Its scope is unknown, and it may exist in another version.
+			j.listed[id{w.kind, "", w.name}] = w
+		}
 	}
 	return list, j.enlist(list)
 }
@@ -164,7 +168,8 @@ func (j *job) implied(p place) bool {
 func (j *job) record(ctx context.Context) error {
 	var places []place
 	for _, s := range j.scans {
-		needed := s.written && s.err == nil && !j.implied(s.place)
+		// A cache that is still filling will soon be written through, and one record is cheaper than several.
+		needed := s.written && (s.err == nil || errors.Is(s.err, kube.ErrStale)) && !j.implied(s.place)
 		if (needed || slices.ContainsFunc(j.recorded.Places, s.same)) && !slices.ContainsFunc(places, s.same) {
 			places = append(places, s.place)
 		}

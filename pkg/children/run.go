@@ -77,7 +77,7 @@ func (s *Set) start(ctx context.Context, obj reconciler.Object) (*job, error) {
 	if st == nil || st.family != s.def.family {
 		return nil, reconciler.Permanent(fmt.Errorf("the set %q needs the context of its own controller's Reconcile or Finalize", s.def.name))
 	}
-	if isNil(obj) || obj.GetUID() != st.run.Subject.Object().GetUID() {
+	if !st.isAbout(obj) {
 		return nil, reconciler.Permanent(fmt.Errorf("the owner of the set %q must be the object that is being reconciled", s.def.name))
 	}
 	if !st.run.Claim(s.def.name + "/" + s.cluster) {
@@ -90,6 +90,12 @@ func (s *Set) start(ctx context.Context, obj reconciler.Object) (*job, error) {
 	}
 	j.account = s.account
 	return j, nil
+}
+
+func (st *state) isAbout(obj reconciler.Object) bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return !isNil(obj) && obj.GetUID() == st.run.Subject.Object().GetUID()
 }
 
 // newJob returns a job that acts as the recorded account, and has yet to connect.
@@ -127,7 +133,11 @@ func (j *job) connect(ctx context.Context) error {
 	if j.def.connect == nil {
 		return reconciler.Permanent(fmt.Errorf("the set %q cannot reach other clusters: call WithClusters in the constructor", j.def.name))
 	}
-	remote, err := j.def.connect(ctx, j.state.run.Subject.Object(), j.cluster)
+	// Another cluster's sync may be recording its children on the run's own copy.
+	j.state.mu.Lock()
+	owner := j.state.run.Subject.Object().DeepCopyObject().(kube.Object)
+	j.state.mu.Unlock()
+	remote, err := j.def.connect(ctx, owner, j.cluster)
 	if err != nil {
 		return err
 	}

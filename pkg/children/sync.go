@@ -87,19 +87,21 @@ func (w *wanted) leaving() bool { return !w.held && w.live != nil && terminating
 
 // defines reports whether the entry is a CustomResourceDefinition of a kind, and may be about to serve it.
 func (w *wanted) defines(kind schema.GroupKind) bool {
-	if w.kind != crdKind || w.held || w.err != nil || w.live == nil {
+	if w.kind != crdKind || w.held {
 		return false
 	}
-	content, err := contentOf(w.live)
+	content, err := setFieldsOf(w.desired, w.version)
 	group, _, _ := unstructured.NestedString(content, "spec", "group")
 	name, _, _ := unstructured.NestedString(content, "spec", "names", "kind")
 	// A CRD that has been there for long and still does not serve the kind lacks that version, or was refused.
-	return err == nil && kind == schema.GroupKind{Group: group, Kind: name} && !overdue(w.live.GetCreationTimestamp().Time)
+	return err == nil && kind == schema.GroupKind{Group: group, Kind: name} && (w.live == nil || !overdue(w.live.GetCreationTimestamp().Time))
 }
 
 func (j *job) applyAll(ctx context.Context, list []*wanted) error {
 	var errs []error
 	var down error
+	// missing has the Namespaces and CRDs that could not be made.
+	var missing []ref
 	for _, containers := range []bool{true, false} {
 		for _, w := range list {
 			switch {
@@ -110,8 +112,14 @@ func (j *job) applyAll(ctx context.Context, list []*wanted) error {
 				continue
 			case w.scan == nil:
 				w.err = j.unserved(ctx, w, list)
-			case w.err == nil && !w.held:
+			case w.err != nil || w.held:
+			case w.live == nil && slices.ContainsFunc(missing, func(c ref) bool { return c.contains(w.ref) }):
+				w.err = fmt.Errorf("waiting for its Namespace or CustomResourceDefinition: %w", kube.ErrStale)
+			default:
 				w.err = j.apply(ctx, w)
+			}
+			if containers && !w.held && w.live == nil {
+				missing = append(missing, w.ref)
 			}
 			if w.err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", w.id, w.err))

@@ -1,0 +1,129 @@
+package children_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// remote returns a namespace in a second control plane, and credentials that are good only there.
+func (r *rig) remote() (shelf, *rest.Config) {
+	r.t.Helper()
+	cluster := clustertest.Shared(r.t, localcluster.Options{NoControllers: true})
+	s := shelf{r.t, testkit.Must(kubernetes.NewForConfig(cluster.Config()))(r.t), clustertest.Namespace(r.t, cluster)}
+	s.grant(s.namespace, "default", "list", "watch")
+	kubeconfig := testkit.Must(cluster.ServiceAccountKubeconfig(r.t.Context(), s.namespace, "default"))(r.t)
+	return s, testkit.Must(clientcmd.RESTConfigFromKubeConfig(kubeconfig))(r.t)
+}
+
+// delivering puts a ConfigMap, named after the cluster, into each cluster that the Widget's value names, and leaves the
+// others. It abandons those whose names follow a "!".
+func delivering(namespaces map[string]string, configs map[string]*rest.Config) controller.Definition {
+	return define("widgets", func(ctx context.Context) fn {
+		clusters := map[string]*watch.Cluster{}
+		for name, config := range configs {
+			clusters[name], _ = watch.Connect(ctx, name, config)
+		}
+		set := children.NewSet(ctx, "main").WithClusters(func(_ context.Context, _ reconciler.Object, name string) (*watch.Cluster, error) {
+			if clusters[name] == nil {
+				return nil, errors.New("no such cluster")
+			}
+			return clusters[name], nil
+		})
+		return func(ctx context.Context, w *widget) error {
+			words := strings.Fields(w.Spec.Value)
+			names := slices.DeleteFunc(slices.Concat(words, set.Clusters(w)), func(name string) bool { return name[0] == '!' })
+			names = slices.Compact(slices.Sorted(slices.Values(names)))
+			errs := make([]error, len(names))
+			var running sync.WaitGroup
+			for i, name := range names {
+				running.Go(func() {
+					switch {
+					case slices.Contains(words, "!"+name):
+						errs[i] = set.In(name).Abandon(ctx, w)
+					case slices.Contains(words, name):
+						_, errs[i] = set.In(name).Sync(ctx, w, &corev1.ConfigMap{
+							ObjectMeta: metav1.ObjectMeta{Namespace: namespaces[name], Name: name}, Data: map[string]string{"key": "ours"},
+						})
+					default:
+						_, errs[i] = set.In(name).Sync(ctx, w)
+					}
+				})
+			}
+			running.Wait()
+			return errors.Join(errs...)
+		}
+	})
+}
+
+func TestChildrenInOtherClusters(t *testing.T) {
+	r := newRig(t)
+	east, eastConfig := r.remote()
+	west, westConfig := r.remote()
+	namespaces := map[string]string{"east": east.namespace, "west": west.namespace}
+	both := delivering(namespaces, map[string]*rest.Config{"east": eastConfig, "west": westConfig})
+	r.begin("east west", both)
+	if refs := east.get("east").OwnerReferences; len(refs) > 0 {
+		t.Errorf("a remote child has the owners %v", refs)
+	}
+	east.patch("east", `{"data":{"key":"theirs"}}`)
+	r.Eventually("remote drift to be repaired", func() bool { return east.get("east").Data["key"] == "ours" })
+
+	r.set("east")
+	west.await()
+	r.Eventually("the record of west to go", func() bool { return !strings.Contains(r.Get("Widget", "w").Annotations[inventory], "west") })
+	east.want("east")
+	r.change("east west")
+
+	r.Host.Stop()
+	r.Delete("Widget", "w")
+	r.start(delivering(namespaces, map[string]*rest.Config{"west": westConfig}))
+	r.fails("deletion waits", "cluster east: no such cluster", "trimtab.dev/orphan=unreachable")
+	west.want()
+	r.Patch("Widget", "w", `{"metadata":{"annotations":{"trimtab.dev/orphan":"unreachable"}}}`)
+	r.ownerGoes()
+	east.want("east")
+}
+
+func TestAClusterThatIsGoneCanBeAbandoned(t *testing.T) {
+	r := newRig(t)
+	east, config := r.remote()
+	namespaces := map[string]string{"east": east.namespace}
+	r.begin("east", delivering(namespaces, map[string]*rest.Config{"east": config}))
+	r.Host.Stop()
+
+	impostor := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "a private page", http.StatusBadGateway)
+	}))
+	defer impostor.Close()
+	r.set("")
+	r.start(delivering(namespaces, map[string]*rest.Config{"east": {Host: impostor.URL}}))
+	if report := r.fails("cluster east", "502"); strings.Contains(report.Err.Error(), "private") {
+		t.Errorf("the reply's body is in %v", report.Err)
+	}
+	if !strings.Contains(r.Get("Widget", "w").Annotations[inventory], "east") {
+		t.Error("a cluster that could not be asked was forgotten")
+	}
+	r.change("!east")
+	r.wantNoInventory()
+	east.want("east")
+}
