@@ -10,6 +10,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/trimtab-dev/trimtab/internal/stack"
 )
 
 // Streams are a run's standard streams. A command reaches them through
@@ -19,18 +21,21 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-func commands() []*cobra.Command {
+func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
+		newDemoCommand(programs),
 		newLintCommand(),
 		newPodmetaCommand(),
 		newReleaseCommand(),
 		newStatusCommand(),
+		newUpCommand(programs),
 	}
 }
 
-// Run runs the command that args name, and returns its exit code.
-func Run(ctx context.Context, args []string, streams Streams) int {
-	root := newGroup("trimtab", "Run, inspect and check Trimtab's controllers and their files", commands()...)
+// Run runs the command that args name, and returns its exit code. programs
+// are what up and demo run, the controller first.
+func Run(ctx context.Context, args []string, streams Streams, programs ...stack.Program) int {
+	root := newGroup("trimtab", "Run, inspect and check Trimtab's controllers and their files", commands(programs)...)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(usageError)
 	// Cobra reads os.Args when given nil.

@@ -1,0 +1,13 @@
+// Command controller runs Trimtab's bundled reconcilers.
+package main
+
+import (
+	"context"
+
+	"github.com/trimtab-dev/trimtab/cmd/internal/bundle"
+)
+
+func main() {
+	program := bundle.Controller()
+	program.Main(context.Background(), program.Definitions...)
+}

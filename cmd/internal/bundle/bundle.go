@@ -1,0 +1,33 @@
+// Package bundle says what Trimtab's two processes run, for their own binaries and for the command line.
+package bundle
+
+import (
+	"flag"
+
+	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
+)
+
+// Controller is the reconcilers.
+func Controller() stack.Program {
+	flags, sigApps := flag.NewFlagSet("", flag.ContinueOnError), &sigapp.Options{}
+	sigApps.AddFlags(flags)
+	return stack.Program{
+		Process:     sharedmain.Process{Name: "trimtab-controller", Namespace: stack.Namespace, Flags: flags},
+		Definitions: []controller.Definition{application.Controller, sigapp.Controller(sigApps), podmeta.Controller},
+	}
+}
+
+// Webhook is the admission handlers. Its ports differ from the controller's, so that both can run on one machine.
+func Webhook() stack.Program {
+	return stack.Program{
+		Process: sharedmain.Process{Name: "trimtab-webhook", Namespace: stack.Namespace, Defaults: map[string]string{
+			"probe-address": "8081", "metrics-address": "9091", "debug-address": "127.0.0.1:8009",
+		}},
+		Definitions: []controller.Definition{podmeta.Webhook, podmeta.PolicyWebhook},
+	}
+}
