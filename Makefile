@@ -1,0 +1,43 @@
+# The packages that importers build on, which the race detector covers.
+FRAMEWORK = $(shell go list ./pkg/... | grep -Ev '/pkg/(apis|client|reconciler)/|/pkg/podmeta')
+
+# Tests run with -vet=off, since `make lint` runs the whole of go vet.
+.PHONY: build test test-short test-race test-tables-real corpus lint generate verify cluster
+
+build: ## Write bin/trimtab, bin/controller and bin/webhook.
+	go build -o bin/ ./cmd/...
+
+test: cluster ## Run the unit, table and real-server tests.
+	go test -vet=off -timeout 20m ./...
+
+test-short: ## Run the tests that need no control plane.
+	go test -vet=off -short ./...
+
+test-race: cluster ## Run the framework's tests under the race detector.
+	go test -vet=off -race -timeout 20m $(FRAMEWORK)
+
+test-tables-real: cluster ## Run the bundled reconcilers' and the examples' tables on a real control plane.
+	TRIMTAB_TEST_CLUSTER=real go test -vet=off -timeout 20m ./pkg/reconciler/... ./examples/website/...
+
+corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDER
+	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
+	TRIMTAB_CORPUS="$$(cd "$(CORPUS)" && pwd)" go test -vet=off -count 1 -timeout 20m -run '^TestCorpus' \
+		$$(grep -rl --include '*_test.go' '^func TestCorpus' . | xargs -n 1 dirname | sort -u)
+
+lint: ## Type-check, and run golangci-lint, which must be on PATH.
+	go build ./...
+	go vet ./...
+	golangci-lint run
+
+generate: ## Regenerate clients, informers, CRDs and third_party/.
+	hack/update-codegen.sh
+	hack/update-licenses.sh
+
+verify: ## Check that generated files and go.mod are up to date.
+	hack/verify-codegen.sh
+	hack/update-licenses.sh --verify
+	go mod tidy -diff
+	go -C hack/tools mod tidy -diff
+
+cluster:
+	@go run ./hack/warmcluster
