@@ -98,7 +98,7 @@ func (r *releaser) free(ctx context.Context, kinds []kind, d dependent) error {
 
 // gone reports whether the garbage collector is known to find no such owner. An
 // illegal reference stops it from judging a cluster-scoped object at all, so
-// removing that reference is what would have the object collected.
+// removing that reference would have the object collected when it next looks.
 func (r *releaser) gone(ctx context.Context, kinds []kind, d dependent, ref metav1.OwnerReference) bool {
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.resource.Group == group && k.name == ref.Kind })
