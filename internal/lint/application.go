@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
+	"golang.org/x/text/unicode/norm"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,7 +27,8 @@ var (
 // meantApplication also recognises an Application whose type is misspelled,
 // which would otherwise pass unchecked as somebody else's object.
 func meantApplication(apiVersion, kind string) (schema.GroupKind, bool) {
-	group, isApplication := componentkind.Group(apiVersion), strings.EqualFold(strings.TrimSpace(kind), "Application")
+	word := strings.TrimFunc(norm.NFKC.String(kind), func(r rune) bool { return !unicode.IsLetter(r) })
+	group, isApplication := componentkind.Group(apiVersion), strings.EqualFold(word, "Application")
 	switch {
 	case group == sigApplication.Group, group == "apps.k8s.io" && isApplication:
 		return sigApplication, true
