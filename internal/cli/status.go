@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +19,8 @@ import (
 const (
 	formatMermaid      = "mermaid"
 	defaultWaitTimeout = 5 * time.Minute
+	// firstReadTimeout lets even the shortest --timeout give one answer.
+	firstReadTimeout = 15 * time.Second
 )
 
 func newStatusCommand() *cobra.Command {
@@ -86,8 +90,11 @@ type statusCommand struct {
 }
 
 func (s *statusCommand) run(ctx context.Context, config *rest.Config) error {
+	first := ctx
 	if s.timeout > 0 {
-		var cancel context.CancelFunc
+		var cancelFirst, cancel context.CancelFunc
+		first, cancelFirst = context.WithTimeout(ctx, max(s.timeout, firstReadTimeout))
+		defer cancelFirst()
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
@@ -97,7 +104,7 @@ func (s *statusCommand) run(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	defer reader.Close()
-	view, err := reader.Read(ctx)
+	view, err := reader.Read(first)
 	if err != nil {
 		return err
 	}
@@ -161,9 +168,9 @@ func (s *statusCommand) print(view tree.View) (err error) {
 	case format == formatMermaid:
 		out.WriteString(tree.Mermaid(view.Applications))
 	case s.query.Name != "":
-		err = s.output.write(&out, view.Applications[0])
+		err = s.output.writeUntrusted(&out, view.Applications[0])
 	default:
-		err = s.output.write(&out, view.Applications)
+		err = s.output.writeUntrusted(&out, view.Applications)
 	}
 	if err != nil || bytes.Equal(out.Bytes(), s.printed) {
 		return err
@@ -175,5 +182,19 @@ func (s *statusCommand) print(view tree.View) (err error) {
 	}
 	s.printed = out.Bytes()
 	_, err = fmt.Fprint(s.cmd.OutOrStdout(), separator, out.String())
+	return err
+}
+
+// writeUntrusted also escapes the direction overrides that the YAML encoder leaves as they are.
+func (o *outputFlag) writeUntrusted(w io.Writer, value any) error {
+	var encoded strings.Builder
+	if err := o.write(&encoded, value); err != nil {
+		return err
+	}
+	lines := strings.Split(encoded.String(), "\n")
+	for i, line := range lines {
+		lines[i] = terminalSafe(line)
+	}
+	_, err := io.WriteString(w, strings.Join(lines, "\n"))
 	return err
 }

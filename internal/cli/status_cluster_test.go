@@ -75,10 +75,10 @@ func (c *tenancy) install(name string) {
 	}
 }
 
-// apply writes objects and then their status. NS stands for the namespace.
+// apply writes objects and then their status. As a namespace, NS stands for the test's own.
 func (c *tenancy) apply(stream string) (last *unstructured.Unstructured) {
 	c.Helper()
-	documents, err := manifest.Parse("test", []byte(strings.ReplaceAll(stream, "NS", c.namespace)))
+	documents, err := manifest.Parse("test", []byte(strings.ReplaceAll(stream, "namespace: NS", "namespace: "+c.namespace)))
 	c.must(err)
 	for _, document := range documents {
 		obj := document.Unstructured()

@@ -137,7 +137,7 @@ status:
 func TestStatusWaits(t *testing.T) {
 	c := newTenancy(t)
 	app := c.app("trimtab.dev", "shop", statusSlow)
-	c.want(outcome{1, "Application.trimtab.dev NS/shop  InProgress: slow\n", "error: not ready after 3s\n"}, "status", "shop", "--wait", "--timeout", "3s")
+	c.want(outcome{1, "Application.trimtab.dev NS/shop  InProgress: slow\n", "error: not ready after 1ms\n"}, "status", "shop", "--wait", "--timeout", "1ms")
 
 	waiting := c.start(t.Context(), "status", "shop", "--wait", "--watch", "--timeout", "2m")
 	waiting.await("slow")
