@@ -93,6 +93,9 @@ func (r *run) apply(c *Cluster, d document) error {
 		return err
 	}
 	r.remember(d, obj, live)
+	if t, ok := r.cluster(d.cluster).backend.(*tenancy); ok && obj.GroupVersionKind() == crdKind {
+		return t.awaitServed(live)
+	}
 	if resource, _ := c.resource(obj.GroupVersionKind()); resource.Status && obj.Object["status"] != nil && obj.GroupVersionKind() != crdKind {
 		obj.SetName(live.GetName())
 		return r.setStatus(c, document{object: obj, cluster: d.cluster})

@@ -22,9 +22,6 @@ import (
 // admit puts the handlers in the path of the home cluster's writes, in the order of their names, as when registered.
 func (r *run) admit() error {
 	r.idleUntil(maxWaiting, func() bool { return !r.waiting() })
-	if r.isReal() {
-		return r.serveHooks()
-	}
 	scopes := slices.SortedFunc(slices.Values(r.handlers.Scopes), func(a, b *host.Scope) int { return strings.Compare(a.Name, b.Name) })
 	var again []*host.Scope
 	for i, scope := range scopes {
@@ -36,6 +33,9 @@ func (r *run) admit() error {
 		}) {
 			again = append(again, scope)
 		}
+	}
+	if r.isReal() {
+		return r.serveHooks(scopes)
 	}
 	for _, scope := range append(scopes, again...) {
 		r.cluster("").server.AddHook(apiserver.Hook{
@@ -121,7 +121,7 @@ func compileCondition(expression string) (cel.Program, error) {
 
 // meetsConditions follows the API server: one false condition outweighs any that fail.
 func (r *run) meetsConditions(hook *webhook.Hook, req *admissionv1.AdmissionRequest) (_ bool, failed error) {
-	if len(hook.MatchConditions) == 0 {
+	if len(hook.MatchConditions) == 0 || r.isReal() {
 		return true, nil
 	}
 	var request map[string]any

@@ -53,7 +53,7 @@ func (r *run) cluster(name string) *cluster {
 	c := &cluster{name: name, furniture: map[identity]string{}}
 	var err error
 	if r.isReal() {
-		c.backend, err = r.suite.real.open(name, &r.journal)
+		c.backend, err = r.suite.real.open(r, name, slices.Concat(r.crds, r.inferred))
 	}
 	if !r.isReal() || err != nil {
 		memory := newMemoryCluster(name)

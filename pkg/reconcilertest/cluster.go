@@ -108,6 +108,9 @@ func (r *run) readKubeconfig(p *process, kubeconfig []byte) (*rest.Config, error
 // nowhere fails every request.
 type nowhere struct{ err error }
 
+// CloseIdleConnections keeps client-go from logging that it cannot.
+func (nowhere) CloseIdleConnections() {}
+
 func (n nowhere) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		_ = req.Body.Close()
@@ -145,15 +148,19 @@ func (c *Cluster) send(ctx context.Context, method string, obj *object, subresou
 	if err != nil {
 		return nil, err
 	}
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	return send(ctx, client, resource, method, obj, subresource, p)
+}
+
+func send(ctx context.Context, client rest.Interface, resource kube.Resource, method string, obj *object, subresource string, p *patch) (*object, error) {
 	name := obj.GetName()
 	if method == http.MethodPost {
 		name = ""
 	} else if name == "" {
 		return nil, fmt.Errorf("the %s has no name", obj.GetKind())
-	}
-	client, err := c.client()
-	if err != nil {
-		return nil, err
 	}
 	request := client.Verb(method).AbsPath(resource.Path(cmp.Or(obj.GetNamespace(), "default"), name), subresource).MaxRetries(0)
 	switch method {
@@ -169,10 +176,6 @@ func (c *Cluster) send(ctx context.Context, method string, obj *object, subresou
 	if p != nil {
 		request.Body(p.data).SetHeader("Content-Type", string(p.kind)).Param("fieldManager", rowClient).Param("fieldValidation", "Strict")
 	}
-	return receive(ctx, request)
-}
-
-func receive(ctx context.Context, request *rest.Request) (*object, error) {
 	body, err := kube.Body(ctx, request)
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func permissiveCRD(kind schema.GroupKind, versions []string) *object {
 	return crd
 }
 
-// watchedKinds returns, sorted, the kinds that the constructors of a host asked for.
+// watchedKinds returns the kinds that the constructors of a host asked for.
 func watchedKinds(o *Options, h *host.Host) (kinds []schema.GroupVersionKind) {
 	for _, c := range h.Caches.All() {
 		if spec := c.Spec(); spec != nil {
@@ -108,7 +108,20 @@ func watchedKinds(o *Options, h *host.Host) (kinds []schema.GroupVersionKind) {
 			}
 		}
 	}
-	slices.SortFunc(kinds, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
+	return kinds
+}
+
+// schemeKinds returns the kinds of a scheme's objects, leaving out lists and options.
+func schemeKinds(s *runtime.Scheme) (kinds []schema.GroupVersionKind) {
+	if s == nil {
+		return nil
+	}
+	for kind, goType := range s.AllKnownTypes() {
+		if kind.Version != runtime.APIVersionInternal && strings.Contains(kind.Group, ".") && !strings.HasPrefix(goType.PkgPath(), "k8s.io/") &&
+			reflect.PointerTo(goType).Implements(reflect.TypeFor[kube.Object]()) {
+			kinds = append(kinds, kind)
+		}
+	}
 	return kinds
 }
 

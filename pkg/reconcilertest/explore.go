@@ -44,7 +44,9 @@ func (p *plan) explore(t *testing.T, clean *outcome, only string) []capture.Fail
 		}
 	}
 	if len(failed) == 0 {
-		t.Logf("%d fault schedules pass; the altered steps of %d more cannot happen", len(all)-impossible, impossible)
+		if t.Logf("%d fault schedules pass", len(all)-impossible); impossible > 0 {
+			t.Logf("%d more are left out, since the steps cannot happen that way", impossible)
+		}
 		return nil
 	}
 	slices.SortStableFunc(failed, func(a, b *outcome) int { return len(a.story) - len(b.story) })

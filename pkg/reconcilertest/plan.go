@@ -19,7 +19,7 @@ type setting struct {
 	users map[string]string
 	// implied holds the kinds that get a CRD in every row, unless the row brings its own.
 	implied []schema.GroupVersionKind
-	roles   *roles
+	roles   roles
 }
 
 func newSetting(given *Options) (*setting, error) {
@@ -98,6 +98,7 @@ func newPlan(suite *suite, s *setting, row *Row) (*plan, error) {
 	}
 	maps.Copy(p.waived, s.options.Waive)
 	maps.Copy(p.waived, row.Waive)
+	p.infer()
 	return p, p.validate()
 }
 

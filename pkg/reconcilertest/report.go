@@ -11,10 +11,12 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/capture"
 )
 
-// maxLines is the most lines of a list that a report shows, and maxFindings the most findings.
+// The most that a report shows, and the most lines in a repetition that it folds.
 const (
 	maxLines    = 60
+	maxWidth    = 400
 	maxFindings = 10
+	maxPeriod   = 6
 )
 
 // failures turns a run's findings into one report.
@@ -61,19 +63,9 @@ func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'",
 
 func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
 
-// abridge folds a line that repeats, and cuts the middle out of a long list, keeping the lines that tell of a fault.
+// abridge cuts the middle out of a long list, but keeps the first line there that tells of a fault.
 func abridge(lines []string) []string {
-	var folded []string
-	for i := 0; i < len(lines); {
-		n := 1
-		for i+n < len(lines) && lines[i+n] == lines[i] {
-			n++
-		}
-		if folded = append(folded, lines[i]); n > 1 {
-			folded[len(folded)-1] += fmt.Sprintf(" (%d times)", n)
-		}
-		i += n
-	}
+	folded := fold(lines)
 	if len(folded) <= maxLines {
 		return folded
 	}
@@ -83,4 +75,30 @@ func abridge(lines []string) []string {
 		kept = []string{middle[i], "..."}
 	}
 	return slices.Concat(head, []string{fmt.Sprintf("... %d lines ...", len(middle))}, kept, tail)
+}
+
+// fold tells once of a few lines that repeat, and cuts those that are too long to read.
+func fold(lines []string) (folded []string) {
+	for len(lines) > 0 {
+		period, times := 1, 1
+		for p := 1; p <= maxPeriod && times == 1; p++ {
+			for (times+1)*p <= len(lines) && slices.Equal(lines[:p], lines[times*p:(times+1)*p]) {
+				period, times = p, times+1
+			}
+		}
+		for _, line := range lines[:period] {
+			if len(line) > maxWidth {
+				line = strings.ToValidUTF8(line[:maxWidth], "") + "..."
+			}
+			folded = append(folded, line)
+		}
+		switch {
+		case times > 1 && period == 1:
+			folded[len(folded)-1] += fmt.Sprintf(" (%d times)", times)
+		case times > 1:
+			folded = append(folded, fmt.Sprintf("  (these %d lines, %d times)", period, times))
+		}
+		lines = lines[period*times:]
+	}
+	return folded
 }

@@ -134,6 +134,9 @@ func (r *run) settle(stop func() bool) {
 
 // runOnce runs the keys that are due now, and none that those make due.
 func (r *run) runOnce() {
+	if r.isReal() {
+		r.atRest()
+	}
 	r.deliver()
 	r.idleUntil(maxWaiting, func() bool { return !r.waiting() })
 	for _, l := range r.loops() {

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
@@ -38,11 +41,14 @@ func newSuite(t *testing.T, table Table, definitions []controller.Definition) (*
 	if len(definitions) == 0 {
 		return nil, errors.New("there is no controller or admission handler to run")
 	}
+	if err := host.Check(definitions); err != nil {
+		return nil, err
+	}
 	s := &suite{definitions: definitions, plans: map[*Row]*plan{}, errs: map[*Row]error{}}
 	switch value := os.Getenv(clusterVariable); value {
 	case "", "memory":
 	case "real":
-		s.real = &realClusters{}
+		s.real = &realClusters{started: map[string]*realCluster{}}
 	default:
 		return nil, fmt.Errorf("%s is %q, and must be memory or real", clusterVariable, value)
 	}
@@ -51,13 +57,11 @@ func newSuite(t *testing.T, table Table, definitions []controller.Definition) (*
 		row := &table[i]
 		if settings[row.options] == nil {
 			loaded, err := newSetting(row.options)
-			if err == nil {
-				err = s.survey(t, loaded)
-			}
 			if err != nil {
 				s.errs[row] = err
 				continue
 			}
+			s.survey(t, loaded)
 			settings[row.options] = loaded
 		}
 		s.plans[row], s.errs[row] = newPlan(s, settings[row.options], row)
@@ -65,9 +69,11 @@ func newSuite(t *testing.T, table Table, definitions []controller.Definition) (*
 	return s, nil
 }
 
-// survey builds the definitions once, with no cluster, to learn which are handlers and what they watch.
-func (s *suite) survey(t *testing.T, loaded *setting) (err error) {
+// survey builds each definition once, over an empty cluster, to learn whether it is a handler and what it watches. If
+// that fails it counts as a controller, and the rows tell whether it also fails in theirs.
+func (s *suite) survey(t *testing.T, loaded *setting) {
 	o := &loaded.options
+	var watched []schema.GroupVersionKind
 	// What a constructor leaks here it also leaks in each row, which reports it.
 	inBubble(t, func() {
 		ctx, cancel := context.WithCancel(context.Background())
@@ -77,25 +83,23 @@ func (s *suite) survey(t *testing.T, loaded *setting) (err error) {
 		}
 		empty := newMemoryCluster("")
 		defer empty.close()
-		var h *host.Host
-		if h, err = host.New(ctx, host.Options{Config: quiet(empty.config(rowClient, "")), Namespace: o.Namespace, Manual: true}, s.definitions...); err != nil {
-			return
-		}
-		loaded.roles = &roles{}
-		for i, scope := range h.Scopes {
-			if scope.Hook != nil {
-				loaded.roles.handlers = append(loaded.roles.handlers, s.definitions[i])
-			} else {
-				loaded.roles.controllers = append(loaded.roles.controllers, s.definitions[i])
+		for _, d := range s.definitions {
+			role := &loaded.roles.controllers
+			h, err := host.New(ctx, host.Options{Config: quiet(empty.config(rowClient, "")), Namespace: o.Namespace, Manual: true}, d)
+			if err == nil {
+				if watched = append(watched, watchedKinds(o, h)...); h.Scopes[0].Hook != nil {
+					role = &loaded.roles.handlers
+				}
+				h.Stop()
 			}
+			*role = append(*role, d)
 		}
-		// A table that gives CRDs can have rows about a kind that the cluster lacks.
-		if len(loaded.crds) == 0 {
-			loaded.implied = watchedKinds(o, h)
-		}
-		h.Stop()
 	})
-	return err
+	// A table that gives CRDs can have rows about a kind that the cluster lacks.
+	if len(loaded.crds) == 0 {
+		loaded.implied = append(watched, schemeKinds(o.Scheme)...)
+		slices.SortFunc(loaded.implied, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
+	}
 }
 
 func quiet(config *rest.Config) *rest.Config {
@@ -118,7 +122,6 @@ func (s *suite) test(t *testing.T, row *Row) []capture.Failure {
 		return []capture.Failure{{Row: row.Name, Rule: string(badRow), Report: err.Error()}}
 	}
 	p := s.plans[row]
-	p.infer()
 	if s.real != nil && p.any(func(s *step) bool { return s.movesClock }) {
 		t.Skipf("%q moves the clock, which a real cluster cannot follow", row.Name)
 	}

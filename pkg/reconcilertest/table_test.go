@@ -126,3 +126,8 @@ func TestRequeuesFireOnlyWhenTimeAdvances(t *testing.T) {
 		Expect: rt.Expectations{rt.Error("always")},
 	}}.With(rt.Options{Explore: true}).Run(t, expiring)
 }
+
+func TestTheExample(t *testing.T) {
+	t.Parallel()
+	testAccounts(t)
+}

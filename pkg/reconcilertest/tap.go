@@ -47,12 +47,19 @@ type tap struct {
 	next        http.RoundTripper
 }
 
-// WrappedRoundTripper lets client-go reach a real connection pool to close it.
-func (t *tap) WrappedRoundTripper() http.RoundTripper { return t.next }
+// CloseIdleConnections reaches a real connection pool.
+func (t *tap) CloseIdleConnections() {
+	if t.isReal() {
+		utilnet.CloseIdleConnectionsFor(t.next)
+	}
+}
 
 func (t *tap) RoundTrip(given *http.Request) (*http.Response, error) {
 	if t.process != nil && t.process.dead.Load() {
 		return nowhere{errStopped}.RoundTrip(given)
+	}
+	if t.isReal() && given.Context().Value(untapped{}) != nil {
+		return t.next.RoundTrip(given)
 	}
 	req := given.Clone(given.Context())
 	asked, err := apiserver.ParseRequest(req)

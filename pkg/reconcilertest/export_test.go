@@ -1,0 +1,41 @@
+//go:build unix
+
+package reconcilertest
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+)
+
+// Bench runs a row again and again, as Run would once its table is loaded.
+func Bench(b *testing.B, row Row, options Options, definition controller.Definition) {
+	// synctest takes only a T, of which it uses nothing that a running test would add.
+	t := new(testing.T)
+	table := Table{row}.With(options)
+	s, err := newSuite(t, table, []controller.Definition{definition})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportAllocs()
+	if failures := s.test(t, &table[0]); len(failures) > 0 { // This also builds the server's schemas, once a process.
+		b.Fatal(failures[0].Report)
+	}
+	start := cpuTime()
+	for b.Loop() {
+		p, err := newPlan(s, s.plans[&table[0]].setting, &table[0])
+		if s.plans[&table[0]] = p; err != nil || len(s.test(t, &table[0])) > 0 {
+			b.Fatal("the row passes only at times")
+		}
+	}
+	b.ReportMetric(1e3*(cpuTime()-start)/float64(b.N), "cpu-ms/op")
+}
+
+// cpuTime is the process's user and system time in seconds, which other work on the machine affects little.
+func cpuTime() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
