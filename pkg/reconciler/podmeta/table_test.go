@@ -3,6 +3,7 @@ package podmeta
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -86,9 +87,17 @@ func picky(kind string) runtime.Object {
 var (
 	legacy = keys{"applicationId": "nightly", "queue": "root.etl"}
 	modern = keys{appID: "nightly", queue: "root.etl"}
-	// turns is time enough for a few pods at the default rate, and for one of them to be retried.
-	turns = rt.Advance(2 * firstRetry)
+	turns  = timeForRetry()
 )
+
+// timeForRetry lets a write that a fault has failed have its next turn. A real cluster has no faults, and would skip a
+// row that moves the clock.
+func timeForRetry() rt.Action {
+	if os.Getenv("TRIMTAB_TEST_CLUSTER") == "real" {
+		return rt.Do("go on", func(context.Context, *rt.Cluster) error { return nil })
+	}
+	return rt.Advance(2 * firstRetry)
+}
 
 func TestBackfill(t *testing.T) {
 	long := strings.Repeat("x", 2*maxCachedValue)
@@ -172,7 +181,7 @@ func TestBackfillRate(t *testing.T) {
 			config(keys{"mode": "enforce", "backfillRate": "0.25"}),
 			pod("a", legacy, nil), pod("b", legacy, nil), pod("c", legacy, nil), pod("d", legacy, nil),
 		},
-		Steps: rt.Steps{filled(1), rt.Advance(4 * time.Second), filled(2), rt.Apply(enforce), turns, filled(4)},
+		Steps: rt.Steps{filled(1), rt.Advance(4 * time.Second), filled(2), rt.Apply(enforce), rt.Advance(2 * firstRetry), filled(4)},
 		Want:  rt.Objects{pod("a", legacy, modern), pod("b", legacy, modern), pod("c", legacy, modern), pod("d", legacy, modern)},
 	}}.With(shipped).Run(t, Controller)
 }
