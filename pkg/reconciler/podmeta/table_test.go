@@ -131,7 +131,7 @@ func TestBackfill(t *testing.T) {
 	}, {
 		Name:  "never overwrites a value that its cache has yet to show",
 		Given: rt.Objects{pod("a", legacy, nil)},
-		Steps: rt.Steps{rt.Apply(pod("a", legacy, keys{queue: "root.mine"})), rt.Apply(enforce), turns},
+		Steps: rt.Steps{rt.Apply(pod("a", legacy, keys{queue: "root.mine"}), enforce), turns},
 		Want:  rt.Objects{pod("a", legacy, keys{appID: "nightly", queue: "root.mine"})},
 	}, {
 		Name:  "follows its Namespace's labels",
