@@ -107,6 +107,9 @@ func (c *Cache) Synced() bool {
 	}
 }
 
+// Filled is closed once the first list has been delivered.
+func (c *Cache) Filled() <-chan struct{} { return c.synced }
+
 // Stopped reports whether the cache has ended. It never starts again.
 func (c *Cache) Stopped() bool { return c.ctx.Err() != nil }
 

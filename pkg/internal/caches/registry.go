@@ -31,6 +31,7 @@ type Registry struct {
 
 	mu       sync.Mutex
 	started  bool
+	deferred []func()
 	injected map[cache.SharedIndexInformer]*Cache
 	owned    map[specKey]*Cache
 	// retry is closed, and replaced, to end every pause between attempts.
@@ -55,6 +56,17 @@ func (r *Registry) Start() {
 	for _, c := range r.all() {
 		c.start()
 	}
+	for _, f := range r.deferred {
+		go f()
+	}
+	r.deferred = nil
+}
+
+// AfterStart calls f in a goroutine of its own when the registry starts. Call it before that.
+func (r *Registry) AfterStart(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.deferred = append(r.deferred, f)
 }
 
 // All returns the caches that exist now, in no order.

@@ -1,8 +1,10 @@
 package caches
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,11 +18,13 @@ type User struct {
 	mu sync.RWMutex
 	// used is true for the caches that the controller cannot start without.
 	used map[*Cache]bool
+	// holds has the problem of each, or nil.
+	holds map[*Hold]error
 }
 
 // NewUser returns a user of no cache.
 func (r *Registry) NewUser() *User {
-	return &User{registry: r, used: map[*Cache]bool{}}
+	return &User{registry: r, used: map[*Cache]bool{}, holds: map[*Hold]error{}}
 }
 
 // Inject returns the cache over a generated informer, which then runs for the life of the process.
@@ -98,21 +102,45 @@ func (u *User) matching(keep func(c *Cache, required bool) bool) []*Cache {
 	return found
 }
 
-// WaitSynced blocks until every required cache has been filled.
-func (u *User) WaitSynced(ctx context.Context) error {
-	for _, c := range u.Required() {
-		select {
-		case <-c.synced:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
+func (u *User) held() map[*Hold]error {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return maps.Clone(u.holds)
 }
 
-// Problems says, in a stable order, why required caches are not filled or are being refused.
+// WaitSynced blocks until every hold has been released, and every required cache filled.
+func (u *User) WaitSynced(ctx context.Context) error {
+	await := func(done <-chan struct{}) {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+	for h := range u.held() {
+		await(h.released)
+	}
+	for _, c := range u.Required() {
+		await(c.synced)
+	}
+	return ctx.Err()
+}
+
+// Failing reports whether a required cache or a hold has a problem, and is not just slow.
+func (u *User) Failing() bool {
+	for _, problem := range u.held() {
+		if problem != nil {
+			return true
+		}
+	}
+	return slices.ContainsFunc(u.Required(), func(c *Cache) bool { return c.Problem() != nil })
+}
+
+// Problems says, in a stable order, what is held, and why required caches are not filled or are being refused.
 func (u *User) Problems() []string {
 	var problems []string
+	for h, problem := range u.held() {
+		problems = append(problems, cmp.Or(problem, fmt.Errorf("waiting for %s", h.what)).Error())
+	}
 	for _, c := range u.Required() {
 		switch err := c.Problem(); {
 		case err != nil && (!c.Synced() || refused(err)):

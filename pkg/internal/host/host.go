@@ -209,15 +209,8 @@ func (s *Scope) Dormant() bool {
 	return s.Optional != nil && meta.IsNoMatchError(s.Optional.Problem())
 }
 
-// HeldUp reports whether a cache that the definition needs is failing, and not just slow.
-func (s *Scope) HeldUp() bool {
-	for _, c := range s.Caches.Required() {
-		if c.Problem() != nil {
-			return true
-		}
-	}
-	return false
-}
+// HeldUp reports whether something that the definition needs is failing, and not just slow.
+func (s *Scope) HeldUp() bool { return s.Caches.Failing() }
 
 // Shared returns the host's one value of a type, making it on first use. Concurrent first uses may each call create.
 func Shared[T any](h *Host, create func() *T) *T {
