@@ -53,7 +53,7 @@ func (o *outputFlag) write(w io.Writer, values ...any) error {
 			if i > 0 {
 				out.WriteString("---\n")
 			}
-			data, err = yaml.JSONToYAML(data)
+			data, err = terminalSafeYAML(data)
 		}
 		if err != nil {
 			return fmt.Errorf("encoding the output: %w", err)
@@ -81,4 +81,14 @@ func terminalSafeJSON(value any) ([]byte, error) {
 		}
 	}
 	return safe.Bytes(), nil
+}
+
+// terminalSafeYAML keeps the JSON, which is YAML too, for a document with a direction
+// override: the YAML encoder would write that as it is.
+func terminalSafeYAML(safeJSON []byte) ([]byte, error) {
+	data, err := yaml.JSONToYAML(safeJSON)
+	if bytes.ContainsFunc(data, func(r rune) bool { return r > '~' && steersTerminal(r) }) {
+		return safeJSON, nil
+	}
+	return data, err
 }

@@ -47,7 +47,7 @@ Exits with 0 if no reference is left, 1 if that is not certain, and 2 if nothing
 		if output.format == formatText {
 			err = writeRelease(cmd.OutOrStdout(), report, opts.DryRun)
 		} else {
-			err = output.writeUntrusted(cmd.OutOrStdout(), report)
+			err = output.write(cmd.OutOrStdout(), report)
 		}
 		return errors.Join(err, concludeRelease(cmd, report, query, opts.DryRun))
 	}

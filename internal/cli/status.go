@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -168,9 +166,9 @@ func (s *statusCommand) print(view tree.View) (err error) {
 	case format == formatMermaid:
 		out.WriteString(tree.Mermaid(view.Applications))
 	case s.query.Name != "":
-		err = s.output.writeUntrusted(&out, view.Applications[0])
+		err = s.output.write(&out, view.Applications[0])
 	default:
-		err = s.output.writeUntrusted(&out, view.Applications)
+		err = s.output.write(&out, view.Applications)
 	}
 	if err != nil || bytes.Equal(out.Bytes(), s.printed) {
 		return err
@@ -182,19 +180,5 @@ func (s *statusCommand) print(view tree.View) (err error) {
 	}
 	s.printed = out.Bytes()
 	_, err = fmt.Fprint(s.cmd.OutOrStdout(), separator, out.String())
-	return err
-}
-
-// writeUntrusted also escapes the direction overrides that the YAML encoder leaves as they are.
-func (o *outputFlag) writeUntrusted(w io.Writer, value any) error {
-	var encoded strings.Builder
-	if err := o.write(&encoded, value); err != nil {
-		return err
-	}
-	lines := strings.Split(encoded.String(), "\n")
-	for i, line := range lines {
-		lines[i] = terminalSafe(line)
-	}
-	_, err := io.WriteString(w, strings.Join(lines, "\n"))
 	return err
 }
