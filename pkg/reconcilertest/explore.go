@@ -28,10 +28,11 @@ func (p *plan) explore(t *testing.T, clean *outcome, only string) []capture.Fail
 	var failed []*outcome
 	impossible := 0
 	for _, s := range all {
-		o := p.execute(t, s)
-		if len(o.findings) == 0 && o.end != nil {
-			if problem := p.judge(t, clean, o); problem != "" {
-				o.findings = append(o.findings, finding{s.rule, problem})
+		o := p.try(t, clean, s)
+		if s.brief = true; s.lagging != nil && len(o.findings) > 0 {
+			// A shorter lag that also fails is easier to follow.
+			if shorter := p.try(t, clean, s); len(shorter.findings) > 0 {
+				o = shorter
 			}
 		}
 		switch {
@@ -55,6 +56,17 @@ func (p *plan) explore(t *testing.T, clean *outcome, only string) []capture.Fail
 		failures = append(failures, p.failures(t, o, "")...)
 	}
 	return failures
+}
+
+// try runs a schedule, and judges its end.
+func (p *plan) try(t *testing.T, clean *outcome, s schedule) *outcome {
+	o := p.execute(t, s)
+	if len(o.findings) == 0 && o.end != nil {
+		if problem := p.judge(t, clean, o); problem != "" {
+			o.findings = append(o.findings, finding{s.rule, problem})
+		}
+	}
+	return o
 }
 
 // tryAgain repeats the clean run, since faults cannot be told from chance in a controller that differs by itself.

@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -223,4 +225,19 @@ func TestTheSameRowsPassOnARealCluster(t *testing.T) {
 	if !slices.ContainsFunc(failures, func(f capture.Failure) bool { return f.Rule == string(rt.Permitted) }) {
 		t.Errorf("the forbidden request was not reported: %+v", failures)
 	}
+}
+
+func TestALeaseKeptInTheBackgroundIsNoWriteOfTheRow(t *testing.T) {
+	t.Parallel()
+	lease := &coordinationv1.Lease{ObjectMeta: named("alive")}
+	beating := controller.Define("beating", func(ctx context.Context) (*controller.Controller, error) {
+		err := controller.Go(ctx, func(ctx context.Context) {
+			_, _ = kubeclient.Get(ctx).CoordinationV1().Leases("default").Create(ctx, lease.DeepCopy(), metav1.CreateOptions{})
+		})
+		if err != nil {
+			return nil, err
+		}
+		return controller.New(ctx, watch.Typed[*widget](ctx), reconciler.Func[*widget](func(context.Context, *widget) error { return nil }))
+	})
+	rt.Table{{Want: rt.Objects{lease}, Expect: rt.Expectations{rt.Writes()}}}.With(explore).Run(t, beating)
 }

@@ -68,6 +68,8 @@ type journal struct {
 	counts   map[string]int
 	seen     map[types.UID]sighting
 	uids     map[identity]types.UID
+	// heartbeats holds the Leases that are kept outside any reconcile.
+	heartbeats map[identity]bool
 	// written holds the resources of each cluster that got a write.
 	written map[string][]schema.GroupVersionResource
 }

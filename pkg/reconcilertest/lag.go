@@ -66,13 +66,13 @@ func (l *lag) next(r *run) bool {
 	switch {
 	case !l.offered:
 		l.offered = true
-		r.journal.tell("  FAULT: the cache of %s is %d behind, and a resync comes", kind, l.held(r))
+		r.journal.tell("  FAULT: the cache of %s is behind, and a resync comes", kind)
 		for _, each := range r.loops() {
 			each.Resync()
 		}
 	case r.phase < r.schedule.last:
 		l.offered, l.runs, l.spans = false, 0, true
-	case l.released == maxLateEvents:
+	case l.released == maxLateEvents || r.schedule.brief:
 		l.end(r)
 	default:
 		l.offered, l.runs = false, 0

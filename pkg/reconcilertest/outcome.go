@@ -88,12 +88,12 @@ func (r *run) mask() compare.Mask {
 	return mask
 }
 
-// state returns, masked, every object but Events and untouched furniture.
+// state returns, masked, every object that is neither incidental nor untouched furniture.
 func (r *run) state() compare.State {
 	state, mask := compare.State{}, r.mask()
 	for _, c := range r.allClusters() {
 		for _, obj := range c.snapshot() {
-			if id := identify(c.name, obj); !isEvent(id) && c.furniture[id] != obj.GetResourceVersion() {
+			if id := identify(c.name, obj); !r.incidental(id) && c.furniture[id] != obj.GetResourceVersion() {
 				state.Add(id.masked(obj.GetGenerateName()).String(), mask.Apply(obj))
 			}
 		}
@@ -114,7 +114,7 @@ func (r *run) record() {
 			obj := cmp.Or(change.After, change.Before)
 			id := identify(c.name, obj).masked(obj.GetGenerateName())
 			switch {
-			case change.Client != controllersClient || isEvent(id):
+			case change.Client != controllersClient || r.incidental(id):
 			case change.Before == nil:
 				if made[obj.GetUID()] = true; !collectedAtOnce(obj, changes[i+1:]) {
 					o.churn[churn{"create", id}]++

@@ -124,7 +124,7 @@ func (r *run) observe(p *process, report loop.Report) {
 		r.find(panicked, fmt.Sprintf("%s: %v", k, report.Err))
 	}
 	for _, text := range report.Flagged {
-		// A write that a fault refused is tried again, so only the clean run can tell that a change is dropped.
+		// A run that failed may have meant to write the change.
 		if !p.dead.Load() && !report.Backoff {
 			r.find(NothingDropped, fmt.Sprintf("%s: %s", k, text))
 		}

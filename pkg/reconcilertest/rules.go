@@ -83,7 +83,7 @@ func (r *run) checkIdempotent() {
 func (r *run) versions() (versions []string) {
 	for _, c := range r.allClusters() {
 		for _, obj := range c.snapshot() {
-			if !isEvent(identify(c.name, obj)) {
+			if !r.incidental(identify(c.name, obj)) {
 				versions = append(versions, obj.GetResourceVersion())
 			}
 		}

@@ -78,7 +78,7 @@ func (p *plan) execute(t *testing.T, s schedule) *outcome {
 		applied: map[identity]*object{}, aliases: map[types.UID]types.UID{}, rowFinalizers: map[string]bool{},
 		journal: journal{
 			counts: map[string]int{}, seen: map[types.UID]sighting{}, uids: map[identity]types.UID{},
-			written: map[string][]schema.GroupVersionResource{},
+			written: map[string][]schema.GroupVersionResource{}, heartbeats: map[identity]bool{},
 		},
 	}
 	if r.isReal() {

@@ -18,6 +18,8 @@ type schedule struct {
 	// first and last are the phases that a lag or a coalescing covers.
 	first, last int
 	lagging     *watched
+	// brief has a lagging cache catch up all at once.
+	brief bool
 	// down has the process stopped meanwhile.
 	down     bool
 	recreate *identity

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
@@ -96,13 +97,26 @@ func (t *tap) describe(asked apiserver.Request) request {
 	return q
 }
 
-// records leaves out Events, discovery, and what informers and barriers ask, whose timing is not the reconciler's.
+// records leaves out what does not follow the reconciler's timing: Events, discovery, Leases that are kept outside any
+// reconcile, and what informers and barriers ask.
 func (t *tap) records(req *http.Request, q request) bool {
 	if t.process == nil || t.process.client != controllersClient || q.target.kind.Kind == "" || isEvent(q.target) || q.verb == "watch" {
 		return false
 	}
 	ctx := req.Context()
+	if q.target.kind == leaseKind && loop.From(ctx) == nil {
+		t.journal.update(func() { t.journal.heartbeats[q.target] = true })
+		return false
+	}
 	return q.write || loop.From(ctx) != nil || t.reconciling.Load() && (q.verb != "list" || ctx.Value(kube.CallerKey{}) == nil)
+}
+
+var leaseKind = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
+
+// incidental tells the objects that comparisons of whole clusters leave out.
+func (r *run) incidental(id identity) (heartbeat bool) {
+	r.journal.update(func() { heartbeat = r.journal.heartbeats[id] })
+	return heartbeat || isEvent(id)
 }
 
 func isEvent(id identity) bool {
