@@ -200,7 +200,7 @@ func TestTheReplayCommandWorks(t *testing.T) {
 	t.Parallel()
 	run := func(pattern, schedule string) string {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", pattern)
-		cmd.Env = append(os.Environ(), "RUN_FAILING_TABLE=1", "TRIMTAB_TEST_CLUSTER=memory", "TRIMTAB_TEST_SCHEDULE="+schedule)
+		cmd.Env = append(os.Environ(), "RUN_FAILING_TABLE=1", "TRIMTAB_TEST_SCHEDULE="+schedule)
 		out, err := cmd.CombinedOutput()
 		if err == nil {
 			t.Fatalf("the table passes:\n%s", out)
