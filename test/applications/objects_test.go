@@ -21,6 +21,10 @@ type object = *unstructured.Unstructured
 
 const podTemplate = `{metadata: {labels: {app: shop}}, spec: {containers: [{name: c, image: nginx}]}}`
 
+// rolledOut makes a new Deployment ready.
+const rolledOut = `{status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1,
+  conditions: [{type: Available, status: "True"}, {type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}}`
+
 // The manifests take a name, and carry the label that the tests' Applications select.
 const (
 	configMap   = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {app: shop}}}`
@@ -28,6 +32,11 @@ const (
 	clusterRole = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s, labels: {app: shop}}}`
 	deployment  = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, labels: {app: shop}},
 		spec: {selector: {matchLabels: {app: shop}}, template: ` + podTemplate + `}}`
+	widget = `{apiVersion: example.com/v1, kind: Widget, metadata: {name: %s, labels: {app: shop}}}`
+	// crd takes a group, a kind and a plural.
+	crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]s.%[1]s},
+		spec: {group: %[1]s, scope: Namespaced, names: {kind: %[2]s, plural: %[3]s}, versions: [
+			{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 	// trimtabApp and sigApp also take more of the spec.
 	trimtabApp = `{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: %s}, spec: {selector: {matchLabels: {app: shop}}, %s}}`
 	sigApp     = `{apiVersion: app.k8s.io/v1beta1, kind: Application, metadata: {name: %s}, spec: {selector: {matchLabels: {app: shop}}, %s}}`
@@ -93,13 +102,13 @@ func (r *rig) patch(obj object, patch string, subresource ...string) {
 
 func (r *rig) delete(obj object) {
 	r.Helper()
-	r.must(r.client(obj).Delete(r.Context(), obj.GetName(), metav1.DeleteOptions{}))
+	r.must(r.client(obj).Delete(context.Background(), obj.GetName(), metav1.DeleteOptions{}))
 }
 
 func (r *rig) awaitGone(obj object) {
 	r.Helper()
 	clustertest.Eventually(r.TB, obj.GetName()+" to go", func() error {
-		if _, err := r.client(obj).Get(r.Context(), obj.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		if _, err := r.client(obj).Get(context.Background(), obj.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return fmt.Errorf("reading it gives the error %w", err)
 		}
 		return nil
