@@ -33,7 +33,7 @@ func (r *rig) uninstall(apiVersion, kind, name string) (restore func()) {
 func TestReferencesLeftFromBeforeTheStart(t *testing.T) {
 	r := bare(t)
 	ns, elsewhere := r.trusted(), r.namespace()
-	app, off := r.create(ns, sigApp, "shop", adoptConfigMaps), r.create(ns, sigApp, "off", `componentKinds: [{group: v1, kind: ConfigMap}]`)
+	app, off := r.create(ns, sigApp, "shop", adoptConfigMaps), r.create(ns, sigApp, "plain", `componentKinds: [{group: v1, kind: ConfigMap}]`)
 	ours, earlier, deleted, managed := referenceTo(app), referenceTo(app), referenceTo(app), referenceTo(off)
 	earlier.UID, deleted.UID, deleted.Name, managed.Controller = "earlier", "deleted", "deleted", new(true)
 	r.patch(app, `{metadata: {ownerReferences: [{apiVersion: app.k8s.io/v1beta1, kind: Application, name: shop, uid: `+string(ours.UID)+`}]}}`)

@@ -1,0 +1,179 @@
+package application_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
+)
+
+var options = rt.Options{
+	CRDs:    rt.Objects{rt.Files("../../../config/300-crd-application.yaml")},
+	RBAC:    rt.Objects{rt.Files("../../../config/220-rbac-application*.yaml", "../../../config/210-rbac-process.yaml")},
+	Explore: true, ServiceAccount: "trimtab-system/trimtab-controller",
+}
+
+func object(apiVersion, kind, metadata, rest string) runtime.Object {
+	return rt.YAML(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {%s}, %s}`, apiVersion, kind, metadata, rest))
+}
+
+// app selects the objects that are "in" it.
+func app(name, in, spec string) runtime.Object {
+	return object("trimtab.dev/v1alpha1", "Application", "name: "+name+", labels: {in: "+in+"}", "spec: {selector: {matchLabels: {in: "+name+"}}, "+spec+"}")
+}
+
+func configMap(name, in string) runtime.Object {
+	return object("v1", "ConfigMap", "name: "+name+", labels: {in: "+in+"}", "")
+}
+
+const template = `template: {metadata: {labels: {in: shop}}, spec: {containers: [{name: c, image: nginx}]}}`
+
+func claim(in, phase string) runtime.Object {
+	return object("v1", "PersistentVolumeClaim", "name: data, labels: {in: "+in+"}",
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}, status: {phase: "+phase+"}")
+}
+
+// reports is an Application with a count, and a Ready condition that has these fields.
+func reports(name, count, ready string) runtime.Object {
+	return object("trimtab.dev/v1alpha1", "Application", "name: "+name, fmt.Sprintf(`status: {componentsReady: %s, conditions: [{type: Ready, %s}]}`, count, ready))
+}
+
+const isReady = `status: "True"`
+
+func not(reason string) string { return `status: "False", reason: ` + reason }
+
+// few keeps a row to the informers that it needs, which keeps its fault schedules few.
+const few = "kinds: [{kind: ConfigMap}, {kind: PersistentVolumeClaim}, {group: trimtab.dev, kind: Application}]"
+
+func TestMembership(t *testing.T) {
+	controlledBy := func(kind, name string) string {
+		return fmt.Sprintf("labels: {in: shop}, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, controller: true}]", kind, name)
+	}
+	rt.Table{{
+		Name:  "members come, turn ready and leave",
+		Given: rt.Objects{app("shop", "none", few), configMap("settings", "shop"), configMap("other", "blog")},
+		Steps: rt.Steps{
+			rt.Has(reports("shop", "1/1", isReady)),
+			rt.Apply(claim("shop", "Pending")),
+			rt.Has(reports("shop", "1/2", not("MembersNotReady"))),
+			rt.SetStatus(claim("shop", "Bound")),
+			rt.Has(reports("shop", "2/2", isReady)),
+			rt.Apply(configMap("settings", "blog")),
+		},
+		Want: rt.Objects{reports("shop", "1/1", isReady)},
+	}, {
+		Name: "a missing or empty selector selects nothing",
+		Given: rt.Objects{
+			configMap("settings", "shop"),
+			object("trimtab.dev/v1alpha1", "Application", "name: missing", ""),
+			object("trimtab.dev/v1alpha1", "Application", "name: empty", "spec: {selector: {}}"),
+		},
+		Want: rt.Objects{reports("missing", "0/0", not("EmptySelector")), reports("empty", "0/0", not("EmptySelector"))},
+	}, {
+		Name: "expressions count",
+		Given: rt.Objects{
+			configMap("a", "shop"), configMap("b", "blog"), configMap("c", "wiki"),
+			object("trimtab.dev/v1alpha1", "Application", "name: sites", `spec: {kinds: [{kind: ConfigMap}], selector: {matchExpressions: [
+  {key: in, operator: Exists}, {key: in, operator: NotIn, values: [wiki]}]}}`),
+		},
+		Want: rt.Objects{reports("sites", "2/2", isReady)},
+	}, {
+		Name: "a Pod is counted through its Deployment, even past a kind that is not listed",
+		Given: rt.Objects{
+			app("shop", "none", "kinds: [{group: apps, kind: Deployment}, {kind: Pod}]"),
+			object("apps/v1", "Deployment", "name: web, labels: {in: shop}", "spec: {selector: {matchLabels: {in: shop}}, "+template+"}"),
+			object("apps/v1", "ReplicaSet", "name: web-1, "+controlledBy("Deployment", "web"), "spec: {selector: {matchLabels: {in: shop}}, "+template+"}"),
+			object("v1", "Pod", "name: web-1-a, "+controlledBy("ReplicaSet", "web-1"), "spec: {containers: [{name: c, image: nginx}]}"),
+		},
+		Want:  rt.Objects{reports("shop", "0/1", not("MembersNotReady"))},
+		Waive: rt.Waivers{rt.SurvivesRecreation: "an owner that is made again is another owner"},
+	}, {
+		Name: "kinds that cannot be used are named",
+		Given: rt.Objects{
+			app("typo", "none", "kinds: [{kind: Deployment}]"), app("scope", "none", "kinds: [{kind: Node}]"),
+		},
+		Want: rt.Objects{
+			reports("typo", "0/0", not("KindNotServed")+`, message: 'the cluster does not serve Deployment: in spec.kinds, write {group: "apps", kind: Deployment}'`),
+			reports("scope", "0/0", not("KindClusterScoped")),
+		},
+	}, {
+		Name: "another namespace shows once the account may list it",
+		Given: rt.Objects{
+			app("shop", "none", "kinds: [{kind: ConfigMap}], namespaces: [data]"),
+			object("v1", "ConfigMap", "name: settings, namespace: data, labels: {in: shop}", ""),
+			object("rbac.authorization.k8s.io/v1", "Role", "name: reader, namespace: data", `rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`),
+		},
+		Steps: rt.Steps{
+			rt.Has(reports("shop", "0/0", not("AccessDenied"))),
+			rt.Apply(object("rbac.authorization.k8s.io/v1", "RoleBinding", "name: reader, namespace: data",
+				`roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]`)),
+		},
+		Want: rt.Objects{reports("shop", "1/1", isReady)},
+	}, {
+		Name:  "a cycle neither waits for itself nor hides a failure",
+		Given: rt.Objects{app("a", "c", few), app("b", "a", few), app("c", "b", few), claim("c", "Bound")},
+		Steps: rt.Steps{
+			rt.Has(reports("a", "1/1", isReady), reports("b", "1/1", isReady), reports("c", "2/2", isReady)),
+			rt.SetStatus(claim("c", "Lost")),
+			rt.Has(reports("a", "0/1", not("MembersNotReady")), reports("b", "0/1", not("MembersNotReady")), reports("c", "1/2", not("MembersNotReady"))),
+			rt.SetStatus(claim("c", "Bound")),
+		},
+		Want: rt.Objects{reports("a", "1/1", isReady), reports("b", "1/1", isReady), reports("c", "2/2", isReady)},
+	}, {
+		Name:  "an Application is not its own member",
+		Given: rt.Objects{app("shop", "shop", few)},
+		Want:  rt.Objects{reports("shop", "0/0", not("NoMembers"))},
+	}}.With(options).Run(t, application.Controller)
+}
+
+// These rows start an informer for every kind, and exploring the faults of each would teach nothing new.
+func TestInferredKinds(t *testing.T) {
+	unexplored := options
+	unexplored.Explore = false
+	many := rt.Objects{app("shop", "none", ""), claim("shop", "Pending")}
+	for i := range 150 {
+		many = append(many, configMap(fmt.Sprint("settings-", i), "shop"))
+	}
+	rt.Table{{
+		Name: "bookkeeping is left out, and a restart writes nothing",
+		Given: rt.Objects{
+			app("shop", "none", ""), configMap("settings", "shop"),
+			object("v1", "Secret", "name: password, labels: {in: shop}", ""),
+			object("v1", "Endpoints", "name: web, labels: {in: shop}", ""),
+			object("coordination.k8s.io/v1", "Lease", "name: lock, labels: {in: shop}", ""),
+		},
+		Steps: rt.Steps{rt.Has(reports("shop", "2/2", isReady)), rt.Restart(), rt.Writes()},
+	}, {
+		Name:  "counts stay true past the listed members, and the unready one is listed",
+		Given: many,
+		Want: rt.Objects{object("trimtab.dev/v1alpha1", "Application", "name: shop",
+			`status: {componentsReady: 150/151, members: [{kind: PersistentVolumeClaim, name: data, status: InProgress}]}`)},
+	}}.With(unexplored).Run(t, application.Controller)
+}
+
+func TestACustomKindThatCannotBeListed(t *testing.T) {
+	if os.Getenv("TRIMTAB_TEST_CLUSTER") == "real" {
+		t.Skip("needs the fake clock")
+	}
+	unexplored := options
+	unexplored.Explore = false
+	rt.Table{{
+		Name: "holds an Application up only for a while",
+		Given: rt.Objects{
+			app("shop", "none", ""), configMap("settings", "shop"), object("example.com/v1", "Widget", "name: w, labels: {in: shop}", ""),
+		},
+		Failing: []rt.Request{{Kind: "Widget", Times: rt.Forever}},
+		Steps: rt.Steps{
+			rt.Has(object("trimtab.dev/v1alpha1", "Application", "name: shop", `status: {conditions: [{type: Ready, status: Unknown}]}`)),
+			rt.Advance(15 * time.Second),
+			rt.Has(reports("shop", "1/1", isReady)),
+			rt.Heal(),
+		},
+		Want: rt.Objects{reports("shop", "2/2", isReady)},
+	}}.With(unexplored).Run(t, application.Controller)
+}
