@@ -98,6 +98,9 @@ func (r rule) find(in Input, pod *metav1.ObjectMeta) Value {
 		case !ok || (text == "" && !s.KeepEmpty):
 		case v.Source == Source{}:
 			v.Value, v.Source, v.Legacy = r.normalize(text), source, s.Legacy
+			if _, err := strconv.ParseBool(text); r.Boolean && err != nil && source.Origin == Annotation {
+				return v // It means false, and later sources are not consulted, even for a conflict.
+			}
 		case r.normalize(text) != v.Value:
 			v.Conflicts = append(v.Conflicts, Conflict{Source: source, Value: text})
 		}
