@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/lru"
 
@@ -22,6 +23,7 @@ const rememberedSelectors = 4096
 type selectors struct {
 	client kubernetes.Interface
 	known  *lru.Cache
+	custom customSelectors
 }
 
 type controllerKey struct {
@@ -30,19 +32,25 @@ type controllerKey struct {
 }
 
 func newSelectors(client kubernetes.Interface) *selectors {
-	return &selectors{client: client, known: lru.New(rememberedSelectors)}
+	return &selectors{
+		client: client, known: lru.New(rememberedSelectors),
+		custom: customSelectors{client: client.Discovery().RESTClient(), known: cache.NewLRUExpireCache(rememberedSelectors)},
+	}
 }
 
 // plan looks the selector up only if a label is to be written and depends on it. Beside an error, the plan is still
 // safe: it withholds those labels.
 func (s *selectors) plan(ctx context.Context, policy *podmeta.Policy, planFor func(podmeta.Input) podmeta.Plan, in podmeta.Input) (podmeta.Plan, error) {
-	plan := planFor(in)
-	if policy.Mode() != podmeta.ModeEnforce || !slices.ContainsFunc(plan.Withheld, lacksSelector) {
+	plan, ref := planFor(in), metav1.GetControllerOfNoCopy(in.Pod)
+	lookup := s.lookup
+	if len(plan.Write.Labels) > 0 && isCustom(ref) {
+		lookup = s.custom.lookup
+	} else if policy.Mode() != podmeta.ModeEnforce || !slices.ContainsFunc(plan.Withheld, lacksSelector) {
 		return plan, nil
 	}
-	ref := metav1.GetControllerOfNoCopy(in.Pod)
 	var err error
-	if in.Selector, err = s.lookup(ctx, cmp.Or(in.Namespace, in.Pod.Namespace), ref); err != nil {
+	if in.Selector, err = lookup(ctx, cmp.Or(in.Namespace, in.Pod.Namespace), ref); err != nil {
+		plan.Write.Labels = nil
 		return plan, fmt.Errorf("reading the selector of %s %s: %w", ref.Kind, ref.Name, err)
 	}
 	return planFor(in), nil

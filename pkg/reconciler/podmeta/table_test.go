@@ -200,6 +200,7 @@ func TestWebhook(t *testing.T) {
 		Steps: rt.Steps{
 			rt.Apply(pod("a", legacy, keys{queue: "root.b"})),
 			rt.Warned(`ignoring label queue="root.etl"`), carries("a", legacy, keys{queue: "root.b"}),
+			rt.Metric("trimtab_podmeta_conflicts_total", 1, "rule=queue"),
 		},
 	}, {
 		Name:  "sets the scheduler if asked to",

@@ -108,10 +108,13 @@ func (a *admitter) namespace(ctx context.Context, name string) (*metav1.ObjectMe
 	return &live.ObjectMeta, nil
 }
 
-// count leaves conflicts to the controller, which can tell one pod from another. Legacy labels are counted here too,
-// since filling in hides from the controller that one was the source.
+// count records what the controller can miss: it never sees a pod that finishes at once, and filling in hides from it
+// that a legacy label was the source.
 func (a *admitter) count(ctx context.Context, policy *podmeta.Policy, plan podmeta.Plan) {
 	for _, v := range plan.Values {
+		if len(v.Conflicts) > 0 {
+			a.counters.addConflict(ctx, v)
+		}
 		if v.Legacy {
 			a.counters.addLegacy(ctx, v)
 		}
