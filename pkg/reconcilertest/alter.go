@@ -64,7 +64,7 @@ func (r *run) impossible() {
 }
 
 // recreate deletes one of the row's objects, and creates it again as soon as it is gone. In the fault-free counterpart
-// the controllers settle in between.
+// the controllers settle in between, and restart, so that nothing they remember of the old object can count.
 func (r *run) recreate() {
 	id := *r.schedule.recreate
 	c := &Cluster{run: r, name: id.cluster}
@@ -84,6 +84,12 @@ func (r *run) recreate() {
 	}
 	clear(r.retries)
 	if r.schedule.seen {
+		r.settle(nil)
+		r.stop(r.controllers)
+		if err := r.startControllers(); err != nil {
+			r.abort(badRow, err.Error())
+			return
+		}
 		r.settle(nil)
 	} else {
 		r.settle(gone)

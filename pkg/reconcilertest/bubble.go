@@ -11,11 +11,17 @@ import (
 	"time"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 func init() {
+	if !testing.Testing() {
+		return
+	}
+	// A wait on a channel from outside a bubble stops its clock for good. A nil channel is as silent, and does not.
+	wait.NeverStop = nil
 	// The second handler sleeps until a millisecond after the last error, by whichever clock that had.
-	if testing.Testing() && len(utilruntime.ErrorHandlers) > 1 {
+	if len(utilruntime.ErrorHandlers) > 1 {
 		utilruntime.ErrorHandlers = slices.Delete(slices.Clone(utilruntime.ErrorHandlers), 1, 2)
 	}
 }

@@ -11,6 +11,7 @@
 //
 // With TRIMTAB_TEST_CLUSTER=real the same rows run, without faults, on a real control plane.
 //
-// In a test binary, importing the package adds the flag -update-golden, and removes client-go's process-wide limit on
-// the rate of logged errors, which on a fake clock would sleep for years.
+// In a test binary, importing the package adds the flag -update-golden. It also removes client-go's process-wide limit
+// on the rate of logged errors, which on a fake clock would sleep for years, and makes wait.NeverStop a nil channel,
+// which does not hold that clock up.
 package reconcilertest

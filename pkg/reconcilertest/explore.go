@@ -107,12 +107,32 @@ func (p *plan) judge(t *testing.T, clean, o *outcome) string {
 		o.findings, o.impossible = reference.findings, true
 		return ""
 	case s.recreate != nil:
-		return paragraphs(differs("a run in which the controllers settle between the deletion and the creation", reference, o), orphans(o, clean, reference))
+		return paragraphs(differs("a run in which the controllers settle and restart between the deletion and the creation", reference, o), orphans(o, clean, reference))
 	case !maps.Equal(reference.generationsAtEnd, o.generationsAtEnd) && census(reference) == census(o):
 		// Names and fields may be made from a generation, which the two runs count differently.
-		return orphans(o, clean)
+		return paragraphs(orphans(o, clean), p.leftovers(t, clean, o))
 	}
-	return paragraphs(differs("a run in which the two steps are one change", reference, o), orphans(o, clean))
+	return paragraphs(differs("a run in which the two steps are one change", reference, o), orphans(o, clean), p.leftovers(t, clean, o))
+}
+
+// leftovers names the children that stay only because a state was never seen. That is no fault in controllers that
+// keep a history, which show by ending with other objects when they start after the last step.
+func (p *plan) leftovers(t *testing.T, clean, o *outcome) string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(o.end)) {
+		noChild := slices.ContainsFunc(slices.Concat(o.own, o.unowned), func(id identity) bool { return id.String() == name })
+		if len(o.end[name]) > len(clean.end[name]) && !noChild {
+			lines = append(lines, "+ "+name+" is extra")
+		}
+	}
+	if len(lines) == 0 || slices.ContainsFunc(p.phases[1:], func(ph phase) bool { return !ph.action.writes }) {
+		return ""
+	}
+	late := p.execute(t, schedule{rule: SurvivesCoalescing, last: len(p.phases) - 1, down: true})
+	if late.end == nil || !maps.EqualFunc(late.end, clean.end, func(a, b []string) bool { return len(a) == len(b) }) {
+		return ""
+	}
+	return "children are left over, which neither seeing every step nor seeing only the last would leave:\n" + strings.Join(lines, "\n")
 }
 
 func differs(whose string, want, got *outcome) string {

@@ -218,3 +218,22 @@ func TestTheReplayCommandWorks(t *testing.T) {
 		t.Errorf("the replay tells another story:\n%s", again)
 	}
 }
+
+// Which revisions are kept depends on which were seen, so a coalesced run rightly ends with one that the clean run lacks.
+func TestABoundedHistoryIsNoLeftover(t *testing.T) {
+	t.Parallel()
+	lastTwo := define(func(ctx context.Context, e *env, w *widget) error {
+		all, err := e.configMaps.List(ctx, w.Namespace, nil)
+		if err == nil && len(all) > 2 {
+			err = kubeclient.Get(ctx).CoreV1().ConfigMaps(w.Namespace).Delete(ctx, all[0].Name, metav1.DeleteOptions{})
+		}
+		if err != nil {
+			return err
+		}
+		return e.ensure(ctx, ownedBy(w, configMap(fmt.Sprint("v", w.Spec.Count), "")))
+	})
+	rt.Table{{
+		Given: rt.Objects{copies(1)}, Steps: rt.Steps{rt.Apply(copies(2)), rt.Apply(copies(3))},
+		Want: rt.Objects{configMap("v2", ""), configMap("v3", "")}, Expect: rt.Expectations{rt.Absent(configMap("v1", ""))},
+	}}.With(explore).Run(t, lastTwo)
+}

@@ -63,6 +63,8 @@ func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'",
 
 func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
 
+func depth(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+
 // abridge cuts the middle out of a long list, but keeps the first line there that tells of a fault.
 func abridge(lines []string) []string {
 	folded := fold(lines)
@@ -85,6 +87,10 @@ func fold(lines []string) (folded []string) {
 			for (times+1)*p <= len(lines) && slices.Equal(lines[:p], lines[times*p:(times+1)*p]) {
 				period, times = p, times+1
 			}
+		}
+		// What repeats starts with a run, and not with the last request of the run before.
+		if slices.ContainsFunc(lines[1:period], func(line string) bool { return depth(line) < depth(lines[0]) }) {
+			period, times = 1, 1
 		}
 		for _, line := range lines[:period] {
 			if len(line) > maxWidth {

@@ -72,7 +72,8 @@ func (r *run) checkIdempotent() {
 		return
 	}
 	text := "after all had settled, one more reconcile wrote:\n" + indent(strings.Join(abridge(writes), "\n"))
-	if slices.Equal(before, r.versions()) {
+	creates := slices.ContainsFunc(writes, func(write string) bool { return strings.HasPrefix(write, "create ") })
+	if slices.Equal(before, r.versions()) && !creates {
 		text += "\nThat changed nothing, and costs a request on every resync: compare before writing."
 	} else {
 		text += r.lastChange() + "\nEither it writes something new each time, or a watch is missing and this was overdue."

@@ -161,3 +161,11 @@ func TestABadRowSaysWhatIsWrong(t *testing.T) {
 		fails(t, rt.Table{row}, "row", says(text), sites)
 	}
 }
+
+func TestTheAbsenceOfAMisspeltKindFails(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"apiVersion: v1, kind: Configmap", "apiVersion: apps/v2, kind: Deployment", "apiVersion: test.trimtab.dev/v1, kind: Wigdet"} {
+		row := rt.Row{Expect: rt.Expectations{rt.Absent(rt.YAML("{" + kind + ", metadata: {name: blog}}"))}}
+		fails(t, rt.Table{row}, "expectation", says("its absence proves nothing"), sites)
+	}
+}

@@ -152,6 +152,9 @@ func (r *run) begin() (err error) {
 			return err
 		}
 	}
+	if r.schedule.down && r.schedule.first == 0 {
+		return nil
+	}
 	return r.startControllers()
 }
 
