@@ -77,6 +77,7 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 				cleanup.Observe(e)
 			}
 		}
+		typed.warnIfStranded(e)
 		l.Enqueue(keyOf(e.Object()), triggerOf(e))
 	})
 	return &Controller{scope}, nil

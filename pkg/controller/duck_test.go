@@ -38,7 +38,7 @@ func (d *duck) SetDefaults(context.Context) {
 }
 
 func (d *duck) DeepCopyObject() runtime.Object {
-	return &duck{d.TypeMeta, *d.ObjectMeta.DeepCopy(), d.Spec, *d.Status.DeepCopy()}
+	return &duck{d.TypeMeta, *d.DeepCopy(), d.Spec, *d.Status.DeepCopy()}
 }
 
 func TestDuckStatusAndDefaults(t *testing.T) {

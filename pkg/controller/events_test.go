@@ -2,12 +2,16 @@ package controller_test
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -65,15 +69,43 @@ func TestARepeatingErrorIsLoggedAndSentOnce(t *testing.T) {
 	}
 }
 
-func TestAFailedRunsOwnStatusWriteDoesNotCutItsBackoffShort(t *testing.T) {
+func TestAnErrorThatReadsDifferentlyEachTimeIsToldThreeTimes(t *testing.T) {
 	rig := newRig(t)
 	rig.Start(widgets(fn(func(context.Context, *widget) error {
-		return fmt.Errorf("failed at %d", time.Now().UnixNano())
-	}), controller.Conditions("Ready"), controller.Backoff(time.Hour, time.Hour)))
+		return errors.New("pod web-" + rand.Text() + " is invalid")
+	}), controller.Backoff(time.Millisecond, 5*time.Millisecond), controller.Foreign()))
 	rig.Create("Widget", "a", spec{})
-	rig.Settle()
-	if runs, writes := len(rig.Runs("a")), rig.Count("trimtab.api.requests", "verb", "patch"); runs != 1 || writes != 1 {
-		t.Errorf("%d runs and %d status writes, want one of each", runs, writes)
+	rig.Eventually("ten retries", func() bool { return len(rig.Runs("a")) > 10 })
+	if logged, sent := rig.Logs.FilterLevelExact(zap.ErrorLevel).Len(), len(events(t, rig)); logged != 3 || sent != 3 {
+		t.Errorf("%d lines and %d Events, want 3 of each", logged, sent)
+	}
+}
+
+func TestAFailedRunsOwnWritesDoNotRunItAgain(t *testing.T) {
+	varying := func() error { return errors.New("request " + rand.Text() + " failed") }
+	for name, fail := range map[string]fn{
+		"status":           func(context.Context, *widget) error { return varying() },
+		"permanent status": func(context.Context, *widget) error { return reconciler.Permanent(varying()) },
+		"rollback": func(ctx context.Context, w *widget) error {
+			pods := kubeclient.Get(ctx).CoreV1().Pods(w.Namespace)
+			_, listErr := injectedPods(ctx).List(ctx, w.Namespace, nil)
+			_, createErr := pods.Create(ctx, newPod("p"), metav1.CreateOptions{})
+			if err := errors.Join(listErr, createErr, pods.Delete(ctx, "p", metav1.DeleteOptions{})); err != nil {
+				t.Error(err)
+			}
+			return varying()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig := newRig(t)
+			rig.Start(widgets(fail, controller.Conditions("Ready"), controller.Backoff(time.Hour, time.Hour)))
+			rig.Settle()
+			rig.Create("Widget", "a", spec{})
+			rig.Settle()
+			if runs, writes := len(rig.Runs("a")), rig.Count("trimtab.api.requests", "verb", "patch"); runs != 1 || writes != 1 {
+				t.Errorf("%d runs and %d status writes, want one of each", runs, writes)
+			}
+		})
 	}
 }
 
@@ -94,6 +126,9 @@ func TestAPanicFailsOnlyItsOwnKey(t *testing.T) {
 	}
 	if rig.Count("trimtab.reconcile", "result", "panic") != 1 || rig.Count("trimtab.reconcile.panics") != 1 {
 		t.Error("the panic was not counted once in both series")
+	}
+	if got := events(t, rig); len(got) != 1 || got[0].Message != "panic: boom" {
+		t.Errorf("events = %+v, want the panic", got)
 	}
 	if logged := rig.Logs.FilterFieldKey("stack").All(); len(logged) != 1 || !strings.Contains(fmt.Sprint(logged[0].ContextMap()["stack"]), "events_test.go") {
 		t.Errorf("logged %+v, want one stack that names the reconciler", logged)
@@ -120,4 +155,17 @@ func TestAKeyThatKeepsRewritingIsFlaggedOnce(t *testing.T) {
 	if n := rig.Count("trimtab.hot.loops"); n != 1 || len(warnings) != 1 || warnings[0].ContextMap()["object"] != rig.Namespace+"/hot" {
 		t.Errorf("counted %d and warned %+v, want the hot key once", n, warnings)
 	}
+}
+
+func TestAFightWithAnotherWriterIsFlagged(t *testing.T) {
+	rig := newRig(t)
+	rig.Start(widgets(fn(copyValue)))
+	rig.Create("Widget", "a", spec{Value: "ours"})
+	rig.Eventually("the fight to be flagged", func() bool {
+		for range 10 {
+			rig.Eventually("our value", func() bool { return rig.Get("Widget", "a").Status.Value == "ours" })
+			rig.Patch("Widget", "a", `{"status":{"value":"theirs"}}`, "status")
+		}
+		return rig.Count("trimtab.hot.loops") == 1
+	})
 }

@@ -120,6 +120,9 @@ func TestMistakesFailTheConstructor(t *testing.T) {
 		"cannot name a controller":  controller.Define("No Caps", nil),
 		"result of controller.New":  controller.Define("c", func(context.Context) (*controller.Controller, error) { return nil, nil }),
 		"panic: forgot to register": controller.Define("c", func(context.Context) (*controller.Controller, error) { panic("forgot to register") }),
+		"could never be deleted": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
+			return controller.New(ctx, watch.Typed[*widget](ctx, watch.Labels("class=mine")), finalizing{copyValue, copyValue})
+		}),
 		"label selector": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
 			watch.For(ctx, watch.Typed[*widget](ctx, watch.Labels("a in (")))
 			return controller.New(ctx, watch.Typed[*widget](ctx), fn(copyValue))

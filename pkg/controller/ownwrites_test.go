@@ -14,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod"
+	"knative.dev/pkg/hash"
 	knative "knative.dev/pkg/reconciler"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
@@ -61,9 +63,10 @@ func countPods(t *testing.T, rig *testkit.Rig) int {
 	return len(testkit.Must(rig.Kube.CoreV1().Pods(rig.Namespace).List(t.Context(), metav1.ListOptions{}))(t).Items)
 }
 
-func awaitParked(rig *testkit.Rig, name string) {
+// awaitParked waits for the key "a".
+func awaitParked(rig *testkit.Rig) {
 	rig.Eventually("the key to wait for the caches", func() bool {
-		return slices.ContainsFunc(rig.Host.Scopes[0].Loop.Keys(), func(k loop.KeyStatus) bool { return k.Key.Name == name && k.State == loop.Waiting })
+		return slices.ContainsFunc(rig.Host.Scopes[0].Loop.Keys(), func(k loop.KeyStatus) bool { return k.Key.Name == "a" && k.State == loop.Waiting })
 	})
 }
 
@@ -80,7 +83,7 @@ func TestALaggingCacheCausesNoExtraCreateOrDelete(t *testing.T) {
 
 			release := rig.Wire.Lag("pods")
 			rig.Create("Widget", "a", spec{Count: 3})
-			awaitParked(rig, "a")
+			awaitParked(rig)
 			rig.Create("Widget", "other", spec{})
 			rig.Eventually("the only worker to be free for another key", func() bool { return len(rig.Runs("other")) > 0 })
 			release()
@@ -88,7 +91,7 @@ func TestALaggingCacheCausesNoExtraCreateOrDelete(t *testing.T) {
 
 			release = rig.Wire.Lag("pods")
 			rig.Patch("Widget", "a", `{"spec":{"count":1}}`)
-			awaitParked(rig, "a")
+			awaitParked(rig)
 			release()
 			rig.Settle()
 
@@ -141,7 +144,7 @@ func TestAWriteThatTakesAnObjectOutOfACacheIsWaitedFor(t *testing.T) {
 	rig.Settle()
 	release := rig.Wire.Lag("pods")
 	rig.Create("Widget", "a", spec{})
-	awaitParked(rig, "a")
+	awaitParked(rig)
 	release()
 	rig.Settle()
 	if n := handled.Load(); n != 1 {
@@ -171,7 +174,7 @@ func TestAWriteOfUnknownOutcomeIsSettledWithTheServer(t *testing.T) {
 			rig.Create("Widget", "a", spec{Count: 1})
 			if committed {
 				rig.Eventually("the server to be asked", func() bool { return rig.Count("trimtab.api.requests", "controller", "replicas", "verb", "list") > 0 })
-				awaitParked(rig, "a")
+				awaitParked(rig)
 			} else {
 				rig.Eventually("the retry to create the pod", func() bool { return countPods(t, rig) == 1 })
 			}
@@ -213,6 +216,53 @@ func TestANewLeaderCatchesUpBeforeItActs(t *testing.T) {
 	rig.Settle()
 	if n := countPods(t, rig); n != 1 || len(rig.Runs("a")) == 0 {
 		t.Errorf("%d pods after %d runs, want the old leader's alone", n, len(rig.Runs("a")))
+	}
+}
+
+func TestBucketsGainedTogetherShareOneCatchUp(t *testing.T) {
+	rig := newRig(t)
+	l := standby(rig, widgets(fn(copyValue)))
+	listing, proceed := make(chan struct{}, 100), make(chan struct{})
+	rig.Wire.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		listing <- struct{}{}
+		<-proceed
+		return next.RoundTrip(req)
+	})
+	for i, bucket := range hash.NewBucketSet(sets.New(strings.Split("abcdefghijkl", "")...)).Buckets() {
+		defer l.Lead(t.Context(), bucket, func() error { return nil })()
+		if i == 0 {
+			<-listing
+		}
+	}
+	close(proceed)
+	rig.Eventually("every bucket to be led", l.Leading)
+	if n := rig.Count("trimtab.api.requests", "controller", "widgets", "verb", "list"); n < 2 || n > 4 {
+		t.Errorf("%d lists for 12 buckets, want one for the first and about one more for those that came after it began", n)
+	}
+}
+
+func TestWritesAreWaitedForBeforeAnyWatchHasBegun(t *testing.T) {
+	rig := newRig(t)
+	proceed := make(chan struct{})
+	rig.Wire.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if query := req.URL.Query(); query.Has("watch") && strings.HasSuffix(req.URL.Path, "/pods") {
+			if query.Has("sendInitialEvents") {
+				return &http.Response{StatusCode: http.StatusUnprocessableEntity, Body: http.NoBody}, nil
+			}
+			select {
+			case <-proceed:
+			case <-req.Context().Done():
+			}
+		}
+		return next.RoundTrip(req)
+	})
+	rig.Create("Widget", "a", spec{Count: 1})
+	rig.Start(replicas(injectedPods, controller.CacheWait(time.Hour)))
+	awaitParked(rig)
+	close(proceed)
+	rig.Settle()
+	if n := rig.Count("trimtab.api.requests", "verb", "create"); n != 1 {
+		t.Errorf("created %d pods, want 1", n)
 	}
 }
 

@@ -64,8 +64,8 @@ func semanticallyEqual(a, b any) (equal bool) {
 }
 
 // patch returns the merge patch from one status to another, or nil if they serialise alike. Fields that the Go type does
-// not know are left alone. With whole set, unchanged fields are sent too: a zero that the schema requires reads the same
-// as one that the server does not have yet.
+// not know are left alone, except in a list that changed. With whole set, unchanged zeros are sent too: one that the
+// schema requires reads the same as one that the server does not have yet.
 func (f statusField) patch(before, after kube.Object, whole bool) ([]byte, error) {
 	was, err := marshalStatus(f.of(before))
 	if err != nil {
@@ -80,9 +80,28 @@ func (f statusField) patch(before, after kube.Object, whole bool) ([]byte, error
 		return nil, err
 	}
 	if whole {
-		return jsonpatch.MergeMergePatches(diff, is)
+		return jsonpatch.MergeMergePatches(zerosOf(is), diff)
 	}
 	return diff, nil
+}
+
+// zerosOf keeps only the zero values of a JSON value, and the objects around them. It returns nil if none is left.
+func zerosOf(value json.RawMessage) json.RawMessage {
+	switch string(value) {
+	case `0`, `""`, `false`, `[]`:
+		return value
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(value, &fields) != nil || fields == nil {
+		return nil
+	}
+	for name, field := range fields {
+		if fields[name] = zerosOf(field); fields[name] == nil {
+			delete(fields, name)
+		}
+	}
+	zeros, _ := json.Marshal(fields)
+	return zeros
 }
 
 var generations = regexp.MustCompile(`"observedGeneration":\d+`)

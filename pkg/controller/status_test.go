@@ -125,14 +125,18 @@ func TestStatusSurvivesAChangeToTheRestOfTheObject(t *testing.T) {
 func TestStatusKeepsUnknownFieldsAndDropsClearedOnes(t *testing.T) {
 	rig := newRig(t)
 	rig.Create("Widget", "a", spec{})
-	rig.Patch("Widget", "a", `{"status":{"value":"old","fromANewerVersion":7}}`, "status")
+	rig.Patch("Widget", "a", `{"status":{"value":"old","fromANewerVersion":7,"conditions":[{"type":"Theirs","severity":"Info"}]}}`, "status")
 	rig.Start(widgets(fn(func(_ context.Context, w *widget) error {
 		w.Status.Value, w.Spec.Value = "", "never stored"
 		return nil
 	})))
 	rig.Settle()
 	got := testkit.Must(rig.Objects("Widget").Get(t.Context(), "a", metav1.GetOptions{}))(t).Object
-	if diff := cmp.Diff(map[string]any{"observedGeneration": int64(1), "fromANewerVersion": int64(7)}, got["status"]); diff != "" {
+	want := map[string]any{
+		"observedGeneration": int64(1), "fromANewerVersion": int64(7),
+		"conditions": []any{map[string]any{"type": "Theirs", "severity": "Info"}},
+	}
+	if diff := cmp.Diff(want, got["status"]); diff != "" {
 		t.Errorf("status (-want +got):\n%s", diff)
 	}
 	cached, _ := rig.Host.Scopes[0].Caches.Required()[0].Lookup(rig.Namespace, "a")

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/apis"
@@ -47,6 +48,10 @@ func newTyped[T reconciler.Object](scope *host.Scope, cache *caches.Cache, r rec
 		return nil, fmt.Errorf("%T has a Finalize that would never be called: it must be Finalize(context.Context, %T) error, "+
 			"and the reconciler must be passed as a pointer if that is its receiver", r, example)
 	}
+	if spec := cache.Spec(); t.finalize != nil && spec != nil && spec.Labels+spec.Fields != "" {
+		return nil, errors.New("a reconciler with Finalize needs an informer with no Labels or Fields: " +
+			"an object that left the selector would keep its finalizer, and could never be deleted")
+	}
 	t.keeper, err = newKeeper(example, t.status, s)
 	return t, err
 }
@@ -69,6 +74,13 @@ func (t *typed[T]) run(run *loop.Run) error {
 		run.Gone()
 		return nil
 	}
+	if t.cache.Refusal() != nil {
+		// The object may be long out of date. A tracked read runs the key again when the cache is mended.
+		var err error
+		if found, err = t.cache.Get(run, loop.ReaderFrom(run), run.Key().Namespace, run.Key().Name); err != nil {
+			return fmt.Errorf("%w: %s", kube.ErrStale, err.Error())
+		}
+	}
 	cached := found.(T)
 	deleting := cached.GetDeletionTimestamp() != nil
 	if deleting && len(t.pending(cached)) == 0 {
@@ -80,16 +92,14 @@ func (t *typed[T]) run(run *loop.Run) error {
 	if defaultable, ok := reconciler.Object(s.private).(apis.Defaultable); ok {
 		defaultable.SetDefaults(run)
 	}
-	var err error
 	if deleting {
-		err = s.finalize()
-	} else {
-		err = s.reconcile()
+		return s.finalize()
 	}
-	if loop.Judge(err).Result.Failed() {
-		run.FailureEvent(s.private, failedReason(deleting), err)
-	}
-	return err
+	return s.reconcile()
+}
+
+func (s *subject[T]) FailureReason() string {
+	return failedReason(s.cached.GetDeletionTimestamp() != nil)
 }
 
 func failedReason(deleting bool) string {
@@ -97,6 +107,17 @@ func failedReason(deleting bool) string {
 		return "FinalizeFailed"
 	}
 	return "ReconcileFailed"
+}
+
+// warnIfStranded tells of an object that has left a filtered cache with finalizers that only this controller removes.
+func (t *typed[T]) warnIfStranded(e caches.Event) {
+	if e.New != nil || e.Old.GetDeletionTimestamp() != nil || !t.cache.Filtered() {
+		return
+	}
+	if pending := t.pending(e.Old.(T)); len(pending) > 0 {
+		t.scope.Logger.Warn("An object has left the controller's selector; it cannot be deleted until it is back, or its finalizers are removed",
+			zap.Stringer("key", keyOf(e.Old)), zap.Strings("finalizers", pending))
+	}
 }
 
 // pending returns the finalizers on an object that this controller is to remove.

@@ -35,7 +35,7 @@ func replyFor(s *loop.KeyStatus, dependencies []string) keyReply {
 	}
 	if last := &s.Last; !last.Started.IsZero() {
 		r.LastTrigger, r.LastRun, r.LastDuration, r.LastResult = last.Trigger.String(), last.Started, last.Took.String(), last.Result.String()
-		if last.Result.Failed() {
+		if last.Result.Failed() || last.Backoff {
 			r.LastError = last.Err.Error()
 		}
 	}

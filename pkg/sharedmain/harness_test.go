@@ -83,7 +83,7 @@ type running struct {
 }
 
 // run starts a process in this one. A nil config is the administrator's.
-func run(t *testing.T, rig *testkit.Rig, config *rest.Config, args []string, definitions ...controller.Definition) *running {
+func run(t testing.TB, rig *testkit.Rig, config *rest.Config, args []string, definitions ...controller.Definition) *running {
 	t.Helper()
 	if config == nil {
 		config = rig.Options().Config
@@ -111,7 +111,7 @@ func run(t *testing.T, rig *testkit.Rig, config *rest.Config, args []string, def
 }
 
 // fetch returns a reply's code and body, as one text.
-func fetch(t *testing.T, address, path string) string {
+func fetch(t testing.TB, address, path string) string {
 	t.Helper()
 	req := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil))(t)
 	resp, err := http.DefaultClient.Do(req)
@@ -123,7 +123,7 @@ func fetch(t *testing.T, address, path string) string {
 }
 
 // await waits until a text matches every pattern.
-func await(t *testing.T, text func() string, patterns ...string) {
+func await(t testing.TB, text func() string, patterns ...string) {
 	t.Helper()
 	clustertest.Eventually(t, strings.Join(patterns, " and "), func() error {
 		got := text()
@@ -136,7 +136,7 @@ func await(t *testing.T, text func() string, patterns ...string) {
 	})
 }
 
-func serves(t *testing.T, address, path string, patterns ...string) {
+func serves(t testing.TB, address, path string, patterns ...string) {
 	t.Helper()
 	await(t, func() string { return fetch(t, address, path) }, patterns...)
 }

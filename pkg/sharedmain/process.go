@@ -72,7 +72,7 @@ func (p Process) run(ctx context.Context, definitions []controller.Definition, p
 		return err
 	}
 	if err := r.connection.reach(ctx); ctx.Err() != nil {
-		return nil //nolint:nilerr // Being told to stop is no failure.
+		return nil // Being told to stop is no failure.
 	} else if err != nil {
 		return err
 	}

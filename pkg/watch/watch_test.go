@@ -3,9 +3,11 @@ package watch_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -208,20 +210,59 @@ func TestAnInformerOnDemandIsSharedAndStopsWhenUnused(t *testing.T) {
 
 func TestAnInformerOutlastsItsCRD(t *testing.T) {
 	rig := newRig(t)
-	rig.Start(onDemand("Comet"))
+	// Watches are refused while the test prepares the CRD's return, so the object exists by the first read that works.
+	var preparing, exists atomic.Bool
+	rig.Wire.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if preparing.Load() && strings.HasSuffix(req.URL.Path, "/comets") {
+			return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+		}
+		return next.RoundTrip(req)
+	})
+	rig.Start(reporter(func(context.Context) reading {
+		return func(ctx context.Context, w *widget) (string, error) {
+			existed := exists.Load()
+			_, err := watch.For(ctx, watch.Metadata(ctx, testkit.Kind("Comet"))).Get(ctx, w.Namespace, "c")
+			if apierrors.IsNotFound(err) && existed && exists.Load() {
+				t.Error("an object that exists was reported absent")
+			}
+			return "found", err
+		}
+	}))
 	rig.Create("Widget", "a", spec{})
-	for _, name := range []string{"first", "second"} {
+	for range 2 {
 		shows(t, rig, "a", "not served")
 		if err := rig.Host.Ready(); err != nil {
 			t.Errorf("a kind read on demand held the controller up: %v", err)
 		}
+		preparing.Store(true)
 		install(t, rig, "Comet")
-		rig.Create("Comet", name, spec{})
-		shows(t, rig, "a", "["+name+"]")
+		rig.Create("Comet", "c", spec{})
+		exists.Store(true)
+		preparing.Store(false)
+		shows(t, rig, "a", "found")
+		exists.Store(false)
 		crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 		if err := rig.Dynamic.Resource(crds).Delete(t.Context(), "comets."+testkit.Group, metav1.DeleteOptions{}); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestAnObjectThatDoesNotFitItsTypeIsNamedAndHeals(t *testing.T) {
+	rig := newRig(t)
+	rig.Start(reporter(func(context.Context) reading {
+		return func(context.Context, *widget) (string, error) { return "ran", nil }
+	}))
+	rig.Create("Widget", "odd", spec{})
+	rig.Settle()
+	rig.Patch("Widget", "odd", `{"spec":{"count":"many"}}`)
+	rig.Eventually("readiness to name the object", func() bool { return strings.Contains(fmt.Sprint(rig.Host.Ready()), "/odd does not fit") })
+	rig.Create("Widget", "later", spec{})
+	rig.Delete("Widget", "odd")
+	shows(t, rig, "later", "ran")
+	rig.Settle()
+	if n := rig.Logs.FilterMessage("Watching again").Len(); n != 1 {
+		t.Errorf("the recovery was logged %d times, want once", n)
 	}
 }
 

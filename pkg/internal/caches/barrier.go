@@ -65,7 +65,7 @@ func (u *User) BehindServer() *Barrier {
 	for _, c := range u.matching(func(c *Cache, required bool) bool { return c.Synced() && (required || c.Problem() == nil) }) {
 		for _, p := range c.parts {
 			if at := p.location.Load(); at != nil {
-				b.unsure = append(b.unsure, survey{p, cache.ObjectName{Namespace: at.namespace}})
+				b.unsure = append(b.unsure, survey{part: p, name: cache.ObjectName{Namespace: at.namespace}, shared: true})
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func (b *Barrier) add(p *part, at *location, w *kube.Write) {
 			sure = true
 		}
 	}
-	switch s := (survey{p, name}); {
+	switch s := (survey{part: p, name: name}); {
 	case !sure && !slices.Contains(b.unsure, s):
 		b.unsure = append(b.unsure, s)
 	case sure && (e.effect != kube.Stored || !e.met()):

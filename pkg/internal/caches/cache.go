@@ -75,6 +75,12 @@ func (c *Cache) Name() string {
 // Spec describes the cache, and is nil for an injected informer.
 func (c *Cache) Spec() *Spec { return c.spec }
 
+// Filtered reports whether objects can leave the cache without being deleted.
+func (c *Cache) Filtered() bool {
+	at := c.parts[0].location.Load()
+	return at != nil && !(at.labels.Empty() && at.fields.Empty())
+}
+
 // Cluster is where the objects come from.
 func (c *Cache) Cluster() *kube.Cluster { return c.cluster }
 
@@ -115,14 +121,14 @@ func (c *Cache) Stopped() bool { return c.ctx.Err() != nil }
 
 func (c *Cache) start() {
 	c.began = time.Now()
-	filled := make([]<-chan struct{}, len(c.parts))
-	for i, p := range c.parts {
-		filled[i] = p.start()
+	for _, p := range c.parts {
+		p.start()
 	}
 	go func() {
-		for _, done := range filled {
+		for _, p := range c.parts {
 			select {
-			case <-done:
+			case <-p.filled:
+				p.setProblem(nil)
 			case <-c.ctx.Done():
 				return
 			}
@@ -163,7 +169,7 @@ func (c *Cache) dispatch(e Event) {
 		f(e)
 	}
 	for _, d := range woken {
-		d.reader.Owner.Wake(Change{c.Name(), name.Namespace, name.Name, obj.GetResourceVersion()})
+		d.reader.Owner.Wake(Change{c.Name(), name.Namespace, name.Name, obj.GetResourceVersion(), obj.GetUID(), e.New == nil || obj.GetDeletionTimestamp() != nil})
 	}
 	for _, b := range barriers {
 		b.wake()

@@ -2,12 +2,14 @@ package caches
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
@@ -38,7 +40,9 @@ func (l *rawList) decode(example kube.Object) (runtime.Object, error) {
 	for i, raw := range l.Items {
 		obj := example.DeepCopyObject()
 		if err := kjson.Unmarshal(raw, obj); err != nil {
-			return nil, err
+			var item metav1.PartialObjectMetadata
+			_ = json.Unmarshal(raw, &item)
+			return nil, fmt.Errorf("%s does not fit %T: %w", cache.MetaObjectToName(&item), example, err)
 		}
 		list.Items[i].Object = obj
 	}

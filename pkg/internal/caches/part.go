@@ -2,16 +2,10 @@ package caches
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"net/url"
 	"sync"
 	"sync/atomic"
 
-	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,8 +20,15 @@ type part struct {
 	informer cache.SharedIndexInformer
 	// location is learnt from the informer's own requests, since a generated informer does not tell.
 	location atomic.Pointer[location]
-	// problem is guarded by the cache's lock.
+	// filled is closed when the first list has been dispatched.
+	filled <-chan struct{}
+
+	// Guarded by the cache's lock.
 	problem error
+	// stopRecovery is set while the part is being compared with the server, after a refusal has ended.
+	stopRecovery context.CancelFunc
+	// nextSurvey has not started yet, and lastSurvey is the latest of all.
+	nextSurvey, lastSurvey *sharedSurvey
 
 	indexMu sync.Mutex
 	indexes map[string]bool
@@ -41,8 +42,7 @@ type location struct {
 	fields    fields.Selector
 }
 
-// start runs the informer, and returns a channel that is closed when its first list has been dispatched.
-func (p *part) start() <-chan struct{} {
+func (p *part) start() {
 	// These two fail only on an informer that somebody else has started, which then keeps its own settings.
 	_ = p.informer.SetWatchErrorHandlerWithContext(p.failed)
 	_ = p.informer.SetTransform(func(item any) (any, error) {
@@ -54,10 +54,10 @@ func (p *part) start() <-chan struct{} {
 	registration, err := p.informer.AddEventHandler(p)
 	if err != nil {
 		go p.setProblem(err)
-		return nil
+		return
 	}
+	p.filled = registration.HasSyncedChecker().Done()
 	go p.informer.RunWithContext(context.WithValue(p.cache.ctx, kube.CallerKey{}, p))
-	return registration.HasSyncedChecker().Done()
 }
 
 func (p *part) OnAdd(item any, initial bool) {
@@ -93,75 +93,16 @@ func (p *part) Pause(ctx context.Context, attempt int) error {
 	return p.cache.registry.pause(ctx, attempt)
 }
 
-func (p *part) Watching(t kube.Target, query url.Values, err error) {
-	if at := p.location.Load(); at == nil || at.resource != t.Resource {
-		labelSelector, labelErr := labels.Parse(query.Get("labelSelector"))
-		fieldSelector, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
-		if labelErr == nil && fieldErr == nil {
-			p.location.Store(&location{t.Resource, t.Namespace, labelSelector, fieldSelector})
+func (p *part) Asking(t kube.Target, query url.Values) {
+	if at := p.location.Load(); at != nil && at.resource == t.Resource {
+		if p.cache.Synced() {
+			p.cache.cluster.Doubt(t.Resource)
 		}
-	} else if p.cache.Synced() {
-		p.cache.cluster.Doubt(t.Resource)
-	}
-	if apierrors.IsForbidden(err) {
-		err = fmt.Errorf("%w: grant list and watch on %s", err, t.Resource.GroupResource())
-	}
-	p.setProblem(err)
-}
-
-func (p *part) failed(ctx context.Context, _ *cache.Reflector, err error) {
-	routine := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
-	if ctx.Err() == nil && !routine {
-		p.setProblem(err)
-	}
-}
-
-// setProblem logs only when a watch starts to fail, fails in a new way, or recovers.
-func (p *part) setProblem(err error) {
-	c := p.cache
-	c.mu.Lock()
-	was := p.problem
-	p.problem = err
-	changed := (was == nil) != (err == nil) || refused(was) != refused(err) ||
-		apierrors.IsForbidden(was) != apierrors.IsForbidden(err)
-	if changed {
-		close(c.troubled)
-		c.troubled = make(chan struct{})
-	}
-	c.mu.Unlock()
-	if !changed {
 		return
 	}
-
-	log := c.registry.log.With(zap.String("watch", c.Name()))
-	if c.cluster.Name != "" {
-		log = log.With(zap.String("cluster", c.cluster.Name))
+	labelSelector, labelErr := labels.Parse(query.Get("labelSelector"))
+	fieldSelector, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
+	if labelErr == nil && fieldErr == nil {
+		p.location.Store(&location{t.Resource, t.Namespace, labelSelector, fieldSelector})
 	}
-	if err != nil {
-		log.Warn("Cannot watch; trying until it works", zap.Error(err))
-	} else {
-		log.Info("Watching again")
-	}
-	// Reads of a filled cache have just begun, or ceased, to fail.
-	if c.Synced() && refused(was) != refused(err) {
-		c.wakeAll()
-	}
-}
-
-// Problem says why the cache is not being kept up to date, or is nil.
-func (c *Cache) Problem() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.parts {
-		if p.problem != nil {
-			return p.problem
-		}
-	}
-	return nil
-}
-
-// refused tells a missing permission or CRD, which somebody must mend, from trouble that passes.
-func refused(err error) bool {
-	return err != nil && (apierrors.IsForbidden(err) || meta.IsNoMatchError(err))
 }

@@ -84,10 +84,7 @@ func (c *Cache) readable(ctx context.Context, d *dependency, namespace string) e
 		return ErrStopped
 	}
 	if c.Synced() {
-		if err := c.Problem(); refused(err) {
-			return err
-		}
-		return nil
+		return c.Refusal()
 	}
 	err := c.AwaitFilled(ctx)
 	if err == nil || d == nil {
@@ -121,7 +118,7 @@ func (c *Cache) AwaitFilled(ctx context.Context) error {
 		troubled := c.troubled
 		c.mu.Unlock()
 		if err := c.Problem(); err != nil {
-			return hideNotFound(err)
+			return err
 		}
 		select {
 		case <-c.synced:
@@ -135,14 +132,6 @@ func (c *Cache) AwaitFilled(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// hideNotFound keeps a failed list from passing for an absent object.
-func hideNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return errors.New(err.Error())
-	}
-	return err
 }
 
 // candidates returns a superset of the objects in a namespace that have a shape.

@@ -7,12 +7,17 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
 
-// Change names what woke a reader. ResourceVersion is empty unless one object changed.
+// Change names what woke a reader. It has only a Kind unless one object changed.
 type Change struct {
 	Kind, Namespace, Name, ResourceVersion string
+
+	UID types.UID
+	// Leaving is set if the object is terminating, or has left the cache.
+	Leaving bool
 }
 
 // Reader holds the dependencies of one key. A dependency is registered before the read that it stands for, so no
@@ -141,9 +146,13 @@ func (q query) String() string {
 	if q.signal != nil {
 		return q.signal.Name
 	}
-	text := q.cache.Name() + " " + q.name.String()
+	kind := q.cache.Name()
+	if q.cache.spec != nil {
+		kind = q.cache.spec.Kind.GroupKind().String()
+	}
+	text := kind + " " + q.name.String()
 	if q.list {
-		text = "list of " + q.cache.Name()
+		text = "list of " + kind
 		if q.name.Namespace != "" {
 			text += " in " + q.name.Namespace
 		}

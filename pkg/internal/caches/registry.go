@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
@@ -28,6 +29,8 @@ type Registry struct {
 	home   *kube.Cluster
 	resync time.Duration
 	log    *zap.Logger
+	// These limit how often passing trouble is logged.
+	outages, recoveries rate.Sometimes
 
 	mu       sync.Mutex
 	started  bool
@@ -42,6 +45,7 @@ type Registry struct {
 func NewRegistry(ctx context.Context, home *kube.Cluster, resync time.Duration, log *zap.Logger) *Registry {
 	return &Registry{
 		ctx: ctx, home: home, resync: resync, log: log,
+		outages: rate.Sometimes{Interval: time.Minute}, recoveries: rate.Sometimes{Interval: time.Minute},
 		injected: map[cache.SharedIndexInformer]*Cache{},
 		owned:    map[specKey]*Cache{},
 		retry:    make(chan struct{}),

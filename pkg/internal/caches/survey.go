@@ -2,6 +2,7 @@ package caches
 
 import (
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,18 +13,75 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-const surveyPage = 2000
+const (
+	surveyPage = 2000
+	// surveyGather is how long a shared survey waits for company: a replica gains its buckets one after another.
+	surveyGather  = 50 * time.Millisecond
+	surveyTimeout = time.Minute
+)
 
 // survey asks the server what an informer should hold: one object, or with no name a whole namespace. It lists,
 // because that is the one permission that an informer is sure to have.
 type survey struct {
 	part *part
 	name cache.ObjectName
+	// shared lets others who ask about the whole informer at about the same time use one list.
+	shared bool
+}
+
+// sharedSurvey answers all who asked before it started.
+type sharedSurvey struct {
+	done     chan struct{}
+	expected []expectation
+	err      error
+}
+
+// join returns a survey that has not started yet. At most one runs at a time.
+func (s survey) join(ctx context.Context) *sharedSurvey {
+	p, c := s.part, s.part.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p.nextSurvey != nil {
+		return p.nextSurvey
+	}
+	next, last := &sharedSurvey{done: make(chan struct{})}, p.lastSurvey
+	p.nextSurvey, p.lastSurvey = next, next
+	go func() {
+		defer close(next.done)
+		if last != nil {
+			<-last.done
+		}
+		time.Sleep(surveyGather)
+		c.mu.Lock()
+		p.nextSurvey = nil
+		c.mu.Unlock()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), surveyTimeout)
+		defer cancel()
+		defer context.AfterFunc(c.ctx, cancel)()
+		next.expected, next.err = s.run(ctx)
+	}()
+	return next
 }
 
 // ask turns what is unsure into expectations, trying until ctx ends.
 func (b *Barrier) ask(ctx context.Context) error {
-	for _, s := range b.unsure {
+	joined := make([]*sharedSurvey, len(b.unsure))
+	for i, s := range b.unsure {
+		if s.shared {
+			joined[i] = s.join(ctx)
+		}
+	}
+	for i, s := range b.unsure {
+		if shared := joined[i]; shared != nil {
+			select {
+			case <-shared.done:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if b.expected = append(b.expected, shared.expected...); shared.err == nil {
+				continue
+			}
+		}
 		for attempt := 0; !s.part.cache.Stopped(); attempt++ {
 			expected, err := s.run(ctx)
 			// A cache that is refused fails its reads, so nobody acts on what it holds.

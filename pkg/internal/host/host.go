@@ -154,7 +154,9 @@ func (h *Host) activate(s *Scope) {
 			break
 		}
 		if s.HeldUp() {
-			s.Logger.Warn("Held up; it starts as soon as this is mended", zap.Strings("because", s.Caches.Problems()))
+			if !s.Dormant() {
+				s.Logger.Warn("Held up; it starts as soon as this is mended", zap.Strings("because", s.Caches.Problems()))
+			}
 			if s.Caches.WaitSynced(h.ctx) != nil {
 				return
 			}

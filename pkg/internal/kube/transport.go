@@ -35,8 +35,10 @@ type Writer interface {
 // client-go offers no other way to learn.
 type Watcher interface {
 	Caller
-	// Watching is told of each attempt, and of why it failed.
-	Watching(t Target, query url.Values, err error)
+	// Asking is told of each watch before it is sent.
+	Asking(t Target, query url.Values)
+	// Answered is told that a watch has begun, or why not.
+	Answered(t Target, err error)
 	// Pause waits until a refused watch should be tried again.
 	Pause(ctx context.Context, attempt int) error
 }
@@ -44,8 +46,12 @@ type Watcher interface {
 // Shared labels the requests that belong to no one controller, such as those of informers and Leases.
 const Shared = "shared"
 
-// maxStatusBytes bounds how much of a refusal is read.
-const maxStatusBytes = 64 << 10
+const (
+	// maxStatusBytes bounds how much of a refusal is read.
+	maxStatusBytes = 64 << 10
+	// maxAttempts hands a watch back to its informer now and then, in case the kind has returned at another path.
+	maxAttempts = 16
+)
 
 type transport struct {
 	next    http.RoundTripper
@@ -126,15 +132,17 @@ func (t *transport) write(req *http.Request, w Writer, verb string, target Targe
 // watch retries a watch that is refused for a missing permission or CRD. Left to itself, an informer would back off
 // for up to a minute, and log each failure.
 func (t *transport) watch(req *http.Request, w Watcher, target Target) (*http.Response, error) {
-	query := req.URL.Query()
+	w.Asking(target, req.URL.Query())
 	for attempt := 0; ; attempt++ {
 		resp, err := t.send(req, w.Controller(), "watch")
 		switch {
 		case err != nil:
 			if req.Context().Err() == nil {
-				w.Watching(target, query, err)
+				w.Answered(target, err)
 			}
 			return nil, err
+		case resp.StatusCode == http.StatusNotFound && attempt == maxAttempts:
+			return resp, nil
 		case resp.StatusCode == http.StatusNotFound:
 			t.cluster.Forget(target.Resource)
 			err = notServed{target.Resource.Resource, target.Resource.GroupVersion()}
@@ -142,12 +150,12 @@ func (t *transport) watch(req *http.Request, w Watcher, target Target) (*http.Re
 			err = forbidden(resp, target)
 		default:
 			if resp.StatusCode == http.StatusOK {
-				w.Watching(target, query, nil)
+				w.Answered(target, nil)
 			}
 			return resp, nil
 		}
 		_ = resp.Body.Close()
-		w.Watching(target, query, err)
+		w.Answered(target, err)
 		if err := w.Pause(req.Context(), attempt); err != nil {
 			return nil, err
 		}

@@ -49,29 +49,36 @@ func stores(t Target) bool {
 // read fills in the effect from a successful reply, and reports whether there is anything to record.
 func (w *Write) read(verb, contentType string, body []byte) bool {
 	r, ok := decodeReply(contentType, body)
+	m := &r.Metadata
 	switch {
-	case !ok, verb == "deletecollection", w.Subresource == "eviction", w.Subresource == "binding", w.Subresource == "scale":
+	case !ok, verb == "deletecollection", w.Subresource == "eviction", w.Subresource == "binding":
 		// The reply does not describe the object.
-	case verb == "delete":
-		if w.UID = r.Metadata.UID; r.Kind == "Status" {
-			w.UID = r.Details.UID
+	case w.Subresource == "scale":
+		w.ResourceVersion = m.ResourceVersion
+	case verb == "delete" && r.Kind == "Status":
+		if w.UID = r.Details.UID; w.UID != "" {
+			w.Effect = Gone
 		}
-		if w.UID != "" {
+	case verb == "delete":
+		if w.Effect, w.UID, w.ResourceVersion = Gone, m.UID, m.ResourceVersion; m.DeletionTimestamp != nil && w.lingers(m) {
 			w.Effect = Deleted
 		}
-	case r.Metadata.ResourceVersion == "":
+	case m.ResourceVersion == "":
 		return r.Kind == "Status"
 	default:
-		m := r.Metadata
 		w.Effect, w.Name, w.UID, w.ResourceVersion, w.Labels = Stored, m.Name, m.UID, m.ResourceVersion, m.Labels
-		// Removing the last finalizer deletes the object, and the reply keeps the old version. A Namespace has
-		// further finalizers in its spec.
-		if m.DeletionTimestamp != nil && len(m.Finalizers) == 0 && w.Resource.Resource != "namespaces" &&
-			(m.DeletionGracePeriodSeconds == nil || *m.DeletionGracePeriodSeconds == 0) {
+		// Removing the last finalizer deletes the object, and the reply keeps the old version.
+		if m.DeletionTimestamp != nil && !w.lingers(m) {
 			w.Effect = Gone
 		}
 	}
 	return true
+}
+
+// lingers reports whether something keeps a deleted object in being. A Namespace has further finalizers in its spec.
+func (w *Write) lingers(m *replyMetadata) bool {
+	return len(m.Finalizers) > 0 || w.Resource.Resource == "namespaces" ||
+		m.DeletionGracePeriodSeconds != nil && *m.DeletionGracePeriodSeconds > 0
 }
 
 type reply struct {

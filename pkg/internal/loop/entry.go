@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxEchoes is how many events between two runs can still be recognised as the first one's own writes.
-	maxEchoes = 32
+	maxEchoes = 4096
 	// A loop that cannot tell when an object is gone forgets keys that have been idle for idleLife.
 	idleLife = 10 * time.Minute
 	minSweep = 1024
@@ -30,8 +30,8 @@ type entry struct {
 	due     bool
 	since   time.Time
 	trigger Trigger
-	// versions holds those of the events since the last run. foreign is set once one cannot be an echo.
-	versions []string
+	// events holds those since a run began that may fail, or has. foreign is set once one cannot be its echo.
+	events   []Trigger
 	foreign  bool
 	timer    *time.Timer
 	timerAt  time.Time
@@ -49,7 +49,7 @@ type entry struct {
 	// Used only by the worker that runs the key.
 	complaint complaint
 	rewrites  rewrites
-	events    []eventID
+	sent      []eventID
 }
 
 // Wake makes the key due because something that it read has changed.
@@ -83,10 +83,10 @@ func (l *Loop) makeDue(e *entry, trigger Trigger) {
 	} else if trigger.fresh() && !e.trigger.fresh() {
 		e.trigger = trigger
 	}
-	if trigger.ResourceVersion == "" || len(e.versions) == maxEchoes {
+	if trigger.ResourceVersion == "" || len(e.events) == maxEchoes || !e.running && !e.last.Result.Failed() {
 		e.foreign = true
 	} else if !e.foreign {
-		e.versions = append(e.versions, trigger.ResourceVersion)
+		e.events = append(e.events, trigger)
 	}
 	l.offer(e)
 }
@@ -99,20 +99,28 @@ func (l *Loop) offer(e *entry) {
 }
 
 func (e *entry) clearDue() {
-	e.due, e.foreign, e.versions = false, false, e.versions[:0]
+	e.due, e.foreign, e.events = false, false, nil
 }
 
-// onlyEcho reports whether a key in backoff is due just because of what its failed run wrote.
-func (e *entry) onlyEcho() bool {
-	if e.foreign || e.timer == nil || e.timerFor != Retry || !e.last.Result.Failed() {
+// absorbEcho keeps a failed key from running at once just because of what the failed run wrote.
+func (l *Loop) absorbEcho(e *entry) bool {
+	if e.foreign || !e.last.Result.Failed() || slices.ContainsFunc(e.events, e.isNews) {
 		return false
 	}
-	for _, version := range e.versions {
-		if !slices.ContainsFunc(e.writes, func(w kube.Write) bool { return w.ResourceVersion == version }) {
-			return false
-		}
+	// A write that changed nothing is answered with somebody else's version, so what looks like an echo may be their
+	// change. A retry covers that. The framework's writes to the key's own object name a version, and need none.
+	doubtful := slices.ContainsFunc(e.events, func(t Trigger) bool { return t.Reason == Dependency })
+	e.clearDue()
+	if doubtful && !e.last.Backoff {
+		l.schedule(e, l.backoff(e.failures-1), Retry)
 	}
 	return true
+}
+
+func (e *entry) isNews(t Trigger) bool {
+	return !slices.ContainsFunc(e.writes, func(w kube.Write) bool {
+		return w.ResourceVersion == t.ResourceVersion || w.Effect == kube.Gone && t.Leaving && w.UID == t.UID
+	})
 }
 
 // schedule keeps the earlier of two timers.

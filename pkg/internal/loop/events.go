@@ -56,9 +56,9 @@ func (r *Run) Event(about kube.Object, eventType, reason, message string) {
 	r.event(about, nil, eventType, reason, message, message)
 }
 
-// FailureEvent records a warning that counts as the same while only the numbers in its message change.
-func (r *Run) FailureEvent(about kube.Object, reason string, err error) {
-	r.event(about, nil, corev1.EventTypeWarning, reason, err.Error(), gist(err.Error()))
+// failureEvent records a warning that counts as the same while only the numbers in its message change.
+func (r *Run) failureEvent(err error) {
+	r.event(r.Subject.Object(), nil, corev1.EventTypeWarning, r.Subject.FailureReason(), err.Error(), gist(err.Error()))
 }
 
 func (r *Run) event(about kube.Object, annotations map[string]string, eventType, reason, message, identity string) {
@@ -89,14 +89,14 @@ func (r *Run) sendEvents() {
 	events := r.events
 	r.events = nil
 	r.mu.Unlock()
-	before := r.entry.events
-	if r.entry.events = nil; len(events) == 0 {
+	before := r.entry.sent
+	if r.entry.sent = nil; len(events) == 0 {
 		return
 	}
 	ctx, cancel := r.Grace()
 	defer cancel()
 	for _, e := range events {
-		r.entry.events = append(r.entry.events, e.id)
+		r.entry.sent = append(r.entry.sent, e.id)
 		if slices.Contains(before, e.id) || r.parent.Err() != nil {
 			continue
 		}

@@ -78,8 +78,8 @@ type Loop struct {
 	metrics *instruments.Controller
 	lanes   *lanes
 	queue   *workqueue.Typed[*entry]
-	// eventTrouble limits how often failing Events are logged.
-	eventTrouble rate.Sometimes
+	// These limit how often trouble that many keys share is logged.
+	eventTrouble, cacheTrouble rate.Sometimes
 
 	// mu is taken before the queue's own lock.
 	mu      sync.Mutex
@@ -99,7 +99,7 @@ func New(ctx context.Context, env Env, spec Spec) (*Loop, error) {
 	spec.MaxBackoff = cmp.Or(spec.MaxBackoff, DefaultMaxBackoff)
 	l := &Loop{spec: spec, env: env, ctx: ctx, entries: map[Key]*entry{}, lanes: &lanes{sorted: env.Manual}, sweepAt: minSweep}
 	l.queue = workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*entry]{Queue: l.lanes})
-	l.eventTrouble.Interval = remindAfter
+	l.eventTrouble.Interval, l.cacheTrouble.Interval = remindAfter, time.Minute
 	var err error
 	l.metrics, err = env.Instruments.For(env.Name, l.gauges)
 	return l, err

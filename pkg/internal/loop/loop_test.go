@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 
@@ -195,6 +196,7 @@ func TestJudge(t *testing.T) {
 		"two requeues":          {errors.Join(controller.NewRequeueAfter(time.Hour), soon), Verdict{instruments.Requeue, false, true, time.Second}},
 		"requeue and failure":   {fmt.Errorf("x: %w", errors.Join(soon, failure)), Verdict{instruments.Error, true, true, time.Second}},
 		"permanent and failure": {errors.Join(permanent, failure), Verdict{Result: instruments.Error, Backoff: true}},
+		"aggregate":             {utilerrors.NewAggregate([]error{failure, kube.ErrStale}), Verdict{Result: instruments.Error, Backoff: true}},
 		"permanent and stale":   {errors.Join(permanent, kube.ErrStale), Verdict{Result: instruments.Permanent, Backoff: true}},
 	} {
 		if got := Judge(tc.err); got != tc.want {

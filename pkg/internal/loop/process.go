@@ -48,15 +48,14 @@ func (l *Loop) admit(e *entry) (*Run, time.Duration) {
 	if !e.due || e.running || e.waiting || e.term.state != leading {
 		return nil, 0
 	}
-	if e.onlyEcho() {
-		e.clearDue()
+	if l.absorbEcho(e) {
 		return nil, 0
 	}
 	if len(e.writes) > 0 && !e.shown && l.park(e) {
 		return nil, 0
 	}
 	now := time.Now()
-	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now}
+	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now, failures: e.failures}
 	e.clearDue()
 	e.stopTimer()
 	e.running, e.writes, e.shown = true, nil, false
@@ -94,12 +93,16 @@ func (l *Loop) execute(run *Run, waited time.Duration) Report {
 		// Being cancelled by a lost Lease or a shutdown is no fault of the reconciler's; the next leader runs the key.
 		verdict = Verdict{Result: instruments.Requeue}
 	}
+	news := verdict.Result.Failed() && e.complaint.note(err, run.trigger)
+	if news && run.Subject != nil {
+		run.failureEvent(err)
+	}
 	run.sendEvents()
 	run.close()
 
 	report := Report{l.env.Name, e.key, run.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
 	l.metrics.Reconciled(report.Result, waited, report.Took)
-	l.log(e, &report, len(run.writes))
+	l.log(run, &report, news)
 	l.checkRewrites(run)
 	if span != nil {
 		span.SetAttributes(attribute.Stringer("result", report.Result))
@@ -161,8 +164,8 @@ func (l *Loop) finish(run *Run, report Report) {
 	}
 	if report.Backoff {
 		l.schedule(e, l.backoff(e.failures), Retry)
-		e.failures++
-	} else {
+	}
+	if e.failures++; !report.Backoff && !report.Result.Failed() {
 		e.failures = 0
 	}
 	if report.Again {

@@ -10,7 +10,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// A key is in a hot loop when hotRuns runs in a row, within hotWindow, all write the same object.
+// A key is in a hot loop when hotRuns runs within hotWindow all write the same object, with nothing new to say.
 const (
 	hotRuns   = 20
 	hotWindow = 10 * time.Second
@@ -22,21 +22,29 @@ type rewrites struct {
 	runs    int
 	since   time.Time
 	flagged bool
+	// generation is that of the key's object at its last run.
+	generation int64
 }
 
 func (l *Loop) checkRewrites(run *Run) {
 	r := &run.entry.rewrites
+	edited := false
+	if run.Subject != nil {
+		generation := run.Subject.Object().GetGeneration()
+		edited, r.generation = generation != r.generation, generation
+	}
 	if len(run.writes) == 0 {
-		r.targets, r.runs = nil, 0
-		return
+		return // In a fight with another writer, every second run finds its own write and has nothing to do.
 	}
 	written := make(map[kube.Target]bool, len(run.writes))
 	for _, w := range run.writes {
 		written[w.Target] = w.Effect != kube.Unknown
 	}
-	// A run that follows a change to some other object has news to write, however often that comes.
-	news := run.trigger.Reason == Dependency &&
-		!slices.ContainsFunc(run.writes, func(w kube.Write) bool { return w.Name == run.trigger.Name })
+	// A run that follows an edit, or a change to some other object, has news to write however often that comes.
+	trigger := run.trigger
+	news := edited || trigger.Reason == Dependency && !slices.ContainsFunc(run.writes, func(w kube.Write) bool {
+		return w.UID == trigger.UID || trigger.Leaving && w.Name == trigger.Name && w.Subresource == ""
+	})
 	r.targets = slices.DeleteFunc(r.targets, func(t kube.Target) bool { return news || !written[t] })
 	if len(r.targets) == 0 {
 		for _, w := range run.writes {

@@ -25,6 +25,8 @@ const graceTimeout = 10 * time.Second
 type Subject interface {
 	// Object is the reconciler's private copy.
 	Object() kube.Object
+	// FailureReason is for the Event that tells of a failed run.
+	FailureReason() string
 	// PatchMetadata stores what change does to finalizers, labels and annotations, and repeats it on the private
 	// copy. It makes no request if nothing changes, and fails with [kube.ErrStale] if somebody else wrote first.
 	PatchMetadata(ctx context.Context, change func(metav1.Object)) error
@@ -44,6 +46,8 @@ type Run struct {
 	trigger Trigger
 	started time.Time
 	gone    bool
+	// failures is how many runs in a row before this one did not finish.
+	failures int
 
 	mu      sync.Mutex
 	full    context.Context

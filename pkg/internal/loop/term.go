@@ -104,6 +104,8 @@ func (l *Loop) await(t *term, barrier *caches.Barrier, what zap.Field) {
 	defer cancel()
 	if barrier.Wait(ctx) != nil && t.waits.Err() == nil {
 		l.metrics.WaitExpired()
-		l.env.Logger.Warn("The caches did not catch up in time; going on with what they hold", what, zap.Duration("waited", l.spec.CacheWait))
+		l.cacheTrouble.Do(func() {
+			l.env.Logger.Warn("The caches did not catch up in time; going on with what they hold", what, zap.Duration("waited", l.spec.CacheWait))
+		})
 	}
 }

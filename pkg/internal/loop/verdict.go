@@ -49,6 +49,9 @@ func Judge(err error) Verdict {
 		if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 0 {
 			return judgeAll(joined.Unwrap())
 		}
+		if aggregate, ok := err.(interface{ Errors() []error }); ok && len(aggregate.Errors()) > 0 {
+			return judgeAll(aggregate.Errors())
+		}
 		if errors.Unwrap(err) == nil && errors.Is(err, kube.ErrStale) {
 			return Verdict{Result: instruments.Requeue, Backoff: true}
 		}

@@ -86,6 +86,8 @@ type tap struct {
 	next http.RoundTripper
 }
 
+func (t tap) WrappedRoundTripper() http.RoundTripper { return t.next }
+
 func (t tap) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 	w := t.wire
 	if req.Context().Value(unrecordedKey{}) != nil {
