@@ -129,11 +129,7 @@ func (st *state) estates() ([][]*estate, error) {
 	for _, r := range records {
 		def := f.set(r.Set)
 		if def == nil {
-			// An earlier release of the controller had this set.
-			def = &definition{family: f, name: r.Set}
-			if i := slices.IndexFunc(f.sets, func(def *definition) bool { return def.connect != nil }); i >= 0 {
-				def.connect = f.sets[i].connect
-			}
+			def = f.former(r.Set)
 		}
 		j, err := st.newJob(def, r.Cluster)
 		if err != nil {
@@ -152,9 +148,13 @@ func (st *state) estates() ([][]*estate, error) {
 // deletion itself went unseen, a child that has lost its ownerReference tells of the garbage collector's work.
 func (st *state) decide(ctx context.Context, local []*estate, orphans bool) (bool, error) {
 	for _, e := range local {
-		orphans = orphans || slices.ContainsFunc(e.found, func(f found) bool {
+		i := slices.IndexFunc(e.found, func(f found) bool {
 			return e.owner.reaches(f.namespace) && !protected(f.obj) && !e.refers(f.obj)
 		})
+		if !orphans && i >= 0 {
+			orphans = true
+			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving every child behind: %s has no ownerReference, as after --cascade=orphan", e.found[i].id)
+		}
 		if !orphans && e.unknown() {
 			return false, e.err
 		}
@@ -237,9 +237,11 @@ func settle(ctx context.Context, estates []*estate, orphans bool) (must, may err
 func await(ctx context.Context, estates []*estate, waiting []found) error {
 	for _, e := range estates {
 		// One may be waiting for a child that the garbage collector would delete only after the owner, as a volume does
-		// for its claim. What cannot be deleted here is still the collector's.
+		// for its claim. What cannot be deleted here is still the collector's, and so is a child with a second owner.
 		if slices.ContainsFunc(waiting, func(f found) bool { return terminating(f.obj) }) {
-			_, _ = e.remove(ctx, slices.DeleteFunc(slices.Clone(e.found), func(f found) bool { return !e.refers(f.obj) || f.container() }))
+			_, _ = e.remove(ctx, slices.DeleteFunc(slices.Clone(e.found), func(f found) bool {
+				return !e.refers(f.obj) || len(f.obj.GetOwnerReferences()) > 1 || f.container()
+			}))
 		}
 		e.survey(ctx)
 	}

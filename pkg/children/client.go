@@ -178,11 +178,15 @@ func (j *job) confirm(ctx context.Context) error {
 		return fmt.Errorf("checking that the owner is unchanged: %w", err)
 	}
 	seen := j.state.run.Subject.Object()
-	if now == nil || terminating(now) != j.owner.terminating ||
-		now.GetGeneration() != seen.GetGeneration() && now.GetResourceVersion() != seen.GetResourceVersion() {
+	if now == nil || terminating(now) != j.owner.terminating || edited(seen, now) {
 		return fmt.Errorf("the owner has changed: %w", kube.ErrStale)
 	}
 	return nil
+}
+
+// edited ignores a change of status where it can: a kind with no generation, such as ConfigMap, has only its version.
+func edited(was, is metav1.Object) bool {
+	return is.GetResourceVersion() != was.GetResourceVersion() && (is.GetGeneration() == 0 || is.GetGeneration() != was.GetGeneration())
 }
 
 func (j *job) resource(ctx context.Context, kind schema.GroupVersionKind) (kube.Resource, error) {

@@ -92,3 +92,12 @@ func (f *family) set(name string) *definition {
 	}
 	return nil
 }
+
+// former stands in for a set that only an earlier release of the controller had.
+func (f *family) former(name string) *definition {
+	def := &definition{family: f, name: name}
+	if i := slices.IndexFunc(f.sets, func(def *definition) bool { return def.connect != nil }); i >= 0 {
+		def.connect = f.sets[i].connect
+	}
+	return def
+}

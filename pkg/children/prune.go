@@ -63,12 +63,20 @@ func (j *job) kept(ctx context.Context, doomed []found) ([]ref, error) {
 			kept = append(kept, w.ref)
 		}
 	})
+	records, err := j.inventoryOf(j.state.run.Subject.Object())
 	j.state.mu.Unlock()
+	errs = appendError(errs, err)
+	sets := slices.Clone(j.sets)
+	for _, r := range records {
+		if r.Cluster == j.cluster && j.set(r.Set) == nil {
+			sets = append(sets, j.former(r.Set))
+		}
+	}
 	gone := map[id]bool{}
 	for _, f := range doomed {
 		gone[f.id] = true
 	}
-	for _, def := range j.sets {
+	for _, def := range sets {
 		other, err := j.state.newJob(def, j.cluster)
 		if err != nil {
 			return nil, err
