@@ -12,6 +12,8 @@ linters:
   - revive
   - unconvert
   - unparam
+  # `make lint` runs go vet itself.
+  disable: [govet]
   settings:
     nolintlint:
       require-explanation: true
@@ -52,6 +54,10 @@ linters:
             desc: only its adapter links controller-runtime
   exclusions:
     presets: [std-error-handling]
+    rules:
+    # A test's helper may spell out an argument for its reader's sake.
+    - path: _test\.go
+      linters: [unparam]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

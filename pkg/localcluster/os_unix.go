@@ -10,7 +10,7 @@ import (
 )
 
 // joinGroup makes cmd start in the process group of leader, or lead a new one if that is 0.
-func joinGroup(cmd *exec.Cmd, leader int) error { //nolint:unparam // Fails on other systems.
+func joinGroup(cmd *exec.Cmd, leader int) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: leader}
 	return nil
 }

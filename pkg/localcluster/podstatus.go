@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// FailAnnotation, on a pod or a pod template, makes the pod fail until it is
+// FailAnnotation on a pod or a pod template makes the pod fail until it is
 // removed or set to "false". Its value is the reason that the containers report,
 // such as "ImagePullBackOff"; "true" and "" mean "CrashLoopBackOff". The pod of
 // a Job fails for good.

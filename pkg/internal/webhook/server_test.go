@@ -141,10 +141,10 @@ func TestARequestUnderWayOutlivesRun(t *testing.T) {
 	go p.stop()
 	clustertest.Eventually(t, "the port to close", func() error {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", p.opts.Listener.Addr().String())
-		if err != nil {
-			return nil
+		if err == nil {
+			return errors.Join(errors.New("it is open"), conn.Close())
 		}
-		return errors.Join(errors.New("it is open"), conn.Close())
+		return nil
 	})
 	close(release)
 	if err := errors.Join(<-result, wantError(p.Problem(), "stopping")); err != nil {
