@@ -224,8 +224,10 @@ func TestBucketsGainedTogetherShareOneCatchUp(t *testing.T) {
 	l := standby(rig, widgets(fn(copyValue)))
 	listing, proceed := make(chan struct{}, 100), make(chan struct{})
 	rig.Wire.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-		listing <- struct{}{}
-		<-proceed
+		if !req.URL.Query().Has("watch") {
+			listing <- struct{}{}
+			<-proceed
+		}
 		return next.RoundTrip(req)
 	})
 	for i, bucket := range hash.NewBucketSet(sets.New(strings.Split("abcdefghijkl", "")...)).Buckets() {
