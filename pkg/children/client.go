@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"strings"
 	"time"
@@ -186,7 +187,11 @@ func (j *job) confirm(ctx context.Context) error {
 
 // edited ignores a change of status where it can: a kind with no generation, such as ConfigMap, has only its version.
 func edited(was, is metav1.Object) bool {
-	return is.GetResourceVersion() != was.GetResourceVersion() && (is.GetGeneration() == 0 || is.GetGeneration() != was.GetGeneration())
+	if is.GetResourceVersion() == was.GetResourceVersion() {
+		return is.GetGeneration() != was.GetGeneration()
+	}
+	return is.GetGeneration() == 0 || is.GetGeneration() != was.GetGeneration() ||
+		!maps.Equal(is.GetLabels(), was.GetLabels()) || !maps.Equal(is.GetAnnotations(), was.GetAnnotations())
 }
 
 func (j *job) resource(ctx context.Context, kind schema.GroupVersionKind) (kube.Resource, error) {

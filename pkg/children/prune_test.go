@@ -204,6 +204,19 @@ func TestAnOutdatedOwnerPrunesNothing(t *testing.T) {
 	}
 }
 
+func TestAnOwnerWithOutdatedAnnotationsPrunesNothing(t *testing.T) {
+	r := newRig(t)
+	r.begin("a", syncing(func(w *widget) objects {
+		return append(named(w), named(&widget{Spec: testkit.WidgetSpec{Value: w.Annotations["also"]}})...)
+	}))
+	was := r.here().get("a")
+	happened := r.before(http.MethodPatch, "b", func() { r.Patch("Widget", "w", `{"metadata":{"annotations":{"also":"a"}}}`) })
+	r.change("b")
+	if r.here().wantUntouched(was); !happened() {
+		t.Error("the owner did not change during the run")
+	}
+}
+
 func TestProtectionStopsPruningUntilItIsLifted(t *testing.T) {
 	r := newRig(t)
 	r.begin("a", syncing(named))
