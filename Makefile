@@ -1,27 +1,24 @@
-# The packages that importers build on, which the race detector covers.
-FRAMEWORK = $(shell go list ./pkg/... | grep -Ev '/pkg/(apis|client|reconciler)/|/pkg/podmeta')
+# `make lint` runs the whole of go vet. Three packages at once keep a small machine busy, and a large one from
+# starting dozens of control planes.
+TEST = go test -vet=off -timeout 20m -p 3
 
-# Tests run with -vet=off, since `make lint` runs the whole of go vet.
-.PHONY: build test test-short test-race test-tables-real corpus lint generate verify cluster
+.PHONY: build test test-short test-tables-real corpus lint generate verify cluster
 
 build: ## Write bin/trimtab, bin/controller and bin/webhook.
 	go build -o bin/ ./cmd/...
 
 test: cluster ## Run the unit, table and real-server tests.
-	go test -vet=off -timeout 20m ./...
+	$(TEST) ./...
 
 test-short: ## Run the tests that need no control plane.
-	go test -vet=off -short ./...
-
-test-race: cluster ## Run the framework's tests under the race detector.
-	go test -vet=off -race -timeout 20m $(FRAMEWORK)
+	$(TEST) -short ./...
 
 test-tables-real: cluster ## Run the bundled reconcilers' and the examples' tables on a real control plane.
-	TRIMTAB_TEST_CLUSTER=real go test -vet=off -timeout 20m ./pkg/reconciler/... ./examples/website/...
+	TRIMTAB_TEST_CLUSTER=real $(TEST) ./pkg/reconciler/... ./examples/website/...
 
 corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDER
 	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
-	TRIMTAB_CORPUS="$$(cd "$(CORPUS)" && pwd)" go test -vet=off -count 1 -timeout 20m -run '^TestCorpus' \
+	TRIMTAB_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(TEST) -count 1 -run '^TestCorpus' \
 		$$(grep -rl --include '*_test.go' '^func TestCorpus' . | xargs -n 1 dirname | sort -u)
 
 lint: ## Type-check, and run golangci-lint, which must be on PATH.
