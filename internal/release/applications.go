@@ -24,11 +24,16 @@ var (
 	errGone      = errors.New("it was deleted during the release, so its objects may have been collected")
 )
 
+func adopts(app *unstructured.Unstructured) bool {
+	on, _, _ := unstructured.NestedBool(app.Object, "spec", "addOwnerRef")
+	return on
+}
+
 // choose fixes the Applications by UID.
 func (r *releaser) choose(ctx context.Context) error {
 	add := func(obj *unstructured.Unstructured) {
 		app := &Application{Namespace: obj.GetNamespace(), Name: obj.GetName(), Released: []Object{}}
-		r.owners[obj.GetUID()] = app
+		r.owners[obj.GetUID()], r.adopting = app, r.adopting || adopts(obj)
 		r.report.Applications = append(r.report.Applications, app)
 	}
 	err := r.eachApplication(ctx, add)
@@ -97,8 +102,7 @@ func (r *releaser) turnOffOne(ctx context.Context, uid types.UID, app *Applicati
 		r.report.Problems = append(r.report.Problems,
 			fmt.Sprintf("%s is already being deleted, so some of its objects may have been collected", app))
 	}
-	on, _, _ := unstructured.NestedBool(obj.Object, "spec", "addOwnerRef")
-	if !on || r.DryRun {
+	if on := adopts(obj); !on || r.DryRun {
 		return on, nil
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"addOwnerRef":false}}`, obj.GetResourceVersion())

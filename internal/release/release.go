@@ -85,7 +85,9 @@ type releaser struct {
 	discovery discovery.DiscoveryInterface
 	// owners are the Applications whose references are being removed.
 	owners map[types.UID]*Application
-	report Report
+	// adopting is set if one of them had addOwnerRef on when it was chosen.
+	adopting bool
+	report   Report
 }
 
 // Run releases the chosen Applications. After an error nothing has been
@@ -98,11 +100,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) (Report, error)
 	if err := r.choose(ctx); err != nil {
 		return Report{}, err
 	}
+	before := r.survey(ctx)
 	problems := r.converge(ctx)
 	if ctx.Err() != nil {
 		r.report.Problems, problems = nil, []string{"interrupted before the release was verified; run it again"}
 	}
 	r.report.Problems = append(r.report.Problems, problems...)
+	if len(r.report.Problems) == 0 {
+		for _, d := range before {
+			r.record(d)
+		}
+	}
 	slices.Sort(r.report.Problems)
 	r.report.Problems = slices.Compact(r.report.Problems)
 	for _, app := range r.report.Applications {
@@ -125,6 +133,26 @@ func newReleaser(config *rest.Config, opts Options) (r *releaser, err error) {
 	}
 	r.discovery, err = discovery.NewDiscoveryClientForConfig(config)
 	return r, err
+}
+
+// survey finds the dependents while addOwnerRef is still on. Once it is off a running controller removes their
+// references before a sweep does, and the report would leave them out. What cannot be read is the sweep's to report.
+func (r *releaser) survey(ctx context.Context) []dependent {
+	if r.DryRun || !r.adopting {
+		return nil
+	}
+	kinds, _ := r.discover()
+	found, _ := r.find(ctx, kinds)
+	return found
+}
+
+// record reports an object as released from each chosen Application that it referred to.
+func (r *releaser) record(d dependent) {
+	for _, ref := range d.references {
+		if app := r.owners[ref.UID]; app != nil {
+			app.Released = append(app.Released, d.object())
+		}
+	}
 }
 
 // converge sweeps until a pass changes nothing, and returns that pass's problems.

@@ -135,6 +135,20 @@ func TestAReferenceAddedBehindThePassIsFound(t *testing.T) {
 	late.wantOwners()
 }
 
+func TestWhatTheControllerReleasesIsReportedToo(t *testing.T) {
+	f := newFixture(t)
+	member := f.configMap("member", f.app("shop"))
+	report := f.release(Options{}, func(r *http.Request) {
+		if isPatchOf(r, "shop") {
+			member.patch(`{"metadata":{"ownerReferences":null}}`)
+		}
+	})
+	f.wantProblems(report)
+	if diff := cmp.Diff([]Object{{Kind: "ConfigMap", Namespace: f.namespace, Name: "member"}}, report.Applications[0].Released); diff != "" {
+		t.Errorf("released (-want +got):\n%s", diff)
+	}
+}
+
 func TestASlowReconcileIsAwaited(t *testing.T) {
 	f := newFixture(t)
 	app, late := f.app("shop"), f.configMap("late")
@@ -223,6 +237,24 @@ func TestAnApplicationBeingDeletedIsReleasedButNotCalledSafe(t *testing.T) {
 	app.delete()
 	f.wantProblems(f.release(Options{}, nil), "already being deleted")
 	member.wantOwners()
+}
+
+func TestAnObjectIsNotLeftToAnOwnerThatMayBeGoing(t *testing.T) {
+	f := newFixture(t)
+	app, other := f.app("shop"), f.create(secrets, f.namespace, "other", `metadata: {finalizers: [example.com/hold]}`)
+	member := f.configMap("member", app, other)
+	f.wantProblems(f.release(Options{}, func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/secrets/other") {
+			r.Header.Set("Impersonate-User", "nobody")
+		}
+	}), "cannot tell whether its other owner, Secret other, still exists")
+	member.wantOwners(app, other)
+
+	other.delete()
+	f.wantProblems(f.release(Options{}, nil), "are being deleted")
+	member.wantOwners(app, other)
+
+	other.patch(`{"metadata":{"finalizers":null}}`)
 }
 
 func TestAnInterruptedReleaseIsNotCalledSafe(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 var (
 	patchOptions = metav1.PatchOptions{FieldManager: "trimtab-release"}
-	errLastOwner = errors.New("its other owners no longer exist, so without this reference it would be collected; " +
+	errLastOwner = errors.New("its other owners no longer exist or are being deleted, so without this reference it would be collected; " +
 		"remove their ownerReferences first")
 )
 
@@ -43,10 +43,8 @@ func (r *releaser) sweep(ctx context.Context) (changed bool, problems []string) 
 				return nil
 			}
 			changed = true
-			for _, ref := range d.references {
-				if app := r.owners[ref.UID]; app != nil && err == nil {
-					app.Released = append(app.Released, d.object())
-				}
+			if err == nil {
+				r.record(d)
 			}
 			return nil
 		})
@@ -74,8 +72,10 @@ func (r *releaser) free(ctx context.Context, kinds []kind, d dependent) error {
 			return nil
 		case len(kept) == 0:
 			kept = nil
-		case !slices.ContainsFunc(kept, func(ref metav1.OwnerReference) bool { return !r.gone(ctx, kinds, d, ref) }):
-			return errLastOwner
+		default:
+			if err := r.survives(ctx, kinds, d, kept); err != nil {
+				return err
+			}
 		}
 		if r.DryRun {
 			return nil
@@ -96,19 +96,39 @@ func (r *releaser) free(ctx context.Context, kinds []kind, d dependent) error {
 	})
 }
 
-// gone reports whether the garbage collector is known to find no such owner. An
+// survives returns nil only if one of the kept references is known to keep the object from the garbage collector.
+func (r *releaser) survives(ctx context.Context, kinds []kind, d dependent, kept []metav1.OwnerReference) error {
+	verdict := errLastOwner
+	for _, ref := range kept {
+		gone, err := r.gone(ctx, kinds, d, ref)
+		if err != nil {
+			verdict = fmt.Errorf("cannot tell whether its other owner, %s %s, still exists: %w", ref.Kind, ref.Name, err)
+		} else if !gone {
+			return nil
+		}
+	}
+	return verdict
+}
+
+// gone reports whether an owner is absent, or will take its dependents with it. An
 // illegal reference stops it from judging a cluster-scoped object at all, so
 // removing that reference would have the object collected when it next looks.
-func (r *releaser) gone(ctx context.Context, kinds []kind, d dependent, ref metav1.OwnerReference) bool {
+func (r *releaser) gone(ctx context.Context, kinds []kind, d dependent, ref metav1.OwnerReference) (bool, error) {
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.resource.Group == group && k.name == ref.Kind })
 	if i < 0 || kinds[i].namespaced && !d.kind.namespaced {
-		return false
+		return false, nil
 	}
 	namespace := d.namespace
 	if !kinds[i].namespaced {
 		namespace = ""
 	}
 	owner, err := r.metadata.Resource(kinds[i].resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	return apierrors.IsNotFound(err) || err == nil && owner.UID != ref.UID
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	going := owner.DeletionTimestamp != nil && !slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents)
+	return owner.UID != ref.UID || going, nil
 }
