@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -51,7 +50,8 @@ func hasCause(ctx context.Context, catalog *Catalog, app Member, seen map[Ref]bo
 		}
 		seen[ref] = true
 		next, err := open(ctx, kind).get(ctx, ref.Namespace, ref.Name)
-		if !apierrors.IsNotFound(err) && (err != nil || hasCause(ctx, catalog, next, seen)) {
+		// One that has gone is a cause too: what is left without it is not known until the status says so.
+		if err != nil || hasCause(ctx, catalog, next, seen) {
 			return true
 		}
 	}

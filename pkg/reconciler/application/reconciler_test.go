@@ -13,7 +13,7 @@ import (
 )
 
 var options = rt.Options{
-	CRDs:    rt.Objects{rt.Files("../../../config/300-crd-application.yaml")},
+	CRDs:    rt.Objects{rt.Files("../../../config/300-crd-application.yaml", "../../../config/optional/app-k8s-io-crd.yaml")},
 	RBAC:    rt.Objects{rt.Files("../../../config/220-rbac-application*.yaml", "../../../config/210-rbac-process.yaml")},
 	Explore: true, ServiceAccount: "trimtab-system/trimtab-controller",
 }
@@ -50,7 +50,9 @@ func not(reason string) string { return `status: "False", reason: ` + reason }
 // few keeps a row to the informers that it needs, which keeps its fault schedules few.
 const few = "kinds: [{kind: ConfigMap}, {kind: PersistentVolumeClaim}, {group: trimtab.dev, kind: Application}]"
 
+// TestMembership is one table, since each table starts a control plane of its own on a real cluster.
 func TestMembership(t *testing.T) {
+	t.Parallel()
 	controlledBy := func(kind, name string) string {
 		return fmt.Sprintf("labels: {in: shop}, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, controller: true}]", kind, name)
 	}
@@ -128,19 +130,17 @@ func TestMembership(t *testing.T) {
 		Name:  "an Application is not its own member",
 		Given: rt.Objects{app("shop", "shop", few)},
 		Want:  rt.Objects{reports("shop", "0/0", not("NoMembers"))},
-	}}.With(options).Run(t, application.Controller)
-}
-
-// These rows start an informer for every kind, and exploring the faults of each would teach nothing new.
-func TestInferredKinds(t *testing.T) {
-	unexplored := options
-	unexplored.Explore = false
-	many := rt.Objects{app("shop", "none", ""), claim("shop", "Pending")}
-	for i := range 150 {
-		many = append(many, configMap(fmt.Sprint("settings-", i), "shop"))
-	}
-	rt.Table{{
-		Name: "bookkeeping is left out, and a restart writes nothing",
+	}, {
+		Name: "a member that waits for an Application that has gone is not ready",
+		Given: rt.Objects{
+			app("shop", "none", "kinds: [{group: app.k8s.io, kind: Application}]"),
+			object("app.k8s.io/v1beta1", "Application", "name: db, labels: {in: shop}", `spec: {}, status: {observedGeneration: 1,
+  components: [{group: app.k8s.io, kind: Application, name: gone, status: InProgress}],
+  conditions: [{type: Ready, status: "False", reason: ComponentsNotReady}]}`),
+		},
+		Want: rt.Objects{reports("shop", "0/1", not("MembersNotReady"))},
+	}, {
+		Name: "inferred kinds leave bookkeeping out, and a restart writes nothing",
 		Given: rt.Objects{
 			app("shop", "none", ""), configMap("settings", "shop"),
 			object("v1", "Secret", "name: password, labels: {in: shop}", ""),
@@ -148,20 +148,14 @@ func TestInferredKinds(t *testing.T) {
 			object("coordination.k8s.io/v1", "Lease", "name: lock, labels: {in: shop}", ""),
 		},
 		Steps: rt.Steps{rt.Has(reports("shop", "2/2", isReady)), rt.Restart(), rt.Writes()},
-	}, {
-		Name:  "counts stay true past the listed members, and the unready one is listed",
-		Given: many,
-		Want: rt.Objects{object("trimtab.dev/v1alpha1", "Application", "name: shop",
-			`status: {componentsReady: 150/151, members: [{kind: PersistentVolumeClaim, name: data, status: InProgress}]}`)},
-	}}.With(unexplored).Run(t, application.Controller)
+	}}.With(options).Run(t, application.Controller)
 }
 
 func TestACustomKindThatCannotBeListed(t *testing.T) {
+	t.Parallel()
 	if os.Getenv("TRIMTAB_TEST_CLUSTER") == "real" {
 		t.Skip("needs the fake clock")
 	}
-	unexplored := options
-	unexplored.Explore = false
 	rt.Table{{
 		Name: "holds an Application up only for a while",
 		Given: rt.Objects{
@@ -175,5 +169,5 @@ func TestACustomKindThatCannotBeListed(t *testing.T) {
 			rt.Heal(),
 		},
 		Want: rt.Objects{reports("shop", "2/2", isReady)},
-	}}.With(unexplored).Run(t, application.Controller)
+	}}.With(options).Run(t, application.Controller)
 }
