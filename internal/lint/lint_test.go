@@ -53,7 +53,7 @@ func TestCheck(t *testing.T) {
 		"old version":                   "apiVersion: app.k8s.io/v1alpha1 # want invalid-value\nkind: Application",
 		"misspelled group":              "apiVersion: Trimtab.dev/v1alpha1 # want invalid-value\nkind: Application",
 		"decorated kind":                "apiVersion: trimtab.dev/v1alpha1\nkind: \uff21pplication. # want invalid-value",
-		"misspelled kind":               "apiVersion: app.k8s.io/v1beta1\nkind: Aplication # want invalid-value",
+		"misspelled kind":               "apiVersion: app.k8s.io/v1beta1\nkind: Aplication # want invalid-value", //nolint:misspell // The slip is the input.
 		"nothing at all":                "{apiVersion: trimtab.dev/v1alpha1, kind: Application} # want missing-field empty-selector",
 		"empty selector":                sig + shop + services + "  selector: {matchLabels: {}} # want empty-selector",
 		"no kinds":                      sig + shop + selector + "  componentKinds: [] # want missing-field",

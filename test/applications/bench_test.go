@@ -134,7 +134,7 @@ func BenchmarkLoad(b *testing.B) {
 // BenchmarkEvent measures from a member's change to its Application's status, among Applications with inferred kinds
 // that share one namespace. The allocations are those of the controller and of the benchmark's client together.
 func BenchmarkEvent(b *testing.B) {
-	for _, applications := range []int{10, 10000} {
+	for _, applications := range []int{10, 500, 10000} {
 		b.Run(fmt.Sprint("applications=", applications), func(b *testing.B) {
 			r := newRig(b, clustertest.Start(b, localcluster.Options{NoControllers: true}))
 			ns := r.namespace()
