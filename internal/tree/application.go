@@ -100,7 +100,8 @@ func (c condition) remarkable(group string) bool {
 	case c.Type == "Ready":
 		return false
 	case group == trimtabApps.Group:
-		return c.Status != corev1.ConditionTrue
+		// MembersVisible names the kinds that were left out even while it is True.
+		return c.Status != corev1.ConditionTrue || c.Type == string(v1alpha1.ConditionMembersVisible)
 	default:
 		return c.Type != string(v1beta1.ConditionError) || c.Status != corev1.ConditionFalse
 	}
