@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
@@ -258,7 +259,7 @@ func TestAdoptionRaces(t *testing.T) {
 		r.await(app, "1/1")
 		r.wantUntouched(member)
 	})
-	run("the Application is orphaned just before the patch", func(r *rig, _ string, app, _ object, adopt func()) {
+	orphanBeforePatch := func(r *rig, app object, adopt func()) {
 		r.patch(app, `{metadata: {finalizers: [example.com/hold]}}`)
 		r.Cleanup(func() { r.patch(app, `{metadata: {finalizers: null}}`) })
 		r.once(p, http.MethodPatch, "/configmaps/member", adopt, func() {
@@ -270,5 +271,34 @@ func TestAdoptionRaces(t *testing.T) {
 				return nil
 			})
 		})
+	}
+	run("the Application is orphaned just before the patch", func(r *rig, _ string, app, _ object, adopt func()) {
+		orphanBeforePatch(r, app, adopt)
+	})
+	run("the same, and the reply to the patch is lost", func(r *rig, _ string, app, _ object, adopt func()) {
+		p.loseReply.Store(true)
+		orphanBeforePatch(r, app, adopt)
+	})
+	run("the reference moves before it is taken back", func(r *rig, ns string, app, member object, adopt func()) {
+		r.patch(member, `{metadata: {labels: null}}`)
+		r.await(app, "0/0")
+		other := r.create(ns, secret, "other")
+		moved := r.owned(ns, configMap, "moved", referenceTo(other))
+		r.await(app, "1/1")
+		r.patch(app, `{metadata: {finalizers: [example.com/hold]}}`)
+		r.Cleanup(func() { r.patch(app, `{metadata: {finalizers: null}}`) })
+		r.once(p, http.MethodPatch, "/configmaps/moved", adopt, func() {
+			r.delete(app)
+			p.intercept(func(req *http.Request) {
+				if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, ns+"/applications/shop") {
+					const dropFirst = `[{"op":"remove","path":"/metadata/ownerReferences/0"}]`
+					if _, err := r.client(moved).Patch(r.Context(), "moved", types.JSONPatchType, []byte(dropFirst), metav1.PatchOptions{}); err != nil {
+						r.Error(err)
+					}
+					p.intercept(nil)
+				}
+			})
+		})
+		r.awaitOwners(moved)
 	})
 }

@@ -4,6 +4,7 @@ package applications
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -97,6 +99,8 @@ type process struct {
 	requests []string
 	// before, if set, sees each request before it is sent.
 	before func(*http.Request)
+	// loseReply makes the next patch of a ConfigMap commit, and then fail.
+	loseReply atomic.Bool
 }
 
 func (p *process) Write(line []byte) (int, error) {
@@ -139,7 +143,11 @@ func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	if before != nil {
 		before(req)
 	}
-	return r.next.RoundTrip(req)
+	resp, err := r.next.RoundTrip(req)
+	if err == nil && req.Method == http.MethodPatch && strings.Contains(req.URL.Path, "/configmaps/") && r.loseReply.Swap(false) {
+		return nil, errors.Join(errors.New("the reply was lost"), resp.Body.Close())
+	}
+	return resp, err
 }
 
 // start runs both controllers until the test ends or the process is stopped.

@@ -104,14 +104,16 @@ func (w editor) setOwners(ctx context.Context, e edit) error {
 	return w.patch(ctx, e, types.MergePatchType, patch)
 }
 
-// undo takes back an adoption, whatever else has changed in the object since.
+// undo takes back an adoption, if it was made. The reference was put last, and moves up if another is removed.
 func (w editor) undo(ctx context.Context, e edit) error {
-	last := len(e.refs) - 1
 	const format = `[{"op":"test","path":"/metadata/ownerReferences/%d/uid","value":%q},{"op":"remove","path":"/metadata/ownerReferences/%[1]d"}]`
-	if err := w.patch(ctx, e, types.JSONPatchType, fmt.Appendf(nil, format, last, e.refs[last].UID)); !apierrors.IsInvalid(err) {
-		return err
+	last := len(e.refs) - 1
+	for i := last; i >= 0; i-- {
+		if err := w.patch(ctx, e, types.JSONPatchType, fmt.Appendf(nil, format, i, e.refs[last].UID)); !apierrors.IsInvalid(err) {
+			return err
+		}
 	}
-	return nil // The reference has been removed already.
+	return nil // The reference is not there.
 }
 
 func (w editor) patch(ctx context.Context, e edit, format types.PatchType, patch []byte) error {
@@ -119,8 +121,8 @@ func (w editor) patch(ctx context.Context, e edit, format types.PatchType, patch
 	return err
 }
 
-// each runs a batch at once, and returns the edits that were made and the first failure. An object that has changed or
-// gone is no failure: its event runs the Application again.
+// each runs a batch at once, and returns the first failure and the edits that may have been made: a write can commit
+// and lose its reply. An object that has changed or gone is no failure: its event runs the Application again.
 func each(ctx context.Context, batch []edit, do func(context.Context, edit) error) (made []edit, failure error) {
 	errs := make([]error, len(batch))
 	var running sync.WaitGroup
@@ -129,10 +131,13 @@ func each(ctx context.Context, batch []edit, do func(context.Context, edit) erro
 	}
 	running.Wait()
 	for i, err := range errs {
-		switch e := batch[i]; {
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			continue
+		}
+		e := batch[i]
+		made = append(made, e)
+		switch {
 		case err == nil:
-			made = append(made, e)
-		case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		case e.foreign:
 			logging.FromContext(ctx).Warnw("Cannot remove an illegal ownerReference", zap.Stringer("object", e.Ref), zap.Error(err))
 			failure = cmp.Or(failure, errForeign)

@@ -80,7 +80,7 @@ func (r *reconciler) planReleases(ctx context.Context, s selection, p *plan) err
 				return err
 			}
 		case m.Namespace == s.app.Namespace:
-			p.held = append(p.held, m.Ref.String())
+			p.held = append(p.held, m.String())
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ var (
 		CRDs: rt.Objects{rt.Files("../../../config/optional/app-k8s-io-crd.yaml")},
 		RBAC: rt.Objects{rt.Files("../../../config/22[01]-rbac-*.yaml", "../../../config/210-rbac-process.yaml")},
 
-		ServiceAccount: "trimtab-system/trimtab-controller",
+		Explore: true, ServiceAccount: "trimtab-system/trimtab-controller",
 	}
 	trusting = sigapp.Controller(&sigapp.Options{AdoptNamespaces: []string{"default"}})
 )
@@ -56,7 +56,13 @@ func not(condition, reason string) string {
 	return fmt.Sprintf(`{type: %s, status: "False", reason: %s}`, condition, reason)
 }
 
-func TestStatus(t *testing.T) {
+// TestReconcile is one table, since each table starts a control plane of its own on a real cluster.
+func TestReconcile(t *testing.T) {
+	const kinds, inTenant = "componentKinds: [{group: v1, kind: ConfigMap}, {group: core, kind: Secret}]", "namespace: tenant, "
+	tenant := func(rest string) runtime.Object {
+		return rt.YAML(`{apiVersion: app.k8s.io/v1beta1, kind: Application, metadata: {` + inTenant + `name: shop}, ` + rest + `}`)
+	}
+	refusal := apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "frozen", errors.New("denied by a policy"))
 	rt.Table{{
 		Name: "groups as files spell them",
 		Given: rt.Objects{
@@ -91,43 +97,33 @@ func TestStatus(t *testing.T) {
 		Name:  "an unexpanded variable selects nothing",
 		Given: rt.Objects{shop(`spec: {selector: {matchLabels: {a: $(A), b: $(B)}}, ` + adopting + `}`), core("ConfigMap", "settings", selected)},
 		Want:  rt.Objects{reports("0/0", not("Ready", "InvalidSelector")+`, {type: Error, status: "True"}`), core("ConfigMap", "settings", unowned)},
+	}, {
+		Name:       "adopts, and lets go",
+		Given:      rt.Objects{app("addOwnerRef: true, " + kinds), core("ConfigMap", "settings", selected), core("Secret", "health-only", selected)},
+		Steps:      rt.Steps{rt.Has(core("ConfigMap", "settings", ownedBy)), rt.Apply(app(kinds))},
+		Want:       rt.Objects{reports("2/2", ready), core("ConfigMap", "settings", unowned)},
+		Invariants: rt.Expectations{rt.Absent(rt.YAML(`{apiVersion: v1, kind: Secret, metadata: {` + ownedBy + `}}`))},
+	}, {
+		Name: "where adoption is not allowed, existing references stay",
+		Given: rt.Objects{
+			tenant("spec: {selector: {matchLabels: {in: shop}}, " + adopting + "}"),
+			core("ConfigMap", "old", inTenant+selected+", "+ownedBy), core("ConfigMap", "new", inTenant+selected),
+		},
+		Want: rt.Objects{
+			tenant("status: {componentsReady: 2/2, conditions: [" + ready + ", " + not("Adopted", "AdoptionNotAllowed") + "]}"),
+			core("ConfigMap", "old", inTenant+ownedBy), core("ConfigMap", "new", inTenant+unowned),
+		},
+	}, {
+		Name:    "one refused patch does not hold up the others",
+		Given:   rt.Objects{app(adopting), core("ConfigMap", "frozen", selected), core("ConfigMap", "settings", selected)},
+		Failing: []rt.Request{{Verb: "patch", Name: "frozen", Times: rt.Forever, Err: refusal}},
+		Want:    rt.Objects{reports("2/2", ready+", "+not("Adopted", "PatchFailed")), core("ConfigMap", "settings", ownedBy)},
+		Expect:  rt.Expectations{rt.Error("denied by a policy")},
+		Waive: rt.Waivers{
+			rt.Deterministic:    "a batch of patches is sent at once, in no order",
+			rt.SurvivesFailures: "the retries never end, so a fault in the last one is the error that the row ends with",
+		},
 	}}.With(options).Run(t, trusting)
-}
-
-func TestReferences(t *testing.T) {
-	explored := options
-	explored.Explore = true
-	explored.Given = rt.Objects{core("Secret", "health-only", selected)}
-	explored.Invariants = rt.Expectations{rt.Absent(rt.YAML(`{apiVersion: v1, kind: Secret, metadata: {` + ownedBy + `}}`))}
-	const kinds = "componentKinds: [{group: v1, kind: ConfigMap}, {group: core, kind: Secret}]"
-	rt.Table{{
-		Name:  "adopts, and lets go",
-		Given: rt.Objects{app("addOwnerRef: true, " + kinds), core("ConfigMap", "settings", selected)},
-		Steps: rt.Steps{rt.Has(core("ConfigMap", "settings", ownedBy)), rt.Apply(app(kinds))},
-		Want:  rt.Objects{reports("2/2", ready), core("ConfigMap", "settings", unowned)},
-	}}.With(explored).Run(t, trusting)
-}
-
-func TestAdoptionThatCannotHappen(t *testing.T) {
-	t.Run("not allowed", func(t *testing.T) {
-		rt.Table{{
-			Name:  "existing references stay",
-			Given: rt.Objects{app(adopting), core("ConfigMap", "old", selected+", "+ownedBy), core("ConfigMap", "new", selected)},
-			Want: rt.Objects{
-				reports("2/2", ready+", "+not("Adopted", "AdoptionNotAllowed")), core("ConfigMap", "old", ownedBy), core("ConfigMap", "new", unowned),
-			},
-		}}.With(options).Run(t, sigapp.Controller(nil))
-	})
-	t.Run("refused", func(t *testing.T) {
-		refusal := apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "frozen", errors.New("denied by a policy"))
-		rt.Table{{
-			Name:    "one object does not hold up the others",
-			Given:   rt.Objects{app(adopting), core("ConfigMap", "frozen", selected), core("ConfigMap", "settings", selected)},
-			Failing: []rt.Request{{Verb: "patch", Name: "frozen", Times: rt.Forever, Err: refusal}},
-			Want:    rt.Objects{reports("2/2", ready+", "+not("Adopted", "PatchFailed")), core("ConfigMap", "settings", ownedBy)},
-			Expect:  rt.Expectations{rt.Error("denied by a policy")},
-		}}.With(options).Run(t, trusting)
-	})
 }
 
 func TestFlag(t *testing.T) {
