@@ -21,17 +21,9 @@ const (
 	withdrawTimeout = 2 * time.Second
 )
 
-type mutedKey struct{}
-
-// Mute makes [Publish] do nothing. It is for table tests, which would take a Lease's renewals for a reconciler's writes.
-func Mute(ctx context.Context) context.Context { return context.WithValue(ctx, mutedKey{}, true) }
-
 // Publish keeps this replica's Lease until ctx ends, and then deletes it. It asks for the version at each renewal and
 // each signal on changed. An empty version means that the replica applies no policy yet.
 func Publish(ctx context.Context, leases coordinationclient.LeaseInterface, process Process, version func() string, changed <-chan struct{}) {
-	if ctx.Value(mutedKey{}) != nil {
-		return
-	}
 	hostname, _ := os.Hostname()
 	p := &publisher{
 		leases: leases, process: process, holder: cmp.Or(os.Getenv("POD_NAME"), hostname),

@@ -140,7 +140,7 @@ func Restart() Action {
 	}}}
 }
 
-// Forever, as a [Request]'s Times, fails every match until [Heal].
+// Forever is the Times of a [Request] that fails every match until [Heal].
 const Forever = -1
 
 // Request picks requests of the controllers and handlers to fail. An empty field matches everything, apart from Cluster.

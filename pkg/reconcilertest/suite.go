@@ -97,7 +97,7 @@ func (s *suite) survey(t *testing.T, loaded *setting) {
 	})
 	// A table that gives CRDs can have rows about a kind that the cluster lacks.
 	if len(loaded.crds) == 0 {
-		loaded.implied = append(watched, schemeKinds(o.Scheme)...)
+		loaded.implied = slices.Concat(watched, schemeKinds(o.Scheme))
 		slices.SortFunc(loaded.implied, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
 	}
 }

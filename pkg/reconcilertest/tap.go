@@ -100,12 +100,15 @@ func (t *tap) describe(asked apiserver.Request) request {
 // records leaves out what does not follow the reconciler's timing: Events, discovery, Leases that are kept outside any
 // reconcile, and what informers and barriers ask.
 func (t *tap) records(req *http.Request, q request) bool {
-	if t.process == nil || t.process.client != controllersClient || q.target.kind.Kind == "" || isEvent(q.target) || q.verb == "watch" {
+	if t.process == nil || q.target.kind.Kind == "" || isEvent(q.target) || q.verb == "watch" {
 		return false
 	}
 	ctx := req.Context()
 	if q.target.kind == leaseKind && loop.From(ctx) == nil {
 		t.journal.update(func() { t.journal.heartbeats[q.target] = true })
+		return false
+	}
+	if t.process.client != controllersClient {
 		return false
 	}
 	return q.write || loop.From(ctx) != nil || t.reconciling.Load() && (q.verb != "list" || ctx.Value(kube.CallerKey{}) == nil)
@@ -160,7 +163,7 @@ func (t *tap) exchange(req *http.Request, asked apiserver.Request, q *request) (
 
 // refuse answers as a server would for an API error, and as a broken connection for any other.
 func refuse(req *http.Request, cause error) (*http.Response, error) {
-	_, _ = nowhere{}.RoundTrip(req) //nolint:bodyclose // It only closes the request.
+	_, _ = nowhere{}.RoundTrip(req) // It only closes the request.
 	var known apierrors.APIStatus
 	if !errors.As(cause, &known) {
 		return nil, cause

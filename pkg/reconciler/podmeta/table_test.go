@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/trimtab-dev/trimtab/internal/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
@@ -32,7 +31,6 @@ var shipped = rt.Options{
 	ServiceAccount:          "trimtab-system/trimtab-controller",
 	AdmissionServiceAccount: "trimtab-system/trimtab-webhook",
 	Namespace:               "trimtab-system",
-	Context:                 policyreport.Mute,
 	Explore:                 true,
 }
 

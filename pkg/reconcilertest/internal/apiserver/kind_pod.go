@@ -30,7 +30,7 @@ func defaultPodSpec(spec *corev1.PodSpec) {
 	orDefault(&spec.SchedulerName, corev1.DefaultSchedulerName)
 	orPointer(&spec.SecurityContext, corev1.PodSecurityContext{})
 	orPointer(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	alias := &spec.DeprecatedServiceAccount //nolint:staticcheck // the server keeps it in step
+	alias := &spec.DeprecatedServiceAccount // the server keeps it in step
 	orDefault(&spec.ServiceAccountName, *alias)
 	*alias = spec.ServiceAccountName
 	for _, c := range containersOf(spec) {
