@@ -32,7 +32,10 @@ type Cluster struct {
 }
 
 // In returns the view of another cluster.
-func (c *Cluster) In(cluster string) *Cluster { return &Cluster{c.run, cluster, c.user, c.groups} }
+func (c *Cluster) In(cluster string) *Cluster {
+	c.run.reach(cluster)
+	return &Cluster{c.run, cluster, c.user, c.groups}
+}
 
 // Config builds clients of any library. They work until the row ends.
 func (c *Cluster) Config() *rest.Config {
@@ -98,6 +101,7 @@ func (r *run) readKubeconfig(p *process, kubeconfig []byte) (*rest.Config, error
 	if !ok || name == "" {
 		return &rest.Config{Host: given.Host, Transport: nowhere{errors.New("connection refused: the row has no such cluster")}}, nil
 	}
+	r.reach(name)
 	config := r.config(r.cluster(name), p)
 	if !r.isReal() {
 		config.Host = given.Host
@@ -195,6 +199,12 @@ func (c *Cluster) client() (*rest.RESTClient, error) {
 
 // find returns nil for an object that does not exist.
 func (c *Cluster) find(ctx context.Context, obj *object) (*object, error) {
+	// A name that no path can hold is left to the client to refuse.
+	if server, name := c.run.cluster(c.name).server, obj.GetName(); server != nil && name != "" && len(rest.IsValidPathSegmentName(name)) == 0 {
+		if live, ok := server.Get(obj.GroupVersionKind(), cmp.Or(obj.GetNamespace(), "default"), name); ok {
+			return live, nil
+		}
+	}
 	live, err := c.send(ctx, http.MethodGet, obj, "", nil)
 	if apierrors.IsNotFound(err) || errors.Is(err, errNotServed) {
 		return nil, nil

@@ -36,13 +36,14 @@ func (e Expectation) Times(n int) Expectation {
 //
 // Fields that a Go value leaves zero are not given. To ask for a zero or an absence use [YAML], with null for absent.
 // In a list of objects each item given needs a match of its own, in any order; a list of scalars must be equal. An
-// object with no name matches any of its kind and namespace, and each needs a match of its own.
+// object with no name matches any of its kind and namespace, and each needs a match of its own. An empty map, or a
+// pointer to an empty struct, asks for a field that is there and empty. An object that gives nothing fails the row.
 func Has(objects ...runtime.Object) Expectation {
 	return Expectation{step{verb: verbHas, objects: objects, verify: func(r *run, s *step, _ mark) error { return r.has(s.docs) }}}
 }
 
 // Absent expects that no object has these names. One with no name stands for all of its kind and namespace that have
-// the fields given.
+// the fields given. A kind, field or cluster that is known not to exist fails the row.
 func Absent(objects ...runtime.Object) Expectation {
 	return Expectation{step{verb: verbAbsent, objects: objects, verify: func(r *run, s *step, _ mark) error { return r.absent(s.docs) }}}
 }
@@ -102,7 +103,8 @@ func Requeued(after time.Duration) Expectation {
 }
 
 // Metric expects the sum of the series that have a name, as on the Prometheus endpoint, and labels, written
-// "KEY=VALUE". It counts from the start of the row. A histogram stands for its number of observations.
+// "KEY=VALUE". It counts from the start of the row. A histogram stands for its number of observations. A name that
+// no instrument has fails, even with the value 0.
 func Metric(name string, value float64, labels ...string) Expectation {
 	return Expectation{step{verb: verbMetric, history: true, verify: func(r *run, _ *step, _ mark) error {
 		return r.metric(name, value, labels)

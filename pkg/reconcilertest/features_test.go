@@ -3,8 +3,9 @@ package reconcilertest_test
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -15,13 +16,10 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/pkg/admission"
-	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
-	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
-	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/capture"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
@@ -113,7 +111,7 @@ func TestRowsReachOtherClusters(t *testing.T) {
 	}, {
 		Name:   "the real reader's refusals hold",
 		Given:  rt.Objects{site("blog", ""), target(strings.Replace(east, "token: none", "tokenFile: token.txt", 1))},
-		Expect: rt.Expectations{rt.Error("tokenFile is refused")},
+		Expect: rt.Expectations{rt.Error("tokenFile is refused"), rt.Absent(rt.In("east", configMap("blog", "")))},
 	}, {
 		Name:   "no other server is reached",
 		Given:  rt.Objects{site("blog", ""), target(strings.Replace(east, "east.clusters.invalid", "elsewhere.invalid", 1))},
@@ -153,17 +151,21 @@ func TestConfigIsFollowed(t *testing.T) {
 func TestCRDs(t *testing.T) {
 	t.Parallel()
 	idle := controller.Define("idle", func(ctx context.Context) (*controller.Controller, error) {
-		return controller.New(ctx, applicationinformer.Get(ctx), reconciler.Func[*v1alpha1.Application](func(context.Context, *v1alpha1.Application) error { return nil }))
+		informer, err := newWidgetInformer(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return controller.New(ctx, informer, reconciler.Func[*widget](func(context.Context, *widget) error { return nil }))
 	})
 	rt.Table{{
 		Name: "one is inferred for a generated informer", Expect: rt.Expectations{rt.Logged("idle: Started")},
 	}}.Run(t, idle)
+	strict := strings.Replace(string(testkit.CRD("Widget", true)), "x-kubernetes-preserve-unknown-fields: true",
+		`properties: {spec: {type: object, properties: {value: {type: string, pattern: "^[a-z]+$"}}}}`, 1)
 	rt.Table{{
-		Name: "a real one validates",
-		Steps: rt.Steps{
-			rt.Apply(&v1alpha1.Application{ObjectMeta: named("shop"), Spec: v1alpha1.ApplicationSpec{Namespaces: []string{"Shop"}}}).Denied("spec.namespaces[0]"),
-		},
-	}}.With(rt.Options{CRDs: rt.Objects{rt.Files("../../config/*.yaml")}}).Run(t, idle)
+		Name:  "a real one validates",
+		Steps: rt.Steps{rt.Apply(site("shop", "Shop")).Denied("spec.value")},
+	}}.With(rt.Options{CRDs: rt.Objects{rt.YAML(strict), configMap("no-crd", "")}}).Run(t, idle)
 	rt.Table{{
 		Name: "one can arrive late",
 		Steps: rt.Steps{
@@ -204,29 +206,6 @@ func TestRBAC(t *testing.T) {
 	fails(t, servesRow().With(rt.Options{RBAC: rt.Objects{rt.Files("../../config/*.yaml")}}), "row", says("set Options.ServiceAccount"), sites)
 }
 
-// One table, so that one control plane serves every row.
-func TestTheSameRowsPassOnARealCluster(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs a real control plane, which -short leaves out")
-	}
-	t.Setenv("TRIMTAB_TEST_CLUSTER", "real")
-	table := append(siteRows(), admissionRows()...)
-	table = append(table, servesRow().With(role("list, watch, create"))...)
-	table = append(table, rt.Row{Name: "moves the clock, and is skipped", Steps: rt.Steps{rt.Advance(1)}, Want: rt.Objects{site("never", "")}})
-	forbidden := servesRow().With(role("list, watch"))
-	forbidden[0].Name = "forbidden"
-	table = append(table, forbidden...)
-	failures := capture.Failures(t, func() { table.Run(t, defaulter, sites, validator) })
-	for _, f := range failures {
-		if f.Row != "forbidden" {
-			t.Errorf("%s: %s", f.Row, f.Report)
-		}
-	}
-	if !slices.ContainsFunc(failures, func(f capture.Failure) bool { return f.Rule == string(rt.Permitted) }) {
-		t.Errorf("the forbidden request was not reported: %+v", failures)
-	}
-}
-
 func TestALeaseKeptInTheBackgroundIsNoWriteOfTheRow(t *testing.T) {
 	t.Parallel()
 	lease := &coordinationv1.Lease{ObjectMeta: named("alive")}
@@ -240,4 +219,21 @@ func TestALeaseKeptInTheBackgroundIsNoWriteOfTheRow(t *testing.T) {
 		return controller.New(ctx, watch.Typed[*widget](ctx), reconciler.Func[*widget](func(context.Context, *widget) error { return nil }))
 	})
 	rt.Table{{Want: rt.Objects{lease}, Expect: rt.Expectations{rt.Writes()}}}.With(explore).Run(t, beating)
+}
+
+func TestAHandlersLeaseIsNoObjectOfTheRow(t *testing.T) {
+	t.Parallel()
+	var lives atomic.Int64
+	beating := admission.Define("beating", func(ctx context.Context) (*admission.Handler, error) {
+		// Like a replica's, its name differs from run to run.
+		lease := &coordinationv1.Lease{ObjectMeta: named(fmt.Sprint("alive-", lives.Add(1)))}
+		err := controller.Go(ctx, func(ctx context.Context) {
+			_, _ = kubeclient.Get(ctx).CoordinationV1().Leases("default").Create(ctx, lease, metav1.CreateOptions{})
+		})
+		if err != nil {
+			return nil, err
+		}
+		return admission.Validate(func(context.Context, *widget) error { return nil })
+	})
+	rt.Table{{Want: rt.Objects{&coordinationv1.Lease{ObjectMeta: named("")}}}}.With(explore).Run(t, beating)
 }

@@ -2,10 +2,12 @@ package reconcilertest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 )
 
@@ -13,6 +15,12 @@ import (
 type series struct {
 	labels attribute.Set
 	value  float64
+}
+
+// noteInstrument is a view that changes nothing. A collection leaves out the instruments that have recorded nothing.
+func (r *run) noteInstrument(i sdkmetric.Instrument) (sdkmetric.Stream, bool) {
+	r.journal.update(func() { r.instruments[stem(i.Name)] = true })
+	return sdkmetric.Stream{}, false
 }
 
 func (r *run) metric(name string, want float64, labels []string) error {
@@ -24,7 +32,7 @@ func (r *run) metric(name string, want float64, labels []string) error {
 	got := 0.0
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
-			if names = append(names, stem(m.Name)); stem(m.Name) != stem(name) {
+			if stem(m.Name) != stem(name) {
 				continue
 			}
 			for _, s := range seriesOf(m.Data) {
@@ -35,13 +43,15 @@ func (r *run) metric(name string, want float64, labels []string) error {
 			}
 		}
 	}
-	slices.Sort(names)
+	r.journal.update(func() { names = slices.Sorted(maps.Keys(r.instruments)) })
 	slices.Sort(seen)
 	switch {
+	case !slices.Contains(names, stem(name)):
+		return fmt.Errorf("no instrument has the name %s; there are: %s", name, strings.Join(names, ", "))
 	case got == want:
 		return nil
 	case len(seen) == 0:
-		return fmt.Errorf("nothing was recorded for the metric %s; there are: %s", name, strings.Join(names, ", "))
+		return fmt.Errorf("nothing was recorded for the metric %s, want %v", name, want)
 	}
 	return fmt.Errorf("the metric %s%v is %v, want %v; its series are:\n%s", name, labels, got, want, indent(strings.Join(seen, "\n")))
 }

@@ -131,6 +131,9 @@ func (p *plan) bind(given Step) (*step, error) {
 	}
 	for i := range s.docs {
 		s.docs[i].cluster = cmp.Or(s.docs[i].cluster, s.cluster)
+		if s.verb == verbHas && s.docs[i].blank() {
+			return nil, fmt.Errorf("a wanted %s is empty, so any would do: give it a name, a namespace or a field", s.docs[i].GetKind())
+		}
 	}
 	return &s, nil
 }

@@ -121,7 +121,12 @@ func TestEveryExpectationCanFail(t *testing.T) {
 		{rt.Logged("Started").Times(0), "want 0"},
 		{rt.Warned("any"), "no warning"},
 		{rt.Metric(metrics.ReconcileTotal, 7, "result=success"), "want 7"},
-		{rt.Metric("no_such_total", 1), "nothing was recorded"},
+		{rt.Metric("no_such_total", 1), "no instrument has the name"},
+		{rt.Metric("no_such_total", 0), "no instrument has the name"},
+		{rt.Has(rt.YAML("{apiVersion: v1, kind: ConfigMap, metadata: {name: blog-page}, data: {}}")), "text: hello"},
+		{rt.Absent(rt.In("east", page)), `no Kubeconfig for the cluster "east"`},
+		{rt.Absent(rt.YAML("{apiVersion: v1, kind: ConfigMap, dtaa: {text: hello}}")), `unknown field "dtaa"`},
+		{rt.Absent(rt.YAML("{apiVersion: test.trimtab.dev/v1, kind: Widget, metadata: {lables: {a: b}}}")), `unknown field "metadata.lables"`},
 		{rt.Golden("testdata/greeting.yaml"), "+ --- # ConfigMap default/blog-page"},
 		{rt.Check("it counts", func(ctx context.Context, c *rt.Cluster) error {
 			all, _ := rt.List(ctx, c, configMap("", ""))
@@ -153,6 +158,7 @@ func TestABadRowSaysWhatIsWrong(t *testing.T) {
 		"document 1":           {Want: rt.Objects{rt.YAML("a: [")}},
 		"needs apiVersion":     {Want: rt.Objects{rt.YAML("a: b")}},
 		"names no object":      {Want: rt.Objects{rt.YAML("# nothing")}},
+		"ConfigMap is empty":   {Want: rt.Objects{&corev1.ConfigMap{}}},
 		"can be counted":       {Expect: rt.Expectations{rt.Has(want...).Times(2)}},
 		"zero value":           {Expect: rt.Expectations{{}}},
 		"an invariant must":    {Want: want, Invariants: rt.Expectations{rt.Writes()}},
@@ -168,4 +174,9 @@ func TestTheAbsenceOfAMisspeltKindFails(t *testing.T) {
 		row := rt.Row{Expect: rt.Expectations{rt.Absent(rt.YAML("{" + kind + ", metadata: {name: blog}}"))}}
 		fails(t, rt.Table{row}, "expectation", says("its absence proves nothing"), sites)
 	}
+}
+
+func TestAnUnusedInstrumentIsZero(t *testing.T) {
+	t.Parallel()
+	rt.Table{{Expect: rt.Expectations{rt.Metric(metrics.ReconcileDuration, 0), rt.Absent(configMap("", "hello"))}}}.Run(t, sites)
 }

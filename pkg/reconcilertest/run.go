@@ -42,6 +42,10 @@ type run struct {
 	traps   []*trap
 	storyAt int
 	lastRun *loop.Report
+	// reached holds the clusters that a controller or a function of the row has asked for.
+	reached map[string]bool
+	// instruments holds the name stems of all instruments, used or not.
+	instruments map[string]bool
 
 	// applied is what the row last gave for each object, and aliases the real UIDs of those that it made up.
 	applied       map[identity]*object
@@ -74,7 +78,7 @@ func (r *run) abort(rule Rule, text string) {
 func (p *plan) execute(t *testing.T, s schedule) *outcome {
 	r := &run{
 		plan: p, schedule: s, outcome: &outcome{schedule: s},
-		clusters: map[string]*cluster{}, retries: map[key]int{},
+		clusters: map[string]*cluster{}, retries: map[key]int{}, reached: map[string]bool{}, instruments: map[string]bool{},
 		applied: map[identity]*object{}, aliases: map[types.UID]types.UID{}, rowFinalizers: map[string]bool{},
 		journal: journal{
 			counts: map[string]int{}, seen: map[types.UID]sighting{}, uids: map[identity]types.UID{},
@@ -110,7 +114,7 @@ func (r *run) live() {
 	}
 	if r.any(func(s *step) bool { return s.verb == verbMetric }) {
 		r.metrics = sdkmetric.NewManualReader()
-		r.meters = sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.metrics))
+		r.meters = sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.metrics), sdkmetric.WithView(r.noteInstrument))
 	}
 	for r.phase = range r.phases {
 		if r.play(r.phases[r.phase]); r.halted() {
@@ -255,6 +259,7 @@ func (r *run) conclude() {
 	}
 	if r.schedule.rule == "" {
 		r.checkTraps()
+		r.checkClusters()
 	}
 	if r.row.Once || r.schedule.altersSteps() {
 		return

@@ -49,6 +49,9 @@ func (r *run) sides(d document, live *object) (want, got any) {
 	if mapping, ok := r.cluster(d.cluster).mapping(d.GroupVersionKind()); ok && !mapping.Namespaced {
 		unstructured.RemoveNestedField(want.(map[string]any), "metadata", "namespace")
 	}
+	if metadata, ok := want.(map[string]any)["metadata"].(map[string]any); ok && len(metadata) == 0 {
+		delete(want.(map[string]any), "metadata")
+	}
 	return want, compare.Project(want, live.Object)
 }
 
@@ -115,7 +118,7 @@ func (r *run) absent(docs []document) error {
 	var errs []error
 	for _, d := range docs {
 		found, err := r.candidates(d)
-		errs = append(errs, err, r.checkKind(d))
+		errs = append(errs, err, r.checkKind(d), r.checkFields(d))
 		for _, live := range found {
 			if d.GetName() != "" || r.fits(d, live) {
 				errs = append(errs, fmt.Errorf("%s exists, and should not", identify(d.cluster, live)))
@@ -123,26 +126,6 @@ func (r *run) absent(docs []document) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// checkKind refuses a misspelt kind or version of a known group, whose absence would prove nothing.
-func (r *run) checkKind(d document) error {
-	kind := d.GroupVersionKind()
-	if _, served := r.cluster(d.cluster).mapping(kind); served {
-		return nil
-	}
-	_, builtInGroups := builtIn()
-	known := builtInGroups[kind.Group]
-	for resource, name := range r.kinds {
-		if resource.Group == kind.Group && name == kind.Kind {
-			return nil // Its CRD comes or goes in a step.
-		}
-		known = known || resource.Group == kind.Group
-	}
-	if !known {
-		return nil
-	}
-	return fmt.Errorf("%w %s in %s, so its absence proves nothing", errNotServed, kind.Kind, kind.GroupVersion())
 }
 
 func (r *run) golden(path string) error {

@@ -230,9 +230,16 @@ func (r *resource) empty() (*object, error) {
 		obj.SetGroupVersionKind(r.gvk())
 		return obj, nil
 	}
+	if known := r.zero.Load(); known != nil {
+		return known.DeepCopy(), nil
+	}
 	typed, err := newTyped(r.gvk())
 	if err != nil {
 		return nil, err
 	}
-	return r.fromTyped(typed)
+	obj, err := r.fromTyped(typed)
+	if err == nil {
+		r.zero.Store(obj.DeepCopy())
+	}
+	return obj, err
 }

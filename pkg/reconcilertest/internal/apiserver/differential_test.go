@@ -63,12 +63,14 @@ func eachSeed(t *testing.T, run func(*testing.T, *rand.Rand)) {
 }
 
 func TestRandomRequestsAgreeWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	var kinds []kind
 	if err := yaml.UnmarshalStrict(must(os.ReadFile("testdata/kinds.yaml")), &kinds); err != nil {
 		t.Fatal(err)
 	}
 	for _, k := range kinds {
 		t.Run(path.Base(k.Path), func(t *testing.T) {
+			t.Parallel()
 			eachSeed(t, func(t *testing.T, r *rand.Rand) { compareSequence(newPair(t), k, r) })
 		})
 	}

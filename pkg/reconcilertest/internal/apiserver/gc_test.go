@@ -79,12 +79,14 @@ func (g graph) release(name string) []string {
 }
 
 func TestGarbageCollectionAgreesWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	for policy, want := range map[string][2]string{
 		"Background": {"held*<top other shared<other", "other shared<other"},
 		"Foreground": {"held*<top other shared<other top*", "other shared<other"},
 		"Orphan":     {"child grandchild<child held other shared<other", "child grandchild<child held other shared<other"},
 	} {
 		t.Run(policy, func(t *testing.T) {
+			t.Parallel()
 			g := graph{newPair(t)}
 			g.add("top", false)
 			g.add("other", false)

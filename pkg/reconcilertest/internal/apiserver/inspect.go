@@ -91,3 +91,33 @@ func (s *Server) Mapping(gvk schema.GroupVersionKind) (Mapping, bool) {
 	}
 	return Mapping{Resource: r.GroupVersionResource, Namespaced: r.is(namespaced), HasStatus: r.is(hasStatus)}, true
 }
+
+// Get returns a copy of what an administrator's GET would, or nil if there is no such object. It reports false if
+// only a request can tell, as for a kind that is not served or not modelled.
+func (s *Server) Get(gvk schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.resourceOf(gvk)
+	if r == nil || r.is(review|alwaysEmpty|webhookConverted) {
+		return nil, false
+	}
+	if !r.is(namespaced) {
+		namespace = ""
+	}
+	if e := s.find(r.key(namespace, name)); e != nil {
+		return e.as(r).DeepCopy(), true
+	}
+	return nil, true
+}
+
+// CheckFields returns an error if part of an object has a field that its kind, if served, would drop or cannot decode.
+func (s *Server) CheckFields(part *unstructured.Unstructured) error {
+	s.mu.Lock()
+	r := s.resourceOf(part.GroupVersionKind())
+	s.mu.Unlock()
+	if r == nil {
+		return nil
+	}
+	_, err := r.decodeStrictly(part)
+	return err
+}

@@ -22,6 +22,7 @@ func post(path, yaml string) op { return op{method: "POST", path: path, body: to
 func get(path string) op { return op{method: "GET", path: path} }
 
 func TestNamespaceLifecycleAgreesWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	name := p.ns + "-own"
 	ns, maps := "/api/v1/namespaces/"+name, "/api/v1/namespaces/"+name+"/configmaps"
@@ -44,6 +45,7 @@ func TestNamespaceLifecycleAgreesWithTheRealServer(t *testing.T) {
 }
 
 func TestCRDLifecycleAgreesWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	const definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 	group := p.ns + ".example.com"
@@ -94,6 +96,7 @@ spec: {group: ` + group + `, scope: Namespaced, names: {kind: Thing, plural: thi
 	same(t, "events before the watch ended", []any{"ADDED", "ADDED", "MODIFIED", "DELETED", "DELETED"}, seen)
 }
 
+// It runs alone: beside other tests' writes, the watch that names no version can end early.
 func TestPagesAndWatchListsAgreeWithTheRealServer(t *testing.T) {
 	p := newPair(t)
 	secrets := p.in("api/v1/secrets")
@@ -134,6 +137,7 @@ func TestPagesAndWatchListsAgreeWithTheRealServer(t *testing.T) {
 
 // A child is created by an apply that must not merge into a stranger's object of the same name.
 func TestApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	apply := op{method: "PATCH", path: p.in("api/v1/configmaps") + "/a?fieldManager=m&force=true", contentType: string(types.ApplyPatchType),
 		body: `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, resourceVersion: "1"}}`}
@@ -143,6 +147,7 @@ func TestApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
 }
 
 func TestEventsAreSharedByTwoGroups(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	p.expect(201, post(p.in("apis/events.k8s.io/v1/events"), `{kind: Event, metadata: {name: e}, eventTime: "2020-01-01T00:00:00.000000Z", type: Normal,
 reason: Done, action: Do, note: text, reportingController: example.com/c, reportingInstance: one, regarding: {kind: Pod, name: p, namespace: `+p.ns+`}}`))
@@ -151,6 +156,7 @@ reason: Done, action: Do, note: text, reportingController: example.com/c, report
 }
 
 func TestDiscoveryAgreesWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	paths := []string{"/api/v1"}
 	for _, g := range field(p.memory.do(get("/apis")).Body, "groups").([]any) {

@@ -119,3 +119,18 @@ func (unstructuredScheme) Convert(in, out, _ any) error {
 func (unstructuredScheme) ConvertFieldLabel(_ schema.GroupVersionKind, label, value string) (string, string, error) {
 	return label, value, nil
 }
+
+// bare returns obj without its managedFields, which are most of what decoding or converting it would cost.
+func bare(obj *object) *object {
+	obj = withOwnMetadata(obj)
+	delete(section(obj, "metadata"), "managedFields")
+	return obj
+}
+
+// restoreManagers gives what was made from bare(from) the managedFields of from.
+func restoreManagers(obj, from *object) {
+	if managers, _ := section(from, "metadata")["managedFields"].([]any); len(managers) > 0 {
+		metadata := section(obj, "metadata")
+		metadata["managedFields"], obj.Object["metadata"] = managers, metadata
+	}
+}

@@ -78,17 +78,21 @@ func (s *Server) applyRules(res *resource, obj, old *object) (*object, field.Err
 	if res.model.rules == nil {
 		return obj, nil, nil
 	}
-	typed, err := res.toTyped(obj)
+	typed, err := res.toTyped(bare(obj))
 	var previous runtime.Object
 	if err == nil && old != nil {
-		previous, err = res.toTyped(old)
+		previous, err = res.toTyped(bare(old))
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	errs := res.model.rules(s, typed, previous)
-	obj, err = res.fromTyped(typed)
-	return obj, errs, err
+	ruled, err := res.fromTyped(typed)
+	if err != nil {
+		return nil, nil, err
+	}
+	restoreManagers(ruled, obj)
+	return ruled, errs, nil
 }
 
 func validateFinalizerDomains(finalizers []string, path *field.Path) field.ErrorList {

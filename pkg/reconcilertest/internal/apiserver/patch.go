@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -46,7 +47,11 @@ func (c *call) checkPatchType() error {
 
 // patched returns live, which res describes, after a JSON, merge or strategic merge patch.
 func (c *call) patched(res *resource, live *object) (*object, error) {
-	data, err := json.Marshal(live.Object)
+	base := live
+	if c.PatchType == types.MergePatchType && !bytes.Contains(c.body, []byte("managedFields")) && !bytes.Contains(c.body, []byte(`\u`)) {
+		base = bare(live) // the field manager falls back on those of live
+	}
+	data, err := json.Marshal(base.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +138,7 @@ func (c *call) apply(res *resource, live *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(merged.(*object).Object)
+	data, err := json.Marshal(bare(merged.(*object)).Object)
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +146,7 @@ func (c *call) apply(res *resource, live *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
+	restoreManagers(obj, merged.(*object))
 	if live == nil && obj.GetUID() != "" {
 		return nil, c.conflict(fmt.Errorf("uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID()))
 	}

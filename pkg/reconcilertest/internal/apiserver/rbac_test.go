@@ -14,6 +14,7 @@ import (
 )
 
 func TestRBACAgreesWithTheRealServer(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	roles, bindings := p.in("apis/rbac.authorization.k8s.io/v1/roles"), p.in("apis/rbac.authorization.k8s.io/v1/rolebindings")
 	maps, secrets, user := p.in("api/v1/configmaps"), p.in("api/v1/secrets"), apiserver.ServiceAccountUser(p.ns, "robot")

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,10 +38,11 @@ type resource struct {
 	validName                validation.ValidateNameFunc
 	selectable               []string // field selector labels, besides name and namespace
 	scale                    *scalePaths
-	model                    model         // for built-in kinds
-	custom                   *customSchema // for custom resources
-	storage                  *resource     // the version that is stored, perhaps this one
-	managers                 sync.Map      // subresource → *managedfields.FieldManager
+	model                    model                  // for built-in kinds
+	custom                   *customSchema          // for custom resources
+	storage                  *resource              // the version that is stored, perhaps this one
+	managers                 sync.Map               // subresource → *managedfields.FieldManager
+	zero                     atomic.Pointer[object] // what empty returns a copy of
 }
 
 func (r *resource) is(t trait) bool { return r.traits&t != 0 }

@@ -61,18 +61,24 @@ func (s *Server) plant(given *object) (*entry, error) {
 	return s.put(seeder, newEntry(res, obj)), nil
 }
 
-func (s *Server) prepareSeed(res *resource, given *object) (*object, error) {
+// decodeStrictly is decode for an object of a test, in which an unknown field is an error.
+func (r *resource) decodeStrictly(given *object) (*object, error) {
 	// Going through JSON copies the object, and accepts any Go numbers and slices that a test put in it.
 	data, err := given.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	obj, unknown, err := res.decode(data)
+	obj, unknown, err := r.decode(data)
+	if err == nil && len(unknown) > 0 {
+		err = errors.New(strings.Join(unknown, ", "))
+	}
+	return obj, err
+}
+
+func (s *Server) prepareSeed(res *resource, given *object) (*object, error) {
+	obj, err := res.decodeStrictly(given)
 	if err != nil {
 		return nil, err
-	}
-	if len(unknown) > 0 {
-		return nil, errors.New(strings.Join(unknown, ", "))
 	}
 	if !res.is(namespaced) {
 		obj.SetNamespace("")

@@ -179,7 +179,8 @@ func (s *Server) prepareUpdate(res *resource, subresource string, obj, old *obje
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	errs = append(errs, res.validateMetadata(obj)...)
-	errs = append(errs, validation.ValidateObjectMetaAccessorUpdate(obj, old, field.NewPath("metadata"))...)
+	// validateMetadata has covered the managedFields.
+	errs = append(errs, validation.ValidateObjectMetaAccessorUpdate(bare(obj), old, field.NewPath("metadata"))...)
 	if sameButForManagerTimes(obj, old) {
 		obj = withOwnMetadata(old)
 	}

@@ -8,8 +8,9 @@ import (
 
 // Has reports whether got has all that want gives. Both are decoded JSON.
 //
-// A null or an empty list asks for absence. A list of scalars must be equal. In a list of objects, each wanted item
-// needs an item of its own, in any order. A zero scalar also matches an absent one, since Go types omit those.
+// A null or an empty list asks for absence, and an empty map for an empty map. A list of scalars must be equal. In a
+// list of objects, each wanted item needs an item of its own, in any order. A zero scalar also matches an absent one,
+// since Go types omit those.
 func Has(want, got any) bool {
 	switch want := want.(type) {
 	case nil:
@@ -20,6 +21,9 @@ func Has(want, got any) bool {
 			if !Has(value, fields[name]) {
 				return false
 			}
+		}
+		if len(want) == 0 {
+			return ok && len(fields) == 0
 		}
 		return ok || got == nil
 	case []any:
@@ -74,7 +78,7 @@ func Project(want, got any) any {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, ok := got.(map[string]any)
-		if !ok {
+		if !ok || len(want) == 0 {
 			return got
 		}
 		cut := map[string]any{}
@@ -142,7 +146,8 @@ func DropUnset(value reflect.Value, encoded any) {
 			DropUnset(item, fields[key.String()])
 		}
 	case kind == reflect.Struct && fields != nil:
-		for field, content := range value.Fields() {
+		for i := range value.NumField() {
+			field, content := value.Type().Field(i), value.Field(i)
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			switch {
 			case name == "" && field.Anonymous:
@@ -151,6 +156,10 @@ func DropUnset(value reflect.Value, encoded any) {
 				delete(fields, name)
 			default:
 				DropUnset(content, fields[name])
+				// A struct that holds only empty lists and maps gives nothing.
+				if inner, ok := fields[name].(map[string]any); ok && len(inner) == 0 && content.Kind() == reflect.Struct {
+					delete(fields, name)
+				}
 			}
 		}
 	}
