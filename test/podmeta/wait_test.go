@@ -1,12 +1,14 @@
 package podmeta_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +45,18 @@ func TestWaitCountsAReplicaThatIsStillStarting(t *testing.T) {
 	r := install(t)
 	r.webhook()
 	r.check(r.client.RbacV1().ClusterRoleBindings().Delete(t.Context(), "trimtab-podmeta-backfill", metav1.DeleteOptions{}))
+	clustertest.Eventually(t, "the authorizer to learn of it", func() error {
+		review := must(r.client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + system + ":trimtab-controller",
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "watch", Resource: "pods"},
+			},
+		}, metav1.CreateOptions{}))(t)
+		if review.Status.Allowed {
+			return errors.New(review.Status.Reason)
+		}
+		return nil
+	})
 	held := r.start("trimtab-controller", podmeta.Controller)
 	held.awaitLog("Held up")
 	held.await(1, "trimtab_api_requests_total", `controller="podmeta"`, `code="201"`)
