@@ -58,7 +58,8 @@ func install(t *testing.T) *rig {
 	r.client = must(kubernetes.NewForConfig(admin))(t)
 	_ = r.client.CoreV1().ConfigMaps(system).Delete(t.Context(), "config-podmeta", metav1.DeleteOptions{}) // The last test's, if any.
 	for _, file := range must(config.Required())(t) {
-		if file.Name < "3" || strings.Contains(file.Name, "podmeta") {
+		// The Application controllers' roles are left out: their wildcard read would hide a permission missing here.
+		if file.Name < "22" || strings.Contains(file.Name, "podmeta") {
 			r.check(r.cluster.Apply(t.Context(), file.Data))
 		}
 	}
