@@ -82,7 +82,7 @@ func TestRuntimeSources(t *testing.T) {
 			WatchesRawSource(source.Channel(outside, &handler.EnqueueRequestForObject{})).
 			Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 				log.FromContext(ctx).Info("Hello", "id", ccontroller.ReconcileIDFromContext(ctx))
-				return reconcile.Result{Requeue: req.Name == "raw" && !requeued.Swap(true)}, nil //nolint:staticcheck // It is still supported.
+				return reconcile.Result{Requeue: req.Name == "raw" && !requeued.Swap(true)}, nil
 			}))
 	}))
 	outside <- event.GenericEvent{Object: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "raw"}}}

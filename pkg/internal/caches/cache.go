@@ -78,7 +78,7 @@ func (c *Cache) Spec() *Spec { return c.spec }
 // Filtered reports whether objects can leave the cache without being deleted.
 func (c *Cache) Filtered() bool {
 	at := c.parts[0].location.Load()
-	return at != nil && !(at.labels.Empty() && at.fields.Empty())
+	return at != nil && (!at.labels.Empty() || !at.fields.Empty())
 }
 
 // Cluster is where the objects come from.
