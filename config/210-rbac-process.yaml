@@ -9,7 +9,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [config-logging, config-observability, config-podmeta]
+  resourceNames: [config-applications, config-logging, config-observability, config-podmeta]
   verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
