@@ -68,9 +68,80 @@ spec:
           spec:
             description: Spec says what belongs to the Application.
             properties:
+              bindingsOnly:
+                description: BindingsOnly makes the components run only where an ApplicationBinding
+                  puts them.
+                type: boolean
               clusterScoped:
                 description: ClusterScoped selects cluster-scoped objects too.
                 type: boolean
+              components:
+                description: Components are what the Application makes, each from
+                  a definition.
+                items:
+                  description: Component is one use of a ComponentDefinition.
+                  properties:
+                    dependsOn:
+                      description: DependsOn names components that must be healthy
+                        before this one is created or changed.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: set
+                    instanceName:
+                      description: InstanceName is what the component's objects are
+                        named after. The default is APPLICATION-COMPONENT.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    name:
+                      description: Name is unique in the Application.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    properties:
+                      description: Properties are the definition's parameters, or
+                        a chart's values.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    traits:
+                      description: Traits change what the definition makes, in order.
+                      items:
+                        description: Trait is one use of a TraitDefinition.
+                        properties:
+                          properties:
+                            description: Properties are the definition's parameters.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type:
+                            description: Type names a TraitDefinition, as NAME or,
+                              to pin a version, NAME@VERSION.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    type:
+                      description: Type names a ComponentDefinition, as NAME or, to
+                        pin a version, NAME@VERSION.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               descriptor:
                 description: Descriptor tells people what the Application is.
                 properties:
@@ -195,6 +266,13 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              revisionHistoryLimit:
+                description: RevisionHistoryLimit is how many revisions are kept,
+                  besides those in use. The default is 10.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
               selector:
                 description: Selector picks the members by label. A missing or empty
                   one picks nothing.
@@ -279,6 +357,100 @@ spec:
                   roughly akin to Annotations on any k8s resource, just the reconciler conveying
                   richer information outwards.
                 type: object
+              clusters:
+                description: Clusters has an entry for each cluster that the components
+                  go to, sorted by name.
+                items:
+                  description: ClusterDelivery is the state of the components in one
+                    cluster.
+                  properties:
+                    canary:
+                      description: Canary is what runs beside it during traffic steps.
+                      properties:
+                        name:
+                          description: Name is that of the ControllerRevision that
+                            holds it.
+                          type: string
+                        revision:
+                          description: Revision is the Application's revision that
+                            it was made from. An Application's own snapshots are its
+                            revisions.
+                          type: string
+                      required:
+                      - name
+                      - revision
+                      type: object
+                    components:
+                      description: Components are in the order of the spec.
+                      items:
+                        description: ComponentStatus is the health of one component
+                          in one cluster.
+                        properties:
+                          canary:
+                            description: Canary is set on the copy that runs beside
+                              the component during traffic steps.
+                            type: boolean
+                          message:
+                            description: Message is the definitions' customStatus,
+                              or the reason for the status.
+                            type: string
+                          name:
+                            description: Name is the component's.
+                            type: string
+                          status:
+                            description: Status is the verdict of the definitions'
+                              health policies, or else of kstatus.
+                            enum:
+                            - Ready
+                            - InProgress
+                            - Failed
+                            - Terminating
+                            - Unknown
+                            type: string
+                        required:
+                        - name
+                        - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    message:
+                      description: Message gives the reason for the status.
+                      type: string
+                    name:
+                      description: Name is a Target's, or "local".
+                      type: string
+                    snapshot:
+                      description: Snapshot is what the cluster is being given.
+                      properties:
+                        name:
+                          description: Name is that of the ControllerRevision that
+                            holds it.
+                          type: string
+                        revision:
+                          description: Revision is the Application's revision that
+                            it was made from. An Application's own snapshots are its
+                            revisions.
+                          type: string
+                      required:
+                      - name
+                      - revision
+                      type: object
+                    status:
+                      description: Status is Ready once all of that is applied and
+                        healthy.
+                      enum:
+                      - Ready
+                      - InProgress
+                      - Failed
+                      - Terminating
+                      - Unknown
+                      type: string
+                  required:
+                  - name
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               componentsReady:
                 description: ComponentsReady is readyMemberCount over memberCount,
                   for example "3/4".
@@ -320,6 +492,32 @@ spec:
                   - type
                   type: object
                 type: array
+              currentRevision:
+                description: CurrentRevision is the last revision that was applied
+                  in full in every cluster.
+                type: string
+              currentSnapshot:
+                description: CurrentSnapshot is the snapshot of that revision.
+                type: string
+              desired:
+                description: Desired is what the spec asks for. An ApplicationDeployment
+                  may hold it back.
+                properties:
+                  name:
+                    description: Name is that of the ControllerRevision that holds
+                      it.
+                    type: string
+                  revision:
+                    description: Revision is the Application's revision that it was
+                      made from. An Application's own snapshots are its revisions.
+                    type: string
+                required:
+                - name
+                - revision
+                type: object
+              latestRevision:
+                description: LatestRevision holds the present spec and its definitions.
+                type: string
               memberCount:
                 description: MemberCount counts every member, listed or not.
                 format: int32
@@ -329,6 +527,14 @@ spec:
                 items:
                   description: Member is one object of an Application, with its health.
                   properties:
+                    cluster:
+                      description: Cluster is the Target that the object is in. It
+                        is empty for this cluster.
+                      type: string
+                    component:
+                      description: Component is the one that made the object. It is
+                        empty for an object that was selected.
+                      type: string
                     group:
                       description: Group is empty for the core group.
                       type: string
@@ -368,6 +574,10 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              observedPlan:
+                description: ObservedPlan identifies the step of an ApplicationDeployment
+                  that Clusters reports on.
+                type: string
               readyMemberCount:
                 description: ReadyMemberCount counts every ready member, listed or
                   not.

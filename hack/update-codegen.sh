@@ -19,6 +19,13 @@ packages=("${apis[@]/#/$module/pkg/apis/}")
 # Each CRD as controller-gen names it, and where it goes.
 crds=(
   trimtab.dev_applications.yaml:config/300-crd-application.yaml
+  trimtab.dev_applicationbindings.yaml:config/300-crd-applicationbinding.yaml
+  trimtab.dev_applicationdeployments.yaml:config/300-crd-applicationdeployment.yaml
+  trimtab.dev_componentdefinitions.yaml:config/300-crd-componentdefinition.yaml
+  trimtab.dev_placements.yaml:config/300-crd-placement.yaml
+  trimtab.dev_remoteresources.yaml:config/300-crd-remoteresource.yaml
+  trimtab.dev_targets.yaml:config/300-crd-target.yaml
+  trimtab.dev_traitdefinitions.yaml:config/300-crd-traitdefinition.yaml
   app.k8s.io_applications.yaml:config/optional/app-k8s-io-crd.yaml
 )
 

@@ -69,6 +69,23 @@ type ApplicationSpec struct {
 	// ClusterScoped selects cluster-scoped objects too.
 	// +optional
 	ClusterScoped bool `json:"clusterScoped,omitempty"`
+
+	// Components are what the Application makes, each from a definition.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=128
+	Components []Component `json:"components,omitempty"`
+
+	// BindingsOnly makes the components run only where an ApplicationBinding puts them.
+	// +optional
+	BindingsOnly bool `json:"bindingsOnly,omitempty"`
+
+	// RevisionHistoryLimit is how many revisions are kept, besides those in use. The default is 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	RevisionHistoryLimit int32 `json:"revisionHistoryLimit,omitempty"`
 }
 
 // GroupKind names a kind in any version.
@@ -88,6 +105,11 @@ type GroupKind struct {
 // ApplicationStatus is what the controller last saw of an Application.
 type ApplicationStatus struct {
 	duckv1.Status `json:",inline"`
+	Delivery      `json:",inline"`
+
+	// LatestRevision holds the present spec and its definitions.
+	// +optional
+	LatestRevision string `json:"latestRevision,omitempty"`
 
 	// ComponentsReady is readyMemberCount over memberCount, for example "3/4".
 	// +optional
@@ -123,6 +145,14 @@ type Member struct {
 
 	// Name is the object's name.
 	Name string `json:"name"`
+
+	// Component is the one that made the object. It is empty for an object that was selected.
+	// +optional
+	Component string `json:"component,omitempty"`
+
+	// Cluster is the Target that the object is in. It is empty for this cluster.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
 
 	// Status is Ready, InProgress, Failed, Terminating or Unknown.
 	Status MemberStatus `json:"status"`

@@ -16,7 +16,16 @@ func Resource(resource string) schema.GroupResource {
 
 // AddToScheme registers the kinds of trimtab.dev/v1alpha1.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &Application{}, &ApplicationList{})
+	scheme.AddKnownTypes(SchemeGroupVersion,
+		&Application{}, &ApplicationList{},
+		&ApplicationBinding{}, &ApplicationBindingList{},
+		&ApplicationDeployment{}, &ApplicationDeploymentList{},
+		&ComponentDefinition{}, &ComponentDefinitionList{},
+		&Placement{}, &PlacementList{},
+		&RemoteResource{}, &RemoteResourceList{},
+		&Target{}, &TargetList{},
+		&TraitDefinition{}, &TraitDefinitionList{},
+	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -44,6 +44,20 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		// Group=trimtab.dev, Version=v1alpha1
 	case v1alpha1.SchemeGroupVersion.WithResource("applications"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().Applications().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("applicationbindings"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().ApplicationBindings().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("applicationdeployments"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().ApplicationDeployments().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("componentdefinitions"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().ComponentDefinitions().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("placements"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().Placements().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("remoteresources"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().RemoteResources().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("targets"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().Targets().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("traitdefinitions"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().TraitDefinitions().Informer()}, nil
 
 	}
 

@@ -9,3 +9,59 @@ type ApplicationListerExpansion interface{}
 // ApplicationNamespaceListerExpansion allows custom methods to be added to
 // ApplicationNamespaceLister.
 type ApplicationNamespaceListerExpansion interface{}
+
+// ApplicationBindingListerExpansion allows custom methods to be added to
+// ApplicationBindingLister.
+type ApplicationBindingListerExpansion interface{}
+
+// ApplicationBindingNamespaceListerExpansion allows custom methods to be added to
+// ApplicationBindingNamespaceLister.
+type ApplicationBindingNamespaceListerExpansion interface{}
+
+// ApplicationDeploymentListerExpansion allows custom methods to be added to
+// ApplicationDeploymentLister.
+type ApplicationDeploymentListerExpansion interface{}
+
+// ApplicationDeploymentNamespaceListerExpansion allows custom methods to be added to
+// ApplicationDeploymentNamespaceLister.
+type ApplicationDeploymentNamespaceListerExpansion interface{}
+
+// ComponentDefinitionListerExpansion allows custom methods to be added to
+// ComponentDefinitionLister.
+type ComponentDefinitionListerExpansion interface{}
+
+// ComponentDefinitionNamespaceListerExpansion allows custom methods to be added to
+// ComponentDefinitionNamespaceLister.
+type ComponentDefinitionNamespaceListerExpansion interface{}
+
+// PlacementListerExpansion allows custom methods to be added to
+// PlacementLister.
+type PlacementListerExpansion interface{}
+
+// PlacementNamespaceListerExpansion allows custom methods to be added to
+// PlacementNamespaceLister.
+type PlacementNamespaceListerExpansion interface{}
+
+// RemoteResourceListerExpansion allows custom methods to be added to
+// RemoteResourceLister.
+type RemoteResourceListerExpansion interface{}
+
+// RemoteResourceNamespaceListerExpansion allows custom methods to be added to
+// RemoteResourceNamespaceLister.
+type RemoteResourceNamespaceListerExpansion interface{}
+
+// TargetListerExpansion allows custom methods to be added to
+// TargetLister.
+type TargetListerExpansion interface{}
+
+// TargetNamespaceListerExpansion allows custom methods to be added to
+// TargetNamespaceLister.
+type TargetNamespaceListerExpansion interface{}
+
+// TraitDefinitionListerExpansion allows custom methods to be added to
+// TraitDefinitionLister.
+type TraitDefinitionListerExpansion interface{}
+
+// TraitDefinitionNamespaceListerExpansion allows custom methods to be added to
+// TraitDefinitionNamespaceLister.
+type TraitDefinitionNamespaceListerExpansion interface{}

@@ -10,6 +10,20 @@ import (
 type Interface interface {
 	// Applications returns a ApplicationInformer.
 	Applications() ApplicationInformer
+	// ApplicationBindings returns a ApplicationBindingInformer.
+	ApplicationBindings() ApplicationBindingInformer
+	// ApplicationDeployments returns a ApplicationDeploymentInformer.
+	ApplicationDeployments() ApplicationDeploymentInformer
+	// ComponentDefinitions returns a ComponentDefinitionInformer.
+	ComponentDefinitions() ComponentDefinitionInformer
+	// Placements returns a PlacementInformer.
+	Placements() PlacementInformer
+	// RemoteResources returns a RemoteResourceInformer.
+	RemoteResources() RemoteResourceInformer
+	// Targets returns a TargetInformer.
+	Targets() TargetInformer
+	// TraitDefinitions returns a TraitDefinitionInformer.
+	TraitDefinitions() TraitDefinitionInformer
 }
 
 type version struct {
@@ -26,4 +40,39 @@ func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakList
 // Applications returns a ApplicationInformer.
 func (v *version) Applications() ApplicationInformer {
 	return &applicationInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// ApplicationBindings returns a ApplicationBindingInformer.
+func (v *version) ApplicationBindings() ApplicationBindingInformer {
+	return &applicationBindingInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// ApplicationDeployments returns a ApplicationDeploymentInformer.
+func (v *version) ApplicationDeployments() ApplicationDeploymentInformer {
+	return &applicationDeploymentInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// ComponentDefinitions returns a ComponentDefinitionInformer.
+func (v *version) ComponentDefinitions() ComponentDefinitionInformer {
+	return &componentDefinitionInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Placements returns a PlacementInformer.
+func (v *version) Placements() PlacementInformer {
+	return &placementInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// RemoteResources returns a RemoteResourceInformer.
+func (v *version) RemoteResources() RemoteResourceInformer {
+	return &remoteResourceInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Targets returns a TargetInformer.
+func (v *version) Targets() TargetInformer {
+	return &targetInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// TraitDefinitions returns a TraitDefinitionInformer.
+func (v *version) TraitDefinitions() TraitDefinitionInformer {
+	return &traitDefinitionInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }

@@ -3,3 +3,17 @@
 package v1alpha1
 
 type ApplicationExpansion interface{}
+
+type ApplicationBindingExpansion interface{}
+
+type ApplicationDeploymentExpansion interface{}
+
+type ComponentDefinitionExpansion interface{}
+
+type PlacementExpansion interface{}
+
+type RemoteResourceExpansion interface{}
+
+type TargetExpansion interface{}
+
+type TraitDefinitionExpansion interface{}

@@ -13,6 +13,13 @@ import (
 type TrimtabV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ApplicationsGetter
+	ApplicationBindingsGetter
+	ApplicationDeploymentsGetter
+	ComponentDefinitionsGetter
+	PlacementsGetter
+	RemoteResourcesGetter
+	TargetsGetter
+	TraitDefinitionsGetter
 }
 
 // TrimtabV1alpha1Client is used to interact with features provided by the trimtab.dev group.
@@ -22,6 +29,34 @@ type TrimtabV1alpha1Client struct {
 
 func (c *TrimtabV1alpha1Client) Applications(namespace string) ApplicationInterface {
 	return newApplications(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) ApplicationBindings(namespace string) ApplicationBindingInterface {
+	return newApplicationBindings(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) ApplicationDeployments(namespace string) ApplicationDeploymentInterface {
+	return newApplicationDeployments(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) ComponentDefinitions(namespace string) ComponentDefinitionInterface {
+	return newComponentDefinitions(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) Placements(namespace string) PlacementInterface {
+	return newPlacements(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) RemoteResources(namespace string) RemoteResourceInterface {
+	return newRemoteResources(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) Targets(namespace string) TargetInterface {
+	return newTargets(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) TraitDefinitions(namespace string) TraitDefinitionInterface {
+	return newTraitDefinitions(c, namespace)
 }
 
 // NewForConfig creates a new TrimtabV1alpha1Client for the given config.
