@@ -8,7 +8,7 @@ metadata:
     app.kubernetes.io/name: trimtab
 data:
   _example: |
-    # Copy a key out of this block to set it. Each is a list, in which * stands for any text.
+    # Copy a key out of this block to set it. The first three are lists, in which * stands for any text.
 
     # The hosts that charts may be fetched from, as HOST or HOST:PORT. The default is none.
     chart-hosts: "charts.example, *.mirror.example"
@@ -18,3 +18,12 @@ data:
 
     # The ServiceAccounts that an Application may act as. The default is all.
     service-accounts: "*"
+
+    # The limits on rendering, with their defaults. The containers' memory limits must leave room for
+    # render-workers times render-memory, and half as much again.
+    render-cpu-time: "5s"
+    render-memory: "256Mi"
+    render-output: "8Mi"
+    render-objects: "500"
+    render-workers: "2"
+    render-cache: "48Mi"

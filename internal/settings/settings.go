@@ -26,6 +26,8 @@ type Settings struct {
 	TargetHosts Allowed
 	// ServiceAccounts are the names that an Application may act as. The default is all.
 	ServiceAccounts Allowed
+	// Render bounds what templates may use.
+	Render RenderLimits
 }
 
 // Watch follows the ConfigMap. Call it in a constructor.
@@ -40,15 +42,21 @@ func Parse(data map[string]string) (Settings, error) {
 		ChartHosts:      Allowed{Key: "chart-hosts"},
 		TargetHosts:     Allowed{Key: "target-hosts", Patterns: []string{"*"}},
 		ServiceAccounts: Allowed{Key: "service-accounts", Patterns: []string{"*"}},
+		Render:          DefaultRenderLimits(),
 	}
 	lists := []*Allowed{&s.ChartHosts, &s.TargetHosts, &s.ServiceAccounts}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if strings.HasPrefix(key, "_") {
 			continue
 		}
+		if known, err := s.Render.set(key, data[key]); err != nil {
+			return Settings{}, err
+		} else if known {
+			continue
+		}
 		i := slices.IndexFunc(lists, func(a *Allowed) bool { return a.Key == key })
 		if i < 0 {
-			return Settings{}, fmt.Errorf("unknown key %q: the keys are chart-hosts, target-hosts and service-accounts", key)
+			return Settings{}, fmt.Errorf("unknown key %q: the keys are chart-hosts, target-hosts, service-accounts, %s", key, renderKeys)
 		}
 		lists[i].Patterns = strings.FieldsFunc(strings.ToLower(data[key]), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 		for _, pattern := range lists[i].Patterns {

@@ -52,3 +52,17 @@ func TestMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestRenderLimits(t *testing.T) {
+	s, err := Parse(map[string]string{"render-memory": " 1Gi\n", "render-cpu-time": "2s", "render-objects": "7"})
+	want := DefaultRenderLimits()
+	want.Memory, want.CPU, want.Objects = 1<<30, 2e9, 7
+	if err != nil || s.Render != want {
+		t.Errorf("got %+v, %v, want %+v", s.Render, err, want)
+	}
+	for key, text := range map[string]string{"render-memory": "256", "render-cpu-time": "5", "render-workers": "1", "render-cache": "lots"} {
+		if _, err := Parse(map[string]string{key: text}); err == nil || !strings.Contains(err.Error(), key+": ") {
+			t.Errorf("%s: %s: got %v, want an error that names the key", key, text, err)
+		}
+	}
+}
