@@ -1,0 +1,2 @@
+// Sets annotations on the workload and its pods.
+_metadata: annotations: parameter

@@ -1,0 +1,7 @@
+// Sets the number of replicas.
+parameter: replicas: *1 | int & >=0
+
+// +patchStrategy=jsonMergePatch
+patch: {
+	spec: replicas: parameter.replicas
+}

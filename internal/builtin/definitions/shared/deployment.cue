@@ -1,0 +1,15 @@
+// The Deployment. It has no replicas, which are left to a scaler or an autoscaler.
+parameter: addRevisionLabel: *false | bool
+
+output: {
+	apiVersion: "apps/v1"
+	kind:       "Deployment"
+	metadata: name: context.name
+	spec: {
+		selector: matchLabels: "app.oam.dev/component": context.name
+		template: _pod
+		if parameter.addRevisionLabel {
+			template: metadata: labels: "app.oam.dev/revision": context.revision
+		}
+	}
+}

@@ -1,0 +1,1 @@
+// A Deployment that serves no port.
