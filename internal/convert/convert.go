@@ -1,0 +1,2 @@
+// Package convert turns OAM, KubeVela, Crossplane and app.k8s.io documents into Trimtab's kinds.
+package convert
