@@ -3,6 +3,7 @@ package revision
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,8 +15,17 @@ func Name(application string, number int64) string { return numbered(application
 
 // Number returns the number of one of an Application's revisions, and false for any other name.
 func Number(application, name string) (int64, bool) {
-	number, err := strconv.ParseInt(name[strings.LastIndexByte(name, 'v')+1:], 10, 64)
-	return number, err == nil && number > 0 && Name(application, number) == name
+	number := numberIn(application, "-v", name)
+	return number, number > 0
+}
+
+// numberIn undoes numbered, and returns 0 for any other name.
+func numberIn(owner, infix, name string) int64 {
+	number, err := strconv.ParseInt(name[len(strings.TrimRight(name, "0123456789")):], 10, 63)
+	if err != nil || numbered(owner, infix, number) != name {
+		return 0
+	}
+	return number
 }
 
 func numbered(owner, infix string, number int64) string {
@@ -64,7 +74,6 @@ const (
 	NotFound   Reason = "RevisionNotFound"
 	TooLarge   Reason = "RevisionTooLarge"
 	Unreadable Reason = "RevisionUnreadable"
-	NameTaken  Reason = "RevisionNameTaken"
 )
 
 // Error is a fault that no retry mends. The key runs again when its cause changes.
@@ -77,4 +86,12 @@ func (e *Error) Error() string { return e.Message }
 
 func errorf(reason Reason, format string, args ...any) error {
 	return &Error{reason, fmt.Sprintf(format, args...)}
+}
+
+// reasonOf is empty for an error that is no [*Error].
+func reasonOf(err error) Reason {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Reason
+	}
+	return ""
 }

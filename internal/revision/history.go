@@ -1,0 +1,23 @@
+package revision
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+)
+
+// History asks the server for the stored copies of an Application or a definition, the oldest first.
+func History(ctx context.Context, client appsv1client.ControllerRevisionsGetter, kind string, owner metav1.Object) ([]appsv1.ControllerRevision, error) {
+	of := series{kind, owner}
+	list, err := client.ControllerRevisions(owner.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: of.selector().String()})
+	if err != nil {
+		return nil, err
+	}
+	own := slices.DeleteFunc(list.Items, func(stored appsv1.ControllerRevision) bool { return !of.has(&stored) })
+	slices.SortFunc(own, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+	return own, nil
+}

@@ -1,0 +1,154 @@
+package revision
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	trimtabv1alpha1 "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
+	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Store keeps the revisions of Applications and the snapshots of bindings.
+type Store struct {
+	*Reader
+	bindings watch.Lister[*v1alpha1.ApplicationBinding]
+	owners   trimtabv1alpha1.TrimtabV1alpha1Interface
+}
+
+// NewStore is for a constructor.
+func NewStore(ctx context.Context) *Store {
+	return &Store{NewReader(ctx), watch.For(ctx, bindinginformer.Get(ctx)), client.Get(ctx).TrimtabV1alpha1()}
+}
+
+// Record returns the revision that holds app's spec and its definitions, which it stores unless the newest one does.
+// The caller keeps its name in status.latestRevision, so that the number is not used again if the revision is deleted.
+func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lookup) (v1alpha1.Snapshot, Content, error) {
+	frozen, err := Freeze(app, lookup)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	d := draft[Content]{series: series{applicationKind, app}, owned: true}
+	d.last = max(d.number(app.Status.LatestRevision), d.number(app.Status.Desired.Name))
+	d.as = func(number int64) Content {
+		c := frozen
+		c.Revision, c.Number = d.name(number), number
+		return c
+	}
+	// A binding outlives its Application. What it ran under a name must not come back as something else.
+	d.floor = func() (floor int64, err error) {
+		bindings, err := s.bindings.List(ctx, app.Namespace, nil)
+		for _, b := range bindings {
+			if b.Spec.Application == app.Name && b.Spec.Revision != "" {
+				floor = max(floor, d.number(b.Status.Desired.Revision))
+			}
+		}
+		return floor, err
+	}
+	all, err := s.claim(ctx, d.series, func() (metav1.Object, error) {
+		return s.owners.Applications(app.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
+	})
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	number, err := d.record(ctx, s.Reader, all)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	return v1alpha1.Snapshot{Name: d.name(number), Revision: d.name(number)}, d.as(number), nil
+}
+
+// RecordBinding returns the snapshot that holds what [Bind] gives, which it stores unless the newest one does. While a
+// binding's pin stays, the traits that it adds keep the definitions that they had. The caller keeps the snapshot in
+// status.desired.
+func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, binding *v1alpha1.ApplicationBinding, base Content, components []v1alpha1.Component, lookup Lookup) (v1alpha1.Snapshot, Content, error) {
+	d := draft[Content]{series: series{bindingKind, binding}, owned: true}
+	d.last = d.number(binding.Status.Desired.Name)
+	all, err := s.claim(ctx, d.series, func() (metav1.Object, error) {
+		return s.owners.ApplicationBindings(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
+	})
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	previous, err := s.pinnedSnapshot(ctx, binding, all)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	content, err := Bind(base, app, binding, components, func(kind render.Kind, typ string) (render.Definition, error) {
+		if kept, ok := previous.Definitions[kind][typ]; ok {
+			return kept, nil
+		}
+		return lookup(kind, typ)
+	})
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	content.inherit(previous)
+	d.as = func(int64) Content { return content }
+	number, err := d.record(ctx, s.Reader, all)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	return v1alpha1.Snapshot{Name: d.name(number), Revision: base.Revision}, content, nil
+}
+
+// pinnedSnapshot returns a binding's newest snapshot if it is of the revision that the binding pins.
+func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.ApplicationBinding, all []entry) (Content, error) {
+	of := series{bindingKind, binding}
+	number := of.number(binding.Status.Desired.Name)
+	if own := of.own(all); len(own) > 0 {
+		number = max(number, numberOf(own[0]))
+	}
+	if binding.Spec.Revision == "" || number == 0 {
+		return Content{}, nil
+	}
+	previous, err := load[Content](ctx, s.Reader, binding.Namespace, of.name(number), of.has)
+	if reasonOf(err) == NotFound || err == nil && previous.Revision != binding.Spec.Revision {
+		return Content{}, nil
+	}
+	return previous, err
+}
+
+// claim returns what the cache has under a series' labels, and adopts the copies that have no owner.
+func (s *Store) claim(ctx context.Context, of series, live func() (metav1.Object, error)) ([]entry, error) {
+	all, err := s.entries.List(ctx, of.owner.GetNamespace(), of.selector())
+	if err != nil {
+		return nil, err
+	}
+	checked := false
+	for _, e := range all {
+		if metav1.GetControllerOfNoCopy(e) != nil || !of.has(e) {
+			continue
+		}
+		// They may be orphans because the owner is being deleted that way, which its cache does not show yet.
+		if !checked {
+			owner, err := live()
+			if err != nil {
+				return nil, fmt.Errorf("adopting %s: %w", e.Name, err)
+			}
+			if owner.GetUID() != of.owner.GetUID() || owner.GetDeletionTimestamp() != nil {
+				return nil, fmt.Errorf("adopting %s: the %s has been deleted", e.Name, of.kind)
+			}
+			checked = true
+		}
+		patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {
+			UID: e.UID, ResourceVersion: e.ResourceVersion, OwnerReferences: append(slices.Clone(e.OwnerReferences), of.reference()),
+		}})
+		if err == nil {
+			_, err = s.client.ControllerRevisions(e.Namespace).Patch(ctx, e.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("adopting %s: %w", e.Name, err)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,168 @@
+package revision
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+)
+
+// Version is one spec of a definition. It is stored as JSON, so a field can be added but never renamed.
+type Version struct {
+	Definition render.Definition `json:"definition"`
+	// Name is spec.version.
+	Name string `json:"name,omitempty"`
+}
+
+func (v Version) digest() (string, int, error) { return digestOf(v) }
+
+func (v Version) confine(namespace, _ string) any {
+	v.Definition.Namespace = namespace
+	return v
+}
+
+// Ordinal returns the N of a pin vN, and 0 for any other pin.
+func Ordinal(pin string) int64 { return numberIn("", "v", pin) }
+
+// Pin is what follows NAME@ to pin a number.
+func Pin(number int64) string { return "v" + strconv.FormatInt(number, 10) }
+
+// versionKey is the same with and without a leading v, since KubeVela's users pin 1.2.0 as v1.2.0.
+func versionKey(name string) string {
+	sum := sha256.Sum256([]byte(strings.TrimPrefix(name, "v")))
+	return hex.EncodeToString(sum[:16])
+}
+
+// pinned finds what a pin stands for among a definition's versions, or returns nil.
+func pinned(own []entry, pin string) entry {
+	number, key := Ordinal(pin), versionKey(pin)
+	for _, e := range own {
+		if number > 0 && numberOf(e) == number || number == 0 && e.Labels[labelVersion] == key && e.Labels[labelNamed] != "" {
+			return e
+		}
+	}
+	return nil
+}
+
+// LoadVersion returns the version of a definition that a pin stands for: vN, or a spec.version.
+func (r *Reader) LoadVersion(ctx context.Context, kind render.Kind, definition metav1.Object, pin string) (Version, error) {
+	of := series{string(kind), definition}
+	own, err := r.list(ctx, of)
+	if err != nil {
+		return Version{}, err
+	}
+	e := pinned(own, pin)
+	switch {
+	case len(own) == 0:
+		return Version{}, errorf(NotFound, "no version of it is stored yet")
+	case e == nil:
+		return Version{}, errorf(NotFound, "its newest is %s", Pin(numberOf(own[0])))
+	}
+	return load[Version](ctx, r, e.Namespace, e.Name, of.has)
+}
+
+// Reuse says what a spec.version stands for, when that is not the spec that now gives it.
+type Reuse struct {
+	// Of is the number of the version that has the name. It is 0 if that is no longer stored.
+	Of int64
+}
+
+// Reused returns nil unless v's name was given to another spec of the definition. The name then stays with the first.
+func (r *Reader) Reused(ctx context.Context, definition metav1.Object, v Version) (*Reuse, error) {
+	of := series{string(v.Definition.Kind), definition}
+	own, err := r.list(ctx, of)
+	if err != nil || v.Name == "" {
+		return nil, err
+	}
+	key := versionKey(v.Name)
+	own = slices.DeleteFunc(own, func(e entry) bool { return e.Labels[labelVersion] != key })
+	if len(own) == 0 {
+		return nil, nil
+	}
+	i := slices.IndexFunc(own, func(e entry) bool { return e.Labels[labelNamed] != "" })
+	if i < 0 {
+		return &Reuse{}, nil
+	}
+	first, err := load[Version](ctx, r, own[i].Namespace, own[i].Name, of.has)
+	if err != nil || Same(first.Definition, v.Definition) {
+		return nil, err
+	}
+	return &Reuse{numberOf(own[i])}, nil
+}
+
+// Same tells whether two definitions say the same.
+func Same(a, b render.Definition) bool {
+	first, _, errFirst := Version{Definition: a}.digest()
+	second, _, errSecond := Version{Definition: b}.digest()
+	return first == second && errFirst == nil && errSecond == nil
+}
+
+// Versions keeps the versions of definitions.
+//
+// They have no ownerReference. A foreground delete would have them collected while the definition is still held for its
+// users, and so would a restore with new UIDs. [Versions.Drop] removes them.
+type Versions struct{ *Reader }
+
+// Record returns the number that holds a definition's spec, which it stores unless the newest one does. last is the
+// number that its status gives.
+func (s Versions) Record(ctx context.Context, definition metav1.Object, v Version, last int64) (int64, *Reuse, error) {
+	reuse, err := s.Reused(ctx, definition, v)
+	if err != nil {
+		return 0, nil, err
+	}
+	d := draft[Version]{series: series{string(v.Definition.Kind), definition}, last: last, as: func(int64) Version { return v }}
+	if v.Name != "" {
+		d.extra = labels.Set{labelVersion: versionKey(v.Name)}
+		if reuse == nil {
+			d.extra[labelNamed] = "true"
+		}
+	}
+	all, err := s.entries.List(ctx, definition.GetNamespace(), d.selector())
+	if err != nil {
+		return 0, nil, err
+	}
+	number, err := d.record(ctx, s.Reader, all)
+	return number, reuse, err
+}
+
+// Trim deletes a definition's oldest versions past the limit. Each of pins names versions to keep, and is asked only if
+// those before it left something to delete.
+func (s Versions) Trim(ctx context.Context, kind render.Kind, definition metav1.Object, pins ...func() ([]string, error)) error {
+	own, err := s.list(ctx, series{string(kind), definition})
+	if err != nil {
+		return err
+	}
+	used := sets.New[string]()
+	for _, ask := range pins {
+		if len(surplus(own, keptVersions, used)) == 0 {
+			return nil
+		}
+		names, err := ask()
+		if err != nil {
+			return err
+		}
+		for _, pin := range names {
+			if e := pinned(own, pin); e != nil {
+				used.Insert(e.Name)
+			}
+		}
+	}
+	return s.remove(ctx, surplus(own, keptVersions, used))
+}
+
+// Drop deletes every version of a definition that is going.
+func (s Versions) Drop(ctx context.Context, kind render.Kind, definition metav1.Object) error {
+	own, err := s.list(ctx, series{string(kind), definition})
+	if err != nil {
+		return err
+	}
+	return s.remove(ctx, own)
+}
