@@ -103,6 +103,10 @@ spec:
                           of its manifest.
                         pattern: ^sha256:[0-9a-f]{64}$
                         type: string
+                      emptyLookups:
+                        description: EmptyLookups lets a chart's lookup find nothing.
+                          By default a chart that calls it is refused.
+                        type: boolean
                       repository:
                         description: Repository is the http, https or oci URL of a
                           repository.
@@ -121,6 +125,10 @@ spec:
                         required:
                         - name
                         type: object
+                      skipHooks:
+                        description: SkipHooks renders a chart without its hooks.
+                          By default a chart that has any is refused.
+                        type: boolean
                       version:
                         description: Version is the chart's exact version.
                         maxLength: 128

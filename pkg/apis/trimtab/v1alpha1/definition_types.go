@@ -177,6 +177,14 @@ type Helm struct {
 	// SecretRef holds the repository's username and password, or its ca.crt, in the definition's namespace.
 	// +optional
 	SecretRef *Reference `json:"secretRef,omitempty"`
+
+	// SkipHooks renders a chart without its hooks. By default a chart that has any is refused.
+	// +optional
+	SkipHooks bool `json:"skipHooks,omitempty"`
+
+	// EmptyLookups lets a chart's lookup find nothing. By default a chart that calls it is refused.
+	// +optional
+	EmptyLookups bool `json:"emptyLookups,omitempty"`
 }
 
 // StatusTemplates are CUE that judges live objects.
