@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -31,14 +32,22 @@ type outcome struct {
 	finished          bool
 	failed, permanent bool
 	reason, message   string
+	// overrules is set for a failed clean-up, beside which whatever the reconciler last said is out of date.
+	overrules bool
 }
+
+// cleanupError is a failure of the framework's own work on an object that is being deleted.
+type cleanupError struct{ error }
+
+func (e cleanupError) Unwrap() error { return e.error }
 
 func outcomeOf(err error, deleting bool) outcome {
 	verdict := loop.Judge(err)
 	if !verdict.Result.Failed() {
 		return outcome{finished: !verdict.Backoff}
 	}
-	return outcome{true, true, verdict.Result == instruments.Permanent, failedReason(deleting), loop.Shorten(failedPrefix + err.Error())}
+	_, overrules := errors.AsType[cleanupError](err)
+	return outcome{true, true, verdict.Result == instruments.Permanent, failedReason(deleting), loop.Shorten(failedPrefix + err.Error()), overrules}
 }
 
 // top is the part of a top condition that decides what the framework does to it.
@@ -54,7 +63,7 @@ func (c top) ours() bool {
 // settle returns the top condition that a run leaves. What the reconciler has said stands, but a failure replaces
 // silence, and a permanent one also replaces True. A failure that is over is taken back.
 func (o outcome) settle(c top) top {
-	silent := c.ours() || c.status == "Unknown" && c.reason == ""
+	silent := o.overrules || c.ours() || c.status == "Unknown" && c.reason == ""
 	switch {
 	case o.permanent && (silent || c.status == "True"):
 		return top{"False", o.reason, o.message}

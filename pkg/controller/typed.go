@@ -158,7 +158,7 @@ func (s *subject[T]) finalize() error {
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		return s.conclude(err, true)
+		return s.conclude(cleanupError{err}, true)
 	}
 	err := s.PatchMetadata(s.run, func(obj metav1.Object) {
 		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return slices.Contains(pending, name) }))
