@@ -62,27 +62,33 @@ func (f *family) define(name string, examples []reconciler.Object) (*definition,
 	}
 	def := &definition{family: f, name: name}
 	for _, example := range examples {
-		if isNil(example) {
-			return nil, errors.New("a kind is nil: give an empty object")
-		}
-		kind, err := kube.KindOf(example)
+		kind, err := f.learn(example)
 		if err != nil {
 			return nil, err
 		}
 		def.kinds = append(def.kinds, kind)
-		switch example.(type) {
-		case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
-		default:
-			if f.examples[kind] == nil {
-				f.examples[kind] = emptyLike(example)
-			}
-		}
 		if !f.narrow {
 			f.open(viewKey{cluster: f.home, kind: kind}, true)
 		}
 	}
 	f.sets = append(f.sets, def)
 	return def, nil
+}
+
+// learn returns an example's kind, and notes its Go type for the caches.
+func (f *family) learn(example reconciler.Object) (schema.GroupVersionKind, error) {
+	if isNil(example) {
+		return schema.GroupVersionKind{}, errors.New("a kind is nil: give an empty object")
+	}
+	kind, err := kube.KindOf(example)
+	switch example.(type) {
+	case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
+	default:
+		if err == nil && f.examples[kind] == nil {
+			f.examples[kind] = emptyLike(example)
+		}
+	}
+	return kind, err
 }
 
 // set is nil for a name that only an inventory knows.

@@ -25,6 +25,9 @@ type Child struct {
 	// and must not be changed.
 	Object reconciler.Object
 	Held   bool
+	// Settled is whether Object is as it was listed. After Sync that is so of each child that was not held, has not failed
+	// and is not terminating.
+	Settled bool
 	// Err is why it could not be applied.
 	Err error
 

@@ -66,7 +66,7 @@ func (j *job) plan(ctx context.Context, objs []reconciler.Object) ([]*wanted, er
 			j.listed[id{w.kind, "", w.name}] = w
 		}
 	}
-	return list, j.enlist(list)
+	return list, nil
 }
 
 func (j *job) identify(ctx context.Context, w *wanted) (err error) {

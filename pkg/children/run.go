@@ -67,6 +67,15 @@ type job struct {
 
 // start begins the one job that a run may do on a set.
 func (s *Set) start(ctx context.Context, obj reconciler.Object) (*job, error) {
+	j, err := s.job(ctx, obj)
+	if err == nil && !j.state.run.Claim(s.def.name+"/"+s.cluster) {
+		return nil, reconciler.Permanent(fmt.Errorf("the set %q is synced twice in one run, and each would prune what the other "+
+			"lists: list everything in one call, or make two sets", s.def.name))
+	}
+	return j, err
+}
+
+func (s *Set) job(ctx context.Context, obj reconciler.Object) (*job, error) {
 	if err := s.check(); err != nil {
 		return nil, reconciler.Permanent(err)
 	}
@@ -79,10 +88,6 @@ func (s *Set) start(ctx context.Context, obj reconciler.Object) (*job, error) {
 	}
 	if !st.isAbout(obj) {
 		return nil, reconciler.Permanent(fmt.Errorf("the owner of the set %q must be the object that is being reconciled", s.def.name))
-	}
-	if !st.run.Claim(s.def.name + "/" + s.cluster) {
-		return nil, reconciler.Permanent(fmt.Errorf("the set %q is synced twice in one run, and each would prune what the other "+
-			"lists: list everything in one call, or make two sets", s.def.name))
 	}
 	j, err := st.newJob(s.def, s.cluster)
 	if err != nil {

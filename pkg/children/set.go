@@ -66,6 +66,18 @@ func (s *Set) WithFinalizer() *Set {
 	return s.configure("WithFinalizer", func(def *definition) { def.finalize = true })
 }
 
+// WithTypes caches children of these kinds in their Go types, which take a fraction of the memory. Unlike the kinds given
+// to [NewSet], they are watched only while they are used. Call it in the constructor.
+func (s *Set) WithTypes(kinds ...reconciler.Object) *Set {
+	return s.configure("WithTypes", func(def *definition) {
+		for _, example := range kinds {
+			if _, err := def.family.learn(example); err != nil {
+				def.family.scope.Fail(fmt.Errorf("the set of children %q: %w", def.name, err))
+			}
+		}
+	})
+}
+
 func (s *Set) configure(method string, change func(*definition)) *Set {
 	if s.check() != nil {
 		return s

@@ -38,16 +38,13 @@ func (j *job) sync(ctx context.Context, objs []reconciler.Object) (Live, error) 
 		return nil, err
 	}
 	list, err := j.plan(ctx, objs)
+	if err == nil {
+		err = j.enlist(list)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range list {
-		if w.err == nil {
-			w.scan = j.scanFor(ctx, w)
-			w.look(j)
-		}
-	}
-	j.survey(ctx)
+	j.find(ctx, list)
 	if err := j.record(ctx); err != nil {
 		return nil, errors.Join(err, j.protect(ctx))
 	}
@@ -65,6 +62,17 @@ func (j *job) sync(ctx context.Context, objs []reconciler.Object) (Live, error) 
 	defer j.state.mu.Unlock()
 	j.state.deferred = append(j.state.deferred, j)
 	return live, nil
+}
+
+// find reads the caches for the listed children, and for any others.
+func (j *job) find(ctx context.Context, list []*wanted) {
+	for _, w := range list {
+		if w.err == nil {
+			w.scan = j.scanFor(ctx, w)
+			w.look(j)
+		}
+	}
+	j.survey(ctx)
 }
 
 // look finds the child in its scan, which is sorted.
@@ -139,6 +147,7 @@ func (j *job) result(list []*wanted) (Live, error) {
 	var errs []error
 	for i, w := range list {
 		live[i] = Child{Kind: w.version, Namespace: w.namespace, Name: w.name, Held: w.held, Err: w.err}
+		live[i].Settled = w.err == nil && w.live != nil && !w.held && !w.leaving()
 		if w.live != nil {
 			obj, err := convert(w.live, w.desired, w.version)
 			live[i].Object, live[i].view, errs = obj, w.scan.view, appendError(errs, err)
