@@ -125,6 +125,25 @@ func (s *Set) Clusters(owner reconciler.Object) []string {
 	return names
 }
 
+// ClustersOf is [Set.Clusters] for every set of every controller. It is for code that must know whether a cluster is
+// still in use, and is not the owner's controller.
+func ClustersOf(owner reconciler.Object) []string {
+	var names []string
+	for key := range owner.GetAnnotations() {
+		if !strings.HasPrefix(key, inventoryPrefix) {
+			continue
+		}
+		records, _ := (&family{key: key}).inventoryOf(owner)
+		for _, r := range records {
+			if r.Cluster != "" {
+				names = append(names, r.Cluster)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (s *Set) check() error {
 	if s == nil || s.def == nil && s.err == nil {
 		return errors.New("the set of children is a zero value: make it with children.NewSet")

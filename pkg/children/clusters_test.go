@@ -1,0 +1,23 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-dev/trimtab/pkg/children"
+)
+
+func TestClustersOf(t *testing.T) {
+	owner := &corev1.ConfigMap{}
+	owner.Annotations = map[string]string{
+		"children.trimtab.dev/one":    `[{"set":"a"},{"set":"a","cluster":"west"},{"set":"b","cluster":"east"}]`,
+		"children.trimtab.dev/two":    `[{"set":"a","cluster":"west"}]`,
+		"children.trimtab.dev/broken": `[{`,
+		"example.com/other":           `[{"set":"a","cluster":"north"}]`,
+	}
+	if diff := cmp.Diff([]string{"east", "west"}, children.ClustersOf(owner)); diff != "" {
+		t.Errorf("clusters (-want +got):\n%s", diff)
+	}
+}
