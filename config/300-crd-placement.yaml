@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.targets
       name: Targets
       type: string
+    - jsonPath: .status.resourcesReady
+      name: Resources
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -78,7 +81,11 @@ spec:
               failoverAfter:
                 description: FailoverAfter is how long a picked Target may be unready
                   before another replaces it. By default none does.
+                maxLength: 32
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 5m or 1h
+                  rule: duration(self) >= duration('0s')
               resourceSelector:
                 description: ResourceSelector groups RemoteResources of the same namespace.
                   A missing or empty one matches none.
@@ -264,6 +271,40 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              resources:
+                description: Resources lists at most 100 of the group's RemoteResources,
+                  the unready ones first.
+                items:
+                  description: PlacedResource is the health of one RemoteResource
+                    of a group.
+                  properties:
+                    message:
+                      description: Message gives the reason for the status.
+                      type: string
+                    name:
+                      description: Name is the RemoteResource's.
+                      type: string
+                    status:
+                      description: Status is Ready once the object is ready in every
+                        picked cluster.
+                      enum:
+                      - Ready
+                      - InProgress
+                      - Failed
+                      - Terminating
+                      - Unknown
+                      type: string
+                  required:
+                  - name
+                  - status
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              resourcesReady:
+                description: ResourcesReady is READY/TOTAL of the group. The total
+                  is at least ExpectedResources.
+                type: string
               targets:
                 description: Targets are those picked, sorted.
                 items:

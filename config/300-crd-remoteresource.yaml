@@ -22,6 +22,9 @@ spec:
     - jsonPath: .spec.manifest.kind
       name: Kind
       type: string
+    - jsonPath: .status.placements[0]
+      name: Placement
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -111,6 +114,47 @@ spec:
                   roughly akin to Annotations on any k8s resource, just the reconciler conveying
                   richer information outwards.
                 type: object
+              clusters:
+                description: Clusters has an entry for each cluster that the object
+                  goes to or is leaving, sorted by name.
+                items:
+                  description: RemoteStatus is the state of the object in one cluster.
+                  properties:
+                    leaving:
+                      description: Leaving is set if the cluster is no longer picked.
+                        It then has no bearing on readiness.
+                      type: boolean
+                    message:
+                      description: Message gives the reason for the status.
+                      type: string
+                    name:
+                      description: Name is a Target's.
+                      type: string
+                    remote:
+                      description: Remote is the object's own status, as last seen.
+                        Nothing of a Secret is mirrored.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    status:
+                      description: Status is the object's health, and Unknown while
+                        the cluster does not answer.
+                      enum:
+                      - Ready
+                      - InProgress
+                      - Failed
+                      - Terminating
+                      - Unknown
+                      type: string
+                    truncated:
+                      description: Truncated is set if the largest fields were left
+                        out of Remote.
+                      type: boolean
+                  required:
+                  - name
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions the latest available observations of a resource's
                   current state.
@@ -154,6 +198,13 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              placements:
+                description: Placements are the first ten that select the RemoteResource,
+                  sorted. More than one is a conflict.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -91,6 +91,11 @@ spec:
                   roughly akin to Annotations on any k8s resource, just the reconciler conveying
                   richer information outwards.
                 type: object
+              clusterID:
+                description: |-
+                  ClusterID is the UID of the cluster's kube-system namespace, if the credentials may read that. It tells new
+                  credentials from another cluster. Without it, Server does.
+                type: string
               conditions:
                 description: Conditions the latest available observations of a resource's
                   current state.
@@ -134,6 +139,9 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              server:
+                description: Server is the address at which the cluster last answered.
+                type: string
               version:
                 description: Version is the cluster's, such as v1.36.3, as last seen.
                 type: string

@@ -6,7 +6,15 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 )
 
-var placementConditions = apis.NewLivingConditionSet()
+// The conditions of a Placement, besides Ready.
+const (
+	// PlacementScheduled is True while as many Targets as asked for are picked, and they match and are Ready.
+	PlacementScheduled apis.ConditionType = "Scheduled"
+	// PlacementResourcesReady is True while the group is complete, free of conflicts and ready.
+	PlacementResourcesReady apis.ConditionType = "ResourcesReady"
+)
+
+var placementConditions = apis.NewLivingConditionSet(PlacementScheduled, PlacementResourcesReady)
 
 // GetGroupVersionKind gives the kind even when TypeMeta is empty, as it is in an informer.
 func (*Placement) GetGroupVersionKind() schema.GroupVersionKind {

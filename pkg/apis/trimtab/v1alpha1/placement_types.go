@@ -13,6 +13,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=tplace,categories=trimtab
 // +kubebuilder:printcolumn:name="Targets",type=string,JSONPath=`.status.targets`
+// +kubebuilder:printcolumn:name="Resources",type=string,JSONPath=`.status.resourcesReady`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -59,6 +60,9 @@ type PlacementSpec struct {
 
 	// FailoverAfter is how long a picked Target may be unready before another replaces it. By default none does.
 	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 90s, 5m or 1h"
 	FailoverAfter *metav1.Duration `json:"failoverAfter,omitempty"`
 
 	// ResourceSelector groups RemoteResources of the same namespace. A missing or empty one matches none.
@@ -79,4 +83,27 @@ type PlacementStatus struct {
 	// +optional
 	// +listType=atomic
 	Targets []string `json:"targets,omitempty"`
+
+	// ResourcesReady is READY/TOTAL of the group. The total is at least ExpectedResources.
+	// +optional
+	ResourcesReady string `json:"resourcesReady,omitempty"`
+
+	// Resources lists at most 100 of the group's RemoteResources, the unready ones first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Resources []PlacedResource `json:"resources,omitempty"`
+}
+
+// PlacedResource is the health of one RemoteResource of a group.
+type PlacedResource struct {
+	// Name is the RemoteResource's.
+	Name string `json:"name"`
+
+	// Status is Ready once the object is ready in every picked cluster.
+	Status MemberStatus `json:"status"`
+
+	// Message gives the reason for the status.
+	// +optional
+	Message string `json:"message,omitempty"`
 }

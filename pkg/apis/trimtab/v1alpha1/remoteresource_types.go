@@ -14,6 +14,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=tremote,categories=trimtab
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.manifest.kind`
+// +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.status.placements[0]`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -89,4 +90,40 @@ const (
 // RemoteResourceStatus is what the controller last saw of the object.
 type RemoteResourceStatus struct {
 	duckv1.Status `json:",inline"`
+
+	// Placements are the first ten that select the RemoteResource, sorted. More than one is a conflict.
+	// +optional
+	// +listType=atomic
+	Placements []string `json:"placements,omitempty"`
+
+	// Clusters has an entry for each cluster that the object goes to or is leaving, sorted by name.
+	// +optional
+	// +listType=atomic
+	Clusters []RemoteStatus `json:"clusters,omitempty"`
+}
+
+// RemoteStatus is the state of the object in one cluster.
+type RemoteStatus struct {
+	// Name is a Target's.
+	Name string `json:"name"`
+
+	// Status is the object's health, and Unknown while the cluster does not answer.
+	Status MemberStatus `json:"status"`
+
+	// Leaving is set if the cluster is no longer picked. It then has no bearing on readiness.
+	// +optional
+	Leaving bool `json:"leaving,omitempty"`
+
+	// Message gives the reason for the status.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Remote is the object's own status, as last seen. Nothing of a Secret is mirrored.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Remote *runtime.RawExtension `json:"remote,omitempty"`
+
+	// Truncated is set if the largest fields were left out of Remote.
+	// +optional
+	Truncated bool `json:"truncated,omitempty"`
 }

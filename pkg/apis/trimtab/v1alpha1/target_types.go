@@ -5,6 +5,13 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 )
 
+const (
+	// TargetNameLabel is a label that a Placement's selector sees on every Target, with the Target's name as its value.
+	TargetNameLabel = "trimtab.dev/target"
+	// AcceptClusterAnnotation lets a Target that has deliveries stand for another cluster, which its value identifies.
+	AcceptClusterAnnotation = "trimtab.dev/accept-cluster"
+)
+
 // Target is a remote cluster.
 //
 // +genclient
@@ -53,4 +60,13 @@ type TargetStatus struct {
 	// Version is the cluster's, such as v1.36.3, as last seen.
 	// +optional
 	Version string `json:"version,omitempty"`
+
+	// Server is the address at which the cluster last answered.
+	// +optional
+	Server string `json:"server,omitempty"`
+
+	// ClusterID is the UID of the cluster's kube-system namespace, if the credentials may read that. It tells new
+	// credentials from another cluster. Without it, Server does.
+	// +optional
+	ClusterID string `json:"clusterID,omitempty"`
 }
