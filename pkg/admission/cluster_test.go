@@ -37,8 +37,8 @@ func serve(t *testing.T, client kubernetes.Interface, namespace string, handlers
 		if b.err != nil {
 			t.Fatal(b.err)
 		}
-		b.handler.Name = name
-		if err := server.Add((*webhook.Hook)(b.handler), nil); err != nil {
+		b.handler.hook.Name = name
+		if err := server.Add(b.handler.hook, nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
-	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 )
 
 // Define names a handler, to run under sharedmain or in a table beside controllers. The constructor can use injected
@@ -17,10 +16,10 @@ func Define(name string, constructor func(ctx context.Context) (*Handler, error)
 		if err != nil {
 			return err
 		}
-		if handler == nil {
+		if handler == nil || handler.hook == nil {
 			return errors.New("the constructor must return the result of Mutate or Validate")
 		}
-		hook := webhook.Hook(*handler)
+		hook := *handler.hook
 		hook.Name = name
 		scope.SetHook(hook)
 		return nil

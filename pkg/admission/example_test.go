@@ -11,30 +11,27 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 )
 
+// A definition goes to sharedmain.Main, or to a table.
 func ExampleMutate() {
-	handler, err := admission.Mutate(func(ctx context.Context, pod *corev1.Pod) error {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "example.com/creator", admission.RequestFrom(ctx).User.Username)
-		return nil
-	}, admission.Operations(admission.Create), admission.FailOpen(), admission.Timeout(2*time.Second))
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	fmt.Println(handler.Kind.Kind, handler.Operations)
-	// Output: Pod [CREATE]
+	creator := admission.Define("creator", func(context.Context) (*admission.Handler, error) {
+		return admission.Mutate(func(ctx context.Context, pod *corev1.Pod) error {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "example.com/creator", admission.RequestFrom(ctx).User.Username)
+			return nil
+		}, admission.Operations(admission.Create), admission.FailOpen(), admission.Timeout(2*time.Second))
+	})
+	fmt.Println(creator.Name())
+	// Output: creator
 }
 
 func ExampleValidate() {
-	handler, err := admission.Validate(func(ctx context.Context, config *corev1.ConfigMap) error {
-		if old, ok := admission.Old(ctx, config); ok && old.Data["region"] != config.Data["region"] {
-			return admission.Deny("the region cannot change from %q", old.Data["region"])
-		}
-		return nil
+	region := admission.Define("region", func(context.Context) (*admission.Handler, error) {
+		return admission.Validate(func(ctx context.Context, config *corev1.ConfigMap) error {
+			if old, ok := admission.Old(ctx, config); ok && old.Data["region"] != config.Data["region"] {
+				return admission.Deny("the region cannot change from %q", old.Data["region"])
+			}
+			return nil
+		})
 	})
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	fmt.Println(handler.Kind.Kind)
-	// Output: ConfigMap
+	fmt.Println(region.Name())
+	// Output: region
 }

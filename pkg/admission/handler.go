@@ -10,36 +10,29 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Object is a pointer to a Kubernetes object, such as *corev1.Pod or *unstructured.Unstructured.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
-// Handler is an admission webhook for one kind. Make one with [Mutate] or [Validate], and leave its fields alone.
-type Handler webhook.Hook
+// Handler is an admission webhook for one kind. [Mutate] and [Validate] make one, for [Define].
+type Handler struct{ hook *webhook.Hook }
 
 // Mutate makes a handler that changes objects in place. It may see an object that it has already changed, so it
 // should be idempotent. The function is called concurrently.
-func Mutate[T Object](mutate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
+func Mutate[T reconciler.Object](mutate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
 	return newHandler(mutate, true, opts)
 }
 
 // Validate makes a handler that admits or denies objects, after all mutation. On a delete it gets the object that
 // is to be deleted. Changes to the object are dropped. The function is called concurrently.
-func Validate[T Object](validate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
+func Validate[T reconciler.Object](validate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
 	return newHandler(validate, false, opts)
 }
 
-func newHandler[T Object](fn func(context.Context, T) error, mutating bool, opts []Option) (*Handler, error) {
+func newHandler[T reconciler.Object](fn func(context.Context, T) error, mutating bool, opts []Option) (*Handler, error) {
 	objectType := reflect.TypeFor[T]()
 	if objectType.Kind() != reflect.Pointer {
 		return nil, fmt.Errorf("admission handler for %v: the type must be a pointer to a struct", objectType)
@@ -49,7 +42,8 @@ func newHandler[T Object](fn func(context.Context, T) error, mutating bool, opts
 		opt.apply(hook)
 	}
 	if hook.Kind.Empty() {
-		if hook.Kind = kindOf(newObject[T]()); hook.Kind.Empty() {
+		var err error
+		if hook.Kind, err = kube.KindOf(kube.New[T]()); err != nil {
 			return nil, fmt.Errorf("admission handler for %v: the type does not tell its kind: pass admission.Kind", objectType)
 		}
 	}
@@ -59,32 +53,11 @@ func newHandler[T Object](fn func(context.Context, T) error, mutating bool, opts
 	if err := hook.Validate(); err != nil {
 		return nil, fmt.Errorf("admission handler for %s: %w", hook.Kind.Kind, err)
 	}
-	return (*Handler)(hook), nil
-}
-
-func newObject[T Object]() T {
-	obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
-	return obj
-}
-
-// kindOf is empty if the type stands for no one kind.
-func kindOf(obj Object) schema.GroupVersionKind {
-	switch obj := obj.(type) {
-	case *metav1.PartialObjectMetadata:
-	case interface {
-		GetGroupVersionKind() schema.GroupVersionKind
-	}:
-		return obj.GetGroupVersionKind()
-	default:
-		if kinds, _, err := scheme.Scheme.ObjectKinds(obj); err == nil && len(kinds) == 1 {
-			return kinds[0]
-		}
-	}
-	return schema.GroupVersionKind{}
+	return &Handler{hook}, nil
 }
 
 // typed adapts a function of T to admission requests.
-type typed[T Object] struct {
+type typed[T reconciler.Object] struct {
 	fn       func(context.Context, T) error
 	mutating bool
 }
@@ -140,8 +113,8 @@ func (t typed[T]) run(ctx context.Context, call *call) ([]byte, error) {
 	return makePatch(raw, before, after)
 }
 
-func decode[T Object](raw []byte, req *admissionv1.AdmissionRequest) (T, error) {
-	obj := newObject[T]()
+func decode[T reconciler.Object](raw []byte, req *admissionv1.AdmissionRequest) (T, error) {
+	obj := kube.New[T]()
 	if len(raw) == 0 {
 		return obj, errors.New("the request does not hold it")
 	}

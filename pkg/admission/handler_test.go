@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 var widgetKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}
@@ -28,7 +29,7 @@ type widget struct{ corev1.ConfigMap }
 
 func (*widget) GetGroupVersionKind() schema.GroupVersionKind { return widgetKind }
 
-func admitAll[T Object](context.Context, T) error { return nil }
+func admitAll[T reconciler.Object](context.Context, T) error { return nil }
 
 // built lets a constructor's two results be one field of a table.
 type built struct {
@@ -43,8 +44,8 @@ func (b built) review(t testing.TB, req admissionv1.AdmissionRequest) (*admissio
 	if b.err != nil {
 		t.Fatal(b.err)
 	}
-	req.Kind = metav1.GroupVersionKind(b.handler.Kind)
-	return (*webhook.Hook)(b.handler).Review(t.Context(), &req)
+	req.Kind = metav1.GroupVersionKind(b.handler.hook.Kind)
+	return b.handler.hook.Review(t.Context(), &req)
 }
 
 func raw(object string) runtime.RawExtension { return runtime.RawExtension{Raw: []byte(object)} }
@@ -63,7 +64,7 @@ func TestKind(t *testing.T) {
 		"unstructured":  {build(Mutate(admitAll[*unstructured.Unstructured], Kind(widgetKind))), widgetKind},
 		"metadata only": {build(Mutate(admitAll[*metav1.PartialObjectMetadata], Kind(widgetKind))), widgetKind},
 	} {
-		if tc.err != nil || tc.handler.Kind != tc.want {
+		if tc.err != nil || tc.handler.hook.Kind != tc.want {
 			t.Errorf("%s: got %+v, %v; want the kind %v", name, tc.handler, tc.err, tc.want)
 		}
 	}
@@ -78,7 +79,7 @@ func TestBadHandlersAreRefused(t *testing.T) {
 	}{
 		{build(Mutate(admitAll[*unstructured.Unstructured])), "pass admission.Kind"},
 		{build(Mutate(admitAll[*metav1.PartialObjectMetadata])), "pass admission.Kind"},
-		{build(Mutate(admitAll[Object])), "must be a pointer"},
+		{build(Mutate(admitAll[reconciler.Object])), "must be a pointer"},
 		{build(Mutate[*corev1.Pod](nil)), "no function"},
 		{build(Mutate(pod, Kind(schema.GroupVersionKind{Kind: "Pod"}))), "needs a version"},
 		{build(Mutate(pod, Operations(Delete))), "no object to mutate"},
@@ -103,13 +104,13 @@ func TestOptions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got.Admit = nil
-	want := &Handler{
+	got.hook.Admit = nil
+	want := &webhook.Hook{
 		Mutating: true, Kind: widgetKind, Operations: []Operation{Create}, FailOpen: true, Timeout: 2 * time.Second,
 		Reinvoke: true, SideEffects: true, NamespaceSelector: &team, ObjectSelector: &app,
 		MatchConditions: []registrationv1.MatchCondition{{Name: "condition-1", Expression: "true"}, {Name: "condition-2", Expression: "false"}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got.hook); diff != "" {
 		t.Error("(-want +got)", diff)
 	}
 }

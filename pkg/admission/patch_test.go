@@ -15,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/randfill"
+
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-func editing[T Object](edit func(T), opts ...Option) built {
+func editing[T reconciler.Object](edit func(T), opts ...Option) built {
 	return build(Mutate(func(_ context.Context, obj T) error {
 		edit(obj)
 		return nil

@@ -11,6 +11,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 // Operation is what a request does to its object.
@@ -42,7 +44,7 @@ type callKey struct{}
 // call is the state of one call of a handler.
 type call struct {
 	request *admissionv1.AdmissionRequest
-	old     Object
+	old     reconciler.Object
 
 	mu       sync.Mutex
 	warnings []string
@@ -67,7 +69,7 @@ func RequestFrom(ctx context.Context) Request {
 
 // Old returns the stored version of the handler's object, on an update or a delete. Pass the handler's own object:
 // it fixes the type, so that asking for the wrong one cannot look like a create.
-func Old[T Object](ctx context.Context, _ T) (old T, ok bool) {
+func Old[T reconciler.Object](ctx context.Context, _ T) (old T, ok bool) {
 	if c, inHandler := ctx.Value(callKey{}).(*call); inHandler {
 		old, ok = c.old.(T)
 	}

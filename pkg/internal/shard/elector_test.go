@@ -278,33 +278,3 @@ func TestProblemsAreNamedOnceAndHeal(t *testing.T) {
 	}, metav1.CreateOptions{}))
 	healed(f, r, "db")
 }
-
-// BenchmarkHandover times a graceful exit on the real control plane: from the leader being told to stop until the
-// other replica leads every bucket.
-func BenchmarkHandover(b *testing.B) {
-	for _, buckets := range []int{1, 12} {
-		b.Run(fmt.Sprint("buckets=", buckets), func(b *testing.B) {
-			f := clusterFleet(b, defaultLeaseDuration)
-			leader := f.start("a", buckets, "web")
-			f.awaitLeaders("web", strings.Repeat("a", buckets))
-			var took []time.Duration
-			for b.Loop() {
-				name := string(rune('a' + (len(took)+1)%2))
-				next := f.start(name, buckets, "web")
-				holders := strings.Split(strings.Repeat(leader.identity, 1+(buckets+1)/2)+strings.Repeat(name, 1+buckets/2), "")
-				slices.Sort(holders)
-				f.awaitLeases(strings.Join(holders, ""))
-
-				told := time.Now()
-				leader.stop()
-				f.awaitLeaders("web", strings.Repeat(name, buckets))
-				terms := f.history()
-				took, leader = append(took, terms[len(terms)-1].began.Sub(told)), next
-			}
-			slices.Sort(took)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(took[len(took)/2].Seconds()*1000, "median-ms")
-			b.ReportMetric(took[len(took)-1].Seconds()*1000, "worst-ms")
-		})
-	}
-}
