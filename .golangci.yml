@@ -48,7 +48,7 @@ linters:
           - pkg: github.com/trimtab-dev/trimtab/pkg/reconciler/
             desc: bundled reconcilers import internal, not the other way
         controller-runtime:
-          files: ["!**/pkg/adapter/controllerruntime/**", "!**/examples/**", "!$test"]
+          files: ["!**/pkg/adapter/controllerruntime/**", "!**/examples/**", "!**/test/bench/**", "!$test"]
           deny:
           - pkg: sigs.k8s.io/controller-runtime
             desc: only its adapter links controller-runtime
