@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+)
+
+// finish settles, names and labels the drafts. That comes last so that no patch conflicts with it.
+func (r *rendering) finish() ([]render.Object, error) {
+	type identity struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	seen := map[identity]*draft{}
+	objects := make([]render.Object, 0, len(r.drafts))
+	for _, d := range r.drafts {
+		value, err := d.node.Data()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s", r.name(d), r.explain(err))
+		}
+		manifest, err := toManifest(value)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.name(d), err)
+		}
+		if manifest.GetName() == "" {
+			manifest.SetName(defaultName(r.request.Context.Name, d.key))
+		}
+		id := identity{manifest.GroupVersionKind().GroupKind(), cmp.Or(manifest.GetNamespace(), r.request.Context.Namespace), manifest.GetName()}
+		if first := seen[id]; first != nil {
+			return nil, fmt.Errorf("%s and %s are both %s %q", r.name(first), r.name(d), id.kind.Kind, id.name)
+		}
+		seen[id] = d
+		objects = append(objects, render.Object{Source: d.source, Key: d.key, Manifest: manifest})
+	}
+	label(objects, r.request.Context)
+	return objects, nil
+}
+
+// toManifest checks the fields that unstructured's accessors would silently take for empty.
+func toManifest(value any) (*unstructured.Unstructured, error) {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, errors.New("must be a Kubernetes object")
+	}
+	manifest := &unstructured.Unstructured{Object: object}
+	if manifest.GetAPIVersion() == "" || manifest.GetKind() == "" {
+		return nil, errors.New("needs an apiVersion and a kind")
+	}
+	if _, err := schema.ParseGroupVersion(manifest.GetAPIVersion()); err != nil {
+		return nil, errors.New("apiVersion must be VERSION or GROUP/VERSION")
+	}
+	metadata, ok := child(object, "metadata")
+	if !ok {
+		return nil, errors.New("metadata must be an object")
+	}
+	for _, name := range []string{"name", "namespace"} {
+		if _, ok := metadata[name].(string); !ok && metadata[name] != nil {
+			return nil, fmt.Errorf("metadata.%s must be a string", name)
+		}
+	}
+	for _, name := range []string{"labels", "annotations"} {
+		if metadata[name] == nil {
+			delete(metadata, name)
+			continue
+		}
+		entries, ok := metadata[name].(map[string]any)
+		if !ok {
+			return nil, fmt.Errorf("metadata.%s must be an object", name)
+		}
+		var wrong []string
+		for key, entry := range entries {
+			if entry == nil {
+				delete(entries, key)
+			} else if _, ok := entry.(string); !ok {
+				wrong = append(wrong, key)
+			}
+		}
+		if len(wrong) > 0 {
+			return nil, fmt.Errorf("metadata.%s[%q] must be a string", name, slices.Min(wrong))
+		}
+	}
+	return manifest, nil
+}
+
+// child returns a field that is an object, which it adds if there is none.
+func child(parent map[string]any, name string) (map[string]any, bool) {
+	if parent[name] == nil {
+		parent[name] = map[string]any{}
+	}
+	object, ok := parent[name].(map[string]any)
+	return object, ok
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// defaultName depends on nothing that an edit of properties or traits changes, so the object is updated, not replaced.
+func defaultName(instance, key string) string {
+	if key == "" {
+		return instance
+	}
+	suffix := strings.Trim(notInName.ReplaceAllString(strings.ToLower(key), "-"), "-")
+	name := instance + "-" + suffix
+	if suffix != "" && len(name) <= validation.DNS1123LabelMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(instance + "/" + key))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength-9)], "-."), sum[:4])
+}
