@@ -419,6 +419,10 @@ spec:
                     name:
                       description: Name is a Target's, or "local".
                       type: string
+                    routed:
+                      description: Routed is set once every HTTPRoute is applied,
+                        and accepted by the gateways that report on it.
+                      type: boolean
                     snapshot:
                       description: Snapshot is what the cluster is being given.
                       properties:

@@ -19,11 +19,27 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.stable.revision
+      name: Stable
+      type: string
+    - jsonPath: .status.candidate.revision
+      name: Candidate
+      type: string
+    - jsonPath: .status.updated
+      name: Updated
+      type: string
+    - jsonPath: .status.weight
+      name: Weight
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
+      priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
@@ -61,16 +77,119 @@ spec:
               application:
                 description: Application is the one governed, in the same namespace.
                 maxLength: 253
+                minLength: 1
                 type: string
               binding:
                 description: Binding is the ApplicationBinding governed, in the same
                   namespace.
                 maxLength: 253
+                minLength: 1
                 type: string
+              paused:
+                description: Paused keeps the rollout at its step, stops the deadline
+                  and starts no new rollout. A rollback goes on.
+                type: boolean
+              progressDeadline:
+                description: |-
+                  ProgressDeadline is how long one step may wait for health before the rollout is rolled back, for example 90s.
+                  The default is 10m.
+                maxLength: 32
+                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              traffic:
+                description: |-
+                  Traffic runs both revisions side by side in each wave, and moves requests over in steps. By default a wave's
+                  objects are updated in place.
+                properties:
+                  route:
+                    description: Route is the name of an HTTPRoute that the components
+                      render. By default it is all of them.
+                    maxLength: 253
+                    type: string
+                  steps:
+                    description: Steps have rising weights. After the last, the new
+                      revision gets all requests.
+                    items:
+                      description: TrafficStep is a share of the requests, and how
+                        long it lasts.
+                      properties:
+                        hold:
+                          description: |-
+                            Hold is how long the step must stay healthy, for example 5m. Without it the step lasts until
+                            `trimtab rollout resume`.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                          type: string
+                        weight:
+                          description: Weight is the percentage of requests that the
+                            new revision gets.
+                          format: int32
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                      required:
+                      - weight
+                      type: object
+                    maxItems: 20
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: each weight must be greater than the one before
+                      rule: self.map(s, s.weight).isSorted() && self.all(a, self.exists_one(b,
+                        a.weight == b.weight))
+                required:
+                - steps
+                type: object
+              waves:
+                description: |-
+                  Waves move the clusters in batches, each once those before it are healthy. If clusters are left after the last
+                  wave, its size is repeated, or they move together if it names targets. By default all move at once.
+                items:
+                  description: Wave is a batch of clusters.
+                  properties:
+                    size:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        Size is a number of clusters, or a percentage of all of them, rounded up. They are taken in order of name,
+                        leaving out those that a later wave names.
+                      maxLength: 4
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a number from 1 to 10000, or a percentage
+                          from 1% to 100%
+                        rule: 'type(self) == int ? self >= 1 && self <= 10000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                    targets:
+                      description: Targets names the clusters. Those that the Placement
+                        has not picked are skipped.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of size and targets
+                    rule: has(self.size) != has(self.targets)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
             x-kubernetes-validations:
             - message: set exactly one of application and binding
               rule: has(self.application) != has(self.binding)
+            - message: 'application and binding cannot be changed: create another
+                ApplicationDeployment'
+              rule: has(self.application) == has(oldSelf.application) && (!has(self.application)
+                || self.application == oldSelf.application) && has(self.binding) ==
+                has(oldSelf.binding) && (!has(self.binding) || self.binding == oldSelf.binding)
           status:
             description: Status is what the controller last saw.
             properties:
@@ -83,6 +202,61 @@ spec:
                   roughly akin to Annotations on any k8s resource, just the reconciler conveying
                   richer information outwards.
                 type: object
+              attempt:
+                description: Attempt identifies this rollout of Candidate.
+                type: string
+              candidate:
+                description: Candidate is what is being rolled out, or was rolled
+                  back.
+                properties:
+                  name:
+                    description: Name is that of the ControllerRevision that holds
+                      it.
+                    type: string
+                  revision:
+                    description: Revision is the Application's revision that it was
+                      made from. An Application's own snapshots are its revisions.
+                    type: string
+                required:
+                - name
+                - revision
+                type: object
+              clusters:
+                description: Clusters are those that have left Stable, in the order
+                  in which they did.
+                items:
+                  description: ClusterRollout is what one cluster should run.
+                  properties:
+                    name:
+                      description: Name is a Target's, or "local".
+                      type: string
+                    stage:
+                      description: Stage says which revisions run, and under which
+                        names.
+                      enum:
+                      - Canary
+                      - Promoting
+                      - Returning
+                      - Updated
+                      - Restoring
+                      - Draining
+                      type: string
+                    wave:
+                      description: Wave counts from 1.
+                      format: int32
+                      type: integer
+                    weight:
+                      description: Weight is the percentage of requests that the canary
+                        gets.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - stage
+                  - wave
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions the latest available observations of a resource's
                   current state.
@@ -120,11 +294,92 @@ spec:
                   - type
                   type: object
                 type: array
+              healthySince:
+                description: HealthySince is when the present traffic step last became
+                  healthy.
+                format: date-time
+                type: string
               observedGeneration:
                 description: |-
                   ObservedGeneration is the 'Generation' of the Service that
                   was last processed by the controller.
                 format: int64
+                type: integer
+              ownerUID:
+                description: OwnerUID is that of the Application or binding that the
+                  rest is about.
+                type: string
+              phase:
+                description: Phase sums up the rollout. It is empty while nothing
+                  is governed.
+                enum:
+                - Pending
+                - Progressing
+                - Waiting
+                - Paused
+                - RollingBack
+                - RolledBack
+                - Complete
+                type: string
+              rollback:
+                description: Rollback says why Candidate was given up.
+                properties:
+                  message:
+                    description: Message gives the details.
+                    type: string
+                  reason:
+                    description: Reason is DeadlineExceeded, Aborted, Superseded or
+                      Deleted.
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              route:
+                description: Route is spec.traffic.route as it was when the present
+                  wave began.
+                type: string
+              sequence:
+                description: Sequence rises whenever what the clusters should run
+                  changes.
+                format: int64
+                type: integer
+              stable:
+                description: Stable is what runs wherever Clusters does not say otherwise.
+                properties:
+                  name:
+                    description: Name is that of the ControllerRevision that holds
+                      it.
+                    type: string
+                  revision:
+                    description: Revision is the Application's revision that it was
+                      made from. An Application's own snapshots are its revisions.
+                    type: string
+                required:
+                - name
+                - revision
+                type: object
+              step:
+                description: Step identifies the traffic step that is being held.
+                type: string
+              updated:
+                description: Updated counts the clusters that have been given only
+                  the newest revision, over all of them, for example "1/3".
+                type: string
+              waitedSeconds:
+                description: WaitedSeconds is how much of the deadline the present
+                  step had used before that.
+                format: int64
+                type: integer
+              waitingSince:
+                description: WaitingSince is when the deadline last began to run.
+                  It is absent while the deadline stands still.
+                format: date-time
+                type: string
+              weight:
+                description: Weight is the percentage of requests that canaries are
+                  given in the present wave.
+                format: int32
                 type: integer
             type: object
         required:

@@ -56,6 +56,10 @@ type ClusterDelivery struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// Routed is set once every HTTPRoute is applied, and accepted by the gateways that report on it.
+	// +optional
+	Routed bool `json:"routed,omitempty"`
+
 	// Components are in the order of the spec.
 	// +optional
 	// +listType=atomic

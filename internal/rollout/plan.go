@@ -1,0 +1,140 @@
+// Package rollout decides how an Application or a binding reaches its desired revision.
+//
+//   - [Advance] is a pure function from an ApplicationDeployment and its owner's report to the next status. That status
+//     is the whole state, so a crash at any point resumes.
+//   - A [Plan] is that status as the owner's reconciler reads it. It never runs ahead of the status.
+//   - A report counts only if it answers the present plan.
+//   - Requests move only to what has been reported healthy, and a canary goes only after its requests have.
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	deploymentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationdeployment"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Planner finds the ApplicationDeployment that governs an owner. Its reads are tracked.
+type Planner struct {
+	deployments watch.Lister[*v1alpha1.ApplicationDeployment]
+}
+
+// NewPlanner is for a controller's constructor.
+func NewPlanner(ctx context.Context) *Planner {
+	return &Planner{watch.For(ctx, deploymentinformer.Get(ctx))}
+}
+
+// Governor returns the ApplicationDeployment that governs an Application or a binding, or nil. Of several, it is the
+// one that has already begun to, or else the oldest.
+func (p *Planner) Governor(ctx context.Context, owner reconciler.Object) (*v1alpha1.ApplicationDeployment, error) {
+	all, err := p.deployments.List(ctx, owner.GetNamespace(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("listing ApplicationDeployments: %w", err)
+	}
+	_, binding := owner.(*v1alpha1.ApplicationBinding)
+	var best *v1alpha1.ApplicationDeployment
+	for _, d := range all {
+		name := d.Spec.Application
+		if binding {
+			name = d.Spec.Binding
+		}
+		if name == owner.GetName() && (best == nil || precedes(d, best, owner)) {
+			best = d
+		}
+	}
+	return best, nil
+}
+
+func precedes(a, b *v1alpha1.ApplicationDeployment, owner reconciler.Object) bool {
+	if begun := a.Status.OwnerUID == owner.GetUID(); begun != (b.Status.OwnerUID == owner.GetUID()) {
+		return begun
+	}
+	return a.CreationTimestamp.Before(&b.CreationTimestamp)
+}
+
+// Plan says what each cluster of an Application or a binding should run now. delivery is the owner's stored one, with
+// Desired brought up to date.
+func (p *Planner) Plan(ctx context.Context, owner reconciler.Object, delivery *v1alpha1.Delivery) (Plan, error) {
+	d, err := p.Governor(ctx, owner)
+	if err != nil {
+		return Plan{}, err
+	}
+	return planOf(d, Owner{UID: owner.GetUID(), Delivery: delivery}), nil
+}
+
+// Plan is what each cluster should run, at one step of a rollout.
+type Plan struct {
+	id, governor, route string
+	stable, candidate   v1alpha1.Snapshot
+	clusters            []v1alpha1.ClusterRollout
+}
+
+// Everywhere returns the plan of an owner that nothing governs.
+func Everywhere(desired v1alpha1.Snapshot) Plan { return Plan{stable: desired} }
+
+func planOf(d *v1alpha1.ApplicationDeployment, owner Owner) Plan {
+	if d == nil {
+		return Everywhere(owner.Delivery.Desired)
+	}
+	if s := &d.Status; s.OwnerUID == owner.UID && s.Stable.Name != "" {
+		return Plan{id: planID(d, s.Sequence), governor: d.Name, route: s.Route, stable: s.Stable, candidate: s.Candidate, clusters: s.Clusters}
+	}
+	held := Plan{id: planID(d, 0), governor: d.Name, stable: running(owner.Delivery)}
+	if held.stable.Name == "" {
+		held.stable = owner.Delivery.Desired
+	}
+	return held
+}
+
+// planID differs for each step of each ApplicationDeployment. Sequence 0 is the time before it has a stable revision.
+func planID(d *v1alpha1.ApplicationDeployment, sequence int64) string {
+	return fmt.Sprintf("%s/%d", d.UID, sequence)
+}
+
+// running returns what an owner has deployed so far, or nothing. A first revision that one dead cluster keeps from
+// being current still counts.
+func running(delivery *v1alpha1.Delivery) v1alpha1.Snapshot {
+	if delivery.CurrentSnapshot != "" {
+		return v1alpha1.Snapshot{Name: delivery.CurrentSnapshot, Revision: delivery.CurrentRevision}
+	}
+	for _, c := range delivery.Clusters {
+		if c.Status == v1alpha1.MemberReady {
+			return c.Snapshot
+		}
+	}
+	return v1alpha1.Snapshot{}
+}
+
+// ID goes into Delivery.ObservedPlan, together with the Clusters that the plan led to. It is empty if nothing governs.
+func (p Plan) ID() string { return p.id }
+
+// Governor is the name of the ApplicationDeployment, or empty.
+func (p Plan) Governor() string { return p.governor }
+
+// Snapshots returns what to render for a cluster and hand to [Plan.Arrange]. canary is zero outside traffic steps.
+func (p Plan) Snapshots(cluster string) (primary, canary v1alpha1.Snapshot) {
+	switch p.cluster(cluster).Stage {
+	case "":
+		return p.stable, v1alpha1.Snapshot{}
+	case v1alpha1.StageUpdated:
+		return p.candidate, v1alpha1.Snapshot{}
+	default:
+		return p.stable, p.candidate
+	}
+}
+
+// InUse names the snapshots that must not be trimmed.
+func (p Plan) InUse() []string {
+	return slices.DeleteFunc([]string{p.stable.Name, p.candidate.Name}, func(name string) bool { return name == "" })
+}
+
+func (p Plan) cluster(name string) v1alpha1.ClusterRollout {
+	if i := slices.IndexFunc(p.clusters, func(c v1alpha1.ClusterRollout) bool { return c.Name == name }); i >= 0 {
+		return p.clusters[i]
+	}
+	return v1alpha1.ClusterRollout{}
+}
