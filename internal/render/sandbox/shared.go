@@ -5,6 +5,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/settings"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
 )
 
 type rendererKey struct{}
@@ -14,22 +15,19 @@ func WithRenderer(ctx context.Context, r render.Renderer) context.Context {
 	return context.WithValue(ctx, rendererKey{}, r)
 }
 
-// For returns the process's pool, under the operator's limits. Call it in a constructor.
+// For returns the process's pool. It follows the operator's limits, and a change of them runs again the keys that
+// rendered. Call it in a constructor.
 func For(ctx context.Context) (render.Renderer, error) {
 	if r, ok := ctx.Value(rendererKey{}).(render.Renderer); ok {
 		return r, nil
 	}
-	return New(ctx, DefaultLimits()), nil
+	setting, err := settings.Watch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := controller.Shared(ctx, func(ctx context.Context) (*state, error) { return newState(ctx), nil })
+	if err != nil {
+		return nil, err
+	}
+	return &Pool{shared, func(ctx context.Context) Limits { return setting.Get(ctx).Render }}, nil
 }
-
-// Limits bound a pool.
-type Limits = settings.RenderLimits
-
-// DefaultLimits are those of an operator who sets none.
-func DefaultLimits() Limits { return settings.DefaultRenderLimits() }
-
-// Pool is a renderer.
-type Pool struct{ render.Renderer }
-
-// New returns a pool whose workers end with ctx.
-func New(context.Context, Limits) *Pool { return &Pool{} }
