@@ -27,6 +27,7 @@ func commands(programs []stack.Program) []*cobra.Command {
 		newLintCommand(),
 		newPodmetaCommand(),
 		newReleaseCommand(),
+		newRolloutCommand(),
 		newStatusCommand(),
 		newUpCommand(programs),
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
@@ -18,7 +19,7 @@ func Controller() stack.Program {
 	sigApps.AddFlags(flags)
 	return stack.Program{
 		Process:     sharedmain.Process{Name: "trimtab-controller", Namespace: stack.Namespace, Flags: flags},
-		Definitions: []controller.Definition{application.Controller, sigapp.Controller(sigApps), podmeta.Controller},
+		Definitions: []controller.Definition{application.Controller, sigapp.Controller(sigApps), rollout.Controller, podmeta.Controller},
 	}
 }
 

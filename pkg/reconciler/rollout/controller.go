@@ -1,0 +1,26 @@
+// Package rollout is the controller of ApplicationDeployments.
+//
+//   - It writes nothing but the ApplicationDeployment. The owner's controller applies what that status says.
+//   - One that is deleted first takes the traffic off its canaries, for as long as its deadline allows.
+//   - While nothing changes it makes no request.
+package rollout
+
+import (
+	"context"
+
+	"github.com/trimtab-dev/trimtab/internal/rollout"
+	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
+	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
+	deploymentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationdeployment"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Controller steps each ApplicationDeployment through its waves and traffic steps, or back.
+var Controller = controller.Define("rollout", func(ctx context.Context) (*controller.Controller, error) {
+	return controller.New(ctx, deploymentinformer.Get(ctx), &stepper{
+		planner:      rollout.NewPlanner(ctx),
+		applications: watch.For(ctx, applicationinformer.Get(ctx)),
+		bindings:     watch.For(ctx, bindinginformer.Get(ctx)),
+	})
+})
