@@ -3,10 +3,14 @@ package targets
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 // Placed is where an owner's children belong. The zero value is "in no other cluster".
@@ -23,6 +27,8 @@ type Target struct {
 	// Version is such as v1.36.3, and stays while the cluster does not answer.
 	Version string
 	Ready   bool
+	// Cluster is the connection. It is set only for [Work.Sync].
+	Cluster *watch.Cluster
 
 	missing, terminating bool
 }
@@ -61,4 +67,22 @@ func (p *Pool) Lookup(ctx context.Context, namespace string, names []string) ([]
 		}
 	}
 	return all, nil
+}
+
+// Group returns the selector of a Placement's RemoteResources. One that is missing, empty or invalid matches none.
+func Group(placement *v1alpha1.Placement) (labels.Selector, error) {
+	selector, err := metav1.LabelSelectorAsSelector(placement.Spec.ResourceSelector.LabelSelector())
+	if err != nil || selector.Empty() {
+		return labels.Nothing(), err
+	}
+	return selector, nil
+}
+
+// Few joins the first five items for a message, and counts the rest.
+func Few(items []string) string {
+	const shown = 5
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }

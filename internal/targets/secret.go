@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,9 +47,8 @@ func kubeconfigOf(ctx context.Context, target *v1alpha1.Target) ([]byte, error) 
 	}
 	kubeconfig, ok := secret.Data[key]
 	if !ok {
-		keys := slices.Sorted(maps.Keys(secret.Data))
 		return nil, unavailable("KeyMissing", "Secret %s has no key %q: set kubeconfigSecretRef.key to one of [%s]",
-			ref.Name, key, strings.Join(keys[:min(len(keys), 10)], ", "))
+			ref.Name, key, Few(slices.Sorted(maps.Keys(secret.Data))))
 	}
 	return kubeconfig, nil
 }

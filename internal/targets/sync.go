@@ -108,7 +108,7 @@ func (p *Pool) Sync(ctx context.Context, w Work) (Outcomes, error) {
 		if t.terminating && !has(held, t.Name) {
 			return Outcome{Target: t, State: Down, Message: fmt.Sprintf("Target %s is being deleted, and takes nothing new", t.Name)}
 		}
-		return p.visit(ctx, namespace, t, func() error { return w.Sync(ctx, t, w.Set.In(t.Name)) })
+		return p.visit(ctx, namespace, t, func(t Target) error { return w.Sync(ctx, t, w.Set.In(t.Name)) })
 	})
 	if len(former) > 0 {
 		outcomes = append(outcomes, p.leave(ctx, w, former, arrived(outcomes) && (w.MayLeave == nil || w.MayLeave()))...)
@@ -139,7 +139,7 @@ func (p *Pool) leave(ctx context.Context, w Work, former []Target, now bool) Out
 		if !now {
 			return Outcome{Target: t, State: Leaving, Message: "kept until the picked Targets have taken over"}
 		}
-		o := p.visit(ctx, namespace, t, func() (err error) {
+		o := p.visit(ctx, namespace, t, func(t Target) (err error) {
 			if w.Orphan {
 				return w.Set.In(t.Name).Release(ctx, w.Owner)
 			}
@@ -167,7 +167,7 @@ func Failed(err error) bool {
 }
 
 // visit calls do if the cluster answers and has room.
-func (p *Pool) visit(ctx context.Context, namespace string, t Target, do func() error) Outcome {
+func (p *Pool) visit(ctx context.Context, namespace string, t Target, do func(Target) error) Outcome {
 	l, before, err := p.reach(ctx, namespace, t.Name, false)
 	if err != nil {
 		return absent(t, err)
@@ -177,7 +177,9 @@ func (p *Pool) visit(ctx context.Context, namespace string, t Target, do func() 
 		return Outcome{Target: t, State: Waiting, Message: "waiting for its turn at a busy cluster", Err: reconciler.RequeueAfter(busyRetry)}
 	}
 	defer lane.leave()
-	if err = do(); err != nil && l.state.Get(ctx).cluster != before.cluster {
+	connected := t
+	connected.Cluster = before.cluster
+	if err = do(connected); err != nil && l.state.Get(ctx).cluster != before.cluster {
 		// The session ended under it, which runs the owner again.
 		return absent(t, connecting.problem)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -32,6 +33,13 @@ func (c *Cluster) Name() string { return (*host.Remote)(c).Cluster().Name }
 // Config builds clients of your own for the cluster.
 func (c *Cluster) Config() *rest.Config {
 	return rest.CopyConfig((*host.Remote)(c).Cluster().Config)
+}
+
+// Namespaced reports whether a kind's objects live in namespaces there, which [Namespaces] requires. A kind that is
+// served costs one request at most. For any other, the error satisfies meta.IsNoMatchError.
+func (c *Cluster) Namespaced(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	resource, err := (*host.Remote)(c).Cluster().Resource(ctx, kind)
+	return resource.Namespaced, err
 }
 
 // Close stops the cluster's informers, and runs the keys that read them. Later reads fail.
