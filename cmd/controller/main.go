@@ -4,7 +4,7 @@ package main
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/cmd/internal/bundle"
+	"github.com/trimtab-dev/trimtab/internal/bundle"
 )
 
 func main() {

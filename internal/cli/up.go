@@ -15,19 +15,29 @@ import (
 func newUpCommand(programs []stack.Program) *cobra.Command {
 	var dir string
 	var bare bool
+	var targets int
 	var controllerFlags []string
 	cmd := &cobra.Command{
 		Use:   "up --dir DIR",
 		Short: "Run a local control plane with Trimtab's controllers, until interrupted",
 		Long: `Run a real, empty control plane on loopback, with config/ installed and Trimtab's
 controllers running under its ServiceAccounts. No container runs: pods are only
-reported Ready. DIR/kubeconfig is written last, once everything serves.`,
+reported Ready. DIR/kubeconfig is written last, once everything serves.
+
+--targets starts further clusters, registered in the namespace default as the
+Targets target-1, target-2 and so on. DIR/target-1/kubeconfig leads to the first.`,
 		Example: `  trimtab up --dir /tmp/trimtab
-  kubectl --kubeconfig /tmp/trimtab/kubeconfig get applications.trimtab.dev -A`,
+  kubectl --kubeconfig /tmp/trimtab/kubeconfig get applications.trimtab.dev -A
+
+  # With two more clusters, to try Placements.
+  trimtab up --dir /tmp/trimtab --targets 2`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dir == "" {
 				return usageError(cmd, errors.New("--dir is needed: it names the folder for the kubeconfig, the logs and the data"))
+			}
+			if targets < 0 || targets > stack.MaxTargets {
+				return usageError(cmd, fmt.Errorf("--targets is %d, and must be from 0 to %d: each is a whole control plane", targets, stack.MaxTargets))
 			}
 			return withStack(cmd, dir, func(ctx context.Context, s *stack.Stack) error {
 				if !bare {
@@ -39,6 +49,12 @@ reported Ready. DIR/kubeconfig is written last, once everything serves.`,
 						return err
 					}
 				}
+				if targets > 0 {
+					cmd.PrintErrf("Starting %d more, as Targets in the namespace default...\n", targets)
+					if err := s.AddTargets(ctx, targets); err != nil {
+						return err
+					}
+				}
 				return stayUp(ctx, cmd, s)
 			})
 		},
@@ -46,7 +62,9 @@ reported Ready. DIR/kubeconfig is written last, once everything serves.`,
 	cmd.Flags().StringVar(&dir, "dir", "", "the folder for the kubeconfig, the logs and the data")
 	cmd.Flags().BoolVar(&bare, "bare", false, "install and run nothing of Trimtab")
 	cmd.Flags().StringArrayVar(&controllerFlags, "controller-flag", nil, "a flag for the controller, such as --log-level=debug; can be repeated")
+	cmd.Flags().IntVar(&targets, "targets", 0, "how many further clusters to start and register as Targets")
 	cmd.MarkFlagsMutuallyExclusive("bare", "controller-flag")
+	cmd.MarkFlagsMutuallyExclusive("bare", "targets")
 	return cmd
 }
 
@@ -80,6 +98,9 @@ func install(cmd *cobra.Command, s *stack.Stack, programs []stack.Program, prepa
 func stayUp(ctx context.Context, cmd *cobra.Command, s *stack.Stack) error {
 	for _, p := range s.Programs {
 		cmd.PrintErrf("%s: log in %s, http://%s/metrics, http://%s/readyz, http://%s/debug/\n", p.Name, p.LogPath, p.Metrics, p.Probes, p.Debug)
+	}
+	for _, target := range s.Targets {
+		cmd.PrintErrf("Target %s: kubectl --kubeconfig %s\n", target.Name, target.KubeconfigPath)
 	}
 	kubeconfig, err := s.Publish()
 	if err != nil {

@@ -21,6 +21,8 @@ type Stack struct {
 	Dir string
 	// Programs are those that Run has started.
 	Programs []*Running
+	// Targets are the further clusters that AddTargets has started.
+	Targets []*Target
 
 	folder *folder
 	// failed receives the first fault of the cluster or of a program.
@@ -83,10 +85,17 @@ func (s *Stack) Wait(ctx context.Context) error {
 	}
 }
 
-// Stop withdraws the kubeconfig, lets the programs drain, and stops the control plane.
+// Stop withdraws the kubeconfig, lets the programs drain, and stops the control planes.
 func (s *Stack) Stop() error {
 	withdrawn := s.folder.removeKubeconfig()
 	s.stop()
 	s.programs.Wait()
-	return errors.Join(withdrawn, s.Cluster.Stop(), s.folder.close())
+	errs := make([]error, len(s.Targets))
+	var stopping sync.WaitGroup
+	for i, target := range s.Targets {
+		stopping.Go(func() { errs[i] = target.Stop() })
+	}
+	stopped := s.Cluster.Stop()
+	stopping.Wait()
+	return errors.Join(withdrawn, stopped, errors.Join(errs...), s.folder.close())
 }

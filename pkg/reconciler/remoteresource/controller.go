@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/trimtab-dev/trimtab/internal/targets"
+	"github.com/trimtab-dev/trimtab/pkg/children"
 	placementinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/placement"
 	resourceinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/remoteresource"
-	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )

@@ -1,4 +1,4 @@
-// Package bundle says what Trimtab's two processes run, for their own binaries and for the command line.
+// Package bundle says what Trimtab's two processes run, for their own binaries, the command line and tests.
 package bundle
 
 import (
@@ -7,9 +7,12 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
@@ -18,8 +21,16 @@ func Controller() stack.Program {
 	flags, sigApps := flag.NewFlagSet("", flag.ContinueOnError), &sigapp.Options{}
 	sigApps.AddFlags(flags)
 	return stack.Program{
-		Process:     sharedmain.Process{Name: "trimtab-controller", Namespace: stack.Namespace, Flags: flags},
-		Definitions: []controller.Definition{application.Controller, sigapp.Controller(sigApps), rollout.Controller, podmeta.Controller},
+		Process: sharedmain.Process{Name: "trimtab-controller", Namespace: stack.Namespace, Flags: flags},
+		Definitions: []controller.Definition{
+			application.Controller,
+			sigapp.Controller(sigApps),
+			podmeta.Controller,
+			target.Controller,
+			placement.Controller,
+			remoteresource.Controller,
+			rollout.Controller,
+		},
 	}
 }
 
