@@ -18,6 +18,8 @@ type checker struct {
 	problems []string
 	// accepted counts the values that fit.
 	accepted int
+	// excused is whether a missing property was let pass since the template tests for one of its name. strict lets none.
+	excused, strict bool
 }
 
 func (c *checker) report(path data.Path, format string, args ...any) {
@@ -131,14 +133,17 @@ func (c *checker) fitItems(schema cue.Value, value []any, path data.Path) any {
 func (c *checker) missing(v cue.Value, given any, path data.Path) {
 	v, _ = v.Default()
 	if choices := choicesOf(v, cue.StructKind); len(choices) > 0 {
+		if object, _ := given.(map[string]any); len(object) == 0 {
+			choices = choices[:1] // nothing points to another
+		}
 		var best *checker
 		for _, choice := range choices {
-			trial := &checker{Template: c.Template}
+			trial := &checker{Template: c.Template, strict: c.strict}
 			if trial.missing(choice, given, path); best == nil || len(trial.problems) < len(best.problems) {
 				best = trial
 			}
 		}
-		c.problems = append(c.problems, best.problems...)
+		c.problems, c.excused = append(c.problems, best.problems...), c.excused || best.excused
 		return
 	}
 	if v.Kind() == cue.ListKind {
@@ -164,8 +169,10 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 		case selector.ConstraintType() == cue.RequiredConstraint:
 			c.report(path.Field(name), "is required (%s)", c.expected(fields.Value()))
 		case fields.IsOptional():
-		case object[name] != nil || !c.facts.probed[name]:
+		case object[name] != nil || !c.facts.probed[name] || c.strict:
 			c.missing(fields.Value(), object[name], path.Field(name))
+		default:
+			c.excused = c.excused || fields.Value().Validate(cue.Concrete(true)) != nil
 		}
 	}
 }

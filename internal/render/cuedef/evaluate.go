@@ -84,11 +84,27 @@ func (t *Template) Bind(properties, context map[string]any) (*Instance, error) {
 			break
 		}
 	}
+	instance := &Instance{t, value}
 	c.missing(parameter, properties, "")
+	// Without a workload, a trait that reads it is incomplete whatever its properties.
+	if decidable := context["output"] != nil || !t.facts.context["output"]; c.excused && len(c.problems) == 0 && decidable && !instance.complete() {
+		c.strict = true
+		c.missing(parameter, properties, "")
+	}
 	if len(c.problems) > 0 {
 		return nil, render.Errorf(render.InvalidProperties, "%s", summarize(c.problems))
 	}
-	return &Instance{t, value}, nil
+	return instance, nil
+}
+
+// complete reports whether all that the template makes has a value.
+func (i *Instance) complete() bool {
+	values := []cue.Value{i.Field("output"), i.Field("patch"), i.Field("patchOutputs")}
+	outputs, _ := i.Outputs()
+	for _, output := range outputs {
+		values = append(values, output.Value)
+	}
+	return !slices.ContainsFunc(values, func(v cue.Value) bool { return v.Exists() && v.Validate(cue.Concrete(true)) != nil })
 }
 
 // conflicts reports properties that fit one by one, but not together.
@@ -154,12 +170,14 @@ func (i *Instance) Outputs() ([]Output, error) {
 }
 
 // Healthy evaluates a health policy. One that cannot be evaluated, as when it reads a status that is not there yet, says
-// no. why is set if the cause is anything but an absent field.
+// no. why is set if the cause is anything but an absent field or item.
 func (t *Template) Healthy(properties, context map[string]any) (healthy bool, why string) {
 	verdict := lookup(t.fill(properties, context), "isHealth")
 	healthy, err := verdict.Bool()
 	if err != nil && verdict.Exists() && (verdict.Validate() != nil || verdict.IsConcrete() && verdict.Err() == nil) {
-		return false, "the health policy cannot be evaluated: " + Explain(err, t.source)
+		if cause := Explain(err, t.source); !strings.Contains(cause, "out of range") {
+			return false, "the health policy cannot be evaluated: " + cause
+		}
 	}
 	return healthy, ""
 }

@@ -14,7 +14,6 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/cuecontext"
-	"cuelang.org/go/cue/parser"
 	"cuelang.org/go/cue/token"
 )
 
@@ -68,9 +67,14 @@ func (c *Cache) Compile(source string) (*Template, error) {
 }
 
 func parse(source string) (*ast.File, error) {
-	file, err := parser.ParseFile(filename, source+"\n\ncontext: _\nparameter: _\n", parser.ParseComments)
+	file, err := parseWithDivision([]byte(source + "\n\ncontext: _\nparameter: _\n"))
 	if err != nil {
 		return nil, errors.New(verbatim(err))
+	}
+	for _, decl := range file.Decls {
+		if attribute, ok := decl.(*ast.Attribute); ok && strings.HasPrefix(attribute.Text, "@extern") {
+			return nil, errors.New("@extern is not supported: a template cannot read files")
+		}
 	}
 	for spec := range file.ImportSpecs() {
 		path, _ := strconv.Unquote(spec.Path.Value)

@@ -56,6 +56,8 @@ func TestProperties(t *testing.T) {
 		{"missing", `parameter: image: string`, ``, "", "property image is required (string)"},
 		{"missing, marked", `parameter: image!: string`, ``, "", "property image is required (string)"},
 		{"missing inside", `parameter: a?: [...{b: int}]`, `{"a":[{}]}`, "", "property a[0].b is required (int)"},
+		{"missing, though tested for", `parameter: a: name: string, x: parameter.b.name != _|_`, ``, "", "property a.name is required"},
+		{"missing from a choice", `#A: image: string, parameter: #A | close({all: [...#A]})`, ``, "", "property image is required"},
 		{"missing condition", volumes, `{"volumes":[{}]}`, "", `property volumes[0].type is required ("disk" | "memory")`},
 		{"missing conditional", volumes, `{"volumes":[{"type":"disk"}]}`, "", "property volumes[0].claim is required"},
 		{"missing on the root", byMode, `{"mode":"b"}`, "", "property extra is required"},

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -8,6 +9,10 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
+
+// assumedVersion is that of the Kubernetes libraries. With no version at all, outputs under a condition on it would
+// vanish.
+const assumedVersion = "v1.36.0"
 
 // newContext returns what a template of use sees as context, but for output and outputs.
 func newContext(request render.Request, use render.Use, properties map[string]any) map[string]any {
@@ -31,12 +36,13 @@ func newContext(request render.Request, use render.Use, properties map[string]an
 	if use.Definition.Kind == render.TraitKind {
 		context["traitType"] = use.Definition.Name
 	}
-	if v, err := version.ParseGeneric(c.ClusterVersion); err == nil {
+	gitVersion := cmp.Or(c.ClusterVersion, assumedVersion)
+	if v, err := version.ParseGeneric(gitVersion); err == nil {
 		// KubeVela's major is a string, and its minor a number.
 		context["clusterVersion"] = map[string]any{
 			"major":      strconv.FormatUint(uint64(v.Major()), 10),
 			"minor":      int64(v.Minor()),
-			"gitVersion": c.ClusterVersion,
+			"gitVersion": gitVersion,
 			"platform":   "",
 		}
 	}

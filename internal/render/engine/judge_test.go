@@ -27,7 +27,7 @@ func TestJudge(t *testing.T) {
 		message      string
 	}{
 		{"no status", `{}`, false, ""},
-		{"part way", `{"status":{"ready":1,"hosts":[""]}}`, false, "1 ready, false"},
+		{"part way", `{"status":{"ready":1,"hosts":[]}}`, false, "1 ready, false"},
 		{"ready", `{"status":{"ready":2,"hosts":["a"]}}`, true, "2 ready, true"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

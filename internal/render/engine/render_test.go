@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -9,8 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trimtab-dev/trimtab/internal/builtin"
+	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
 func mustRender(t *testing.T, request render.Request) []render.Object {
@@ -36,6 +39,10 @@ func TestDialect(t *testing.T) {
 			parts: {x: *[for v in parameter.a {v}] | [], y: *[for v in parameter.b {v}] | []}
 			output: spec: parts.x + parts.y`, `{"a":[1]}`, `[1]`},
 		{"other sums", `parameter: {a: string, n: int}, other: a: [1], output: spec: [parameter.a + "y", parameter.n + parameter.n*2]`, `{"a":"x","n":1}`, `["xy",3]`},
+		{"undecided at the top", `if context.absent > 1 {output: spec: 2}, output: spec: 1`, ``, `1`},
+		{"names that CUE has since taken", `error: "e", self: 1, output: spec: [error, self]`, ``, `["e",1]`},
+		{"saved on Windows", "\ufeffoutput: spec: \"\"\"\r\n\ta\r\n\tb\r\n\t\"\"\"\r", ``, `"a\nb"`},
+		{"infix division", `mod: 7, output: spec: [1 + mod div 2, "\(mod mod 4)", (mod quo 2) * 2, " div "]`, ``, `[4,"3",6," div "]`},
 		{"empty errs", `errs: [""], output: spec: 1`, ``, `1`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -83,6 +90,7 @@ func TestCompile(t *testing.T) {
 		{"vela", `import "vela/op"` + "\n" + thing, "", `package "vela/op" is not supported`},
 		{"tool", `import "tool/exec"` + "\n" + thing, "", `package "tool/exec" is not supported`},
 		{"no such package", `import "nope"` + "\n" + thing + "a: nope.A", "", `"nope"`},
+		{"embed", "@extern(embed)\n" + thing, "", "@extern is not supported"},
 		{"processing", thing + "processing: {}", "", "processing is not supported"},
 		{"policy unset", thing, "isHealthy: true", "healthPolicy: does not set isHealth"},
 		{"policy type", thing, `isHealth: "yes"`, "isHealth must be bool"},
@@ -123,6 +131,7 @@ func TestLabels(t *testing.T) {
 		output: {apiVersion: "apps/v1", kind: "Deployment", spec: pods}
 		outputs: a: {apiVersion: "batch/v1", kind: "CronJob", spec: jobTemplate: spec: pods}
 		outputs: b: output & {spec: template: metadata: labels: "app.oam.dev/component": "own"}
+		outputs: d: output & {spec: selector: matchExpressions: [{key: "app.oam.dev/name", operator: "DoesNotExist"}]}
 		outputs: c: {apiVersion: "v1", kind: "Service", spec: selector: "app.oam.dev/component": context.name}`, ``))
 	for _, object := range objects {
 		wantField(t, object, "metadata.labels", both)
@@ -130,6 +139,7 @@ func TestLabels(t *testing.T) {
 	wantField(t, objects[0], "spec.template.metadata.labels", both)
 	wantField(t, objects[1], "spec.jobTemplate.spec.template.metadata.labels", `{"app.oam.dev/name":"shop"}`)
 	wantField(t, objects[2], "spec.template.metadata.labels", `{"app.oam.dev/name":"shop","app.oam.dev/component":"own"}`)
+	wantField(t, objects[3], "spec.template.metadata", `null`)
 }
 
 func TestTraitsSeeAndPatchWhatCameBefore(t *testing.T) {
@@ -144,6 +154,18 @@ func TestTraitsSeeAndPatchWhatCameBefore(t *testing.T) {
 		}`, ``)))
 	wantField(t, objects[0], "spec", `{"replicas":3}`)
 	wantField(t, objects[1], "data", `{"a":"31"}`)
+}
+
+func TestTraitsPatchCharts(t *testing.T) {
+	request := component("", ``, trait("scale", "// +patchStrategy=retainKeys\npatch: spec: replicas: len(context.output.kind)", ``))
+	request.Component.Definition.Helm, request.Chart = &v1alpha1.Helm{}, charttest.Web().Archive()
+	request.Traits[0].Definition.AppliesToWorkloads = []string{"deployments.apps"}
+	objects := mustRender(t, request)
+	workload := objects[slices.IndexFunc(objects, func(o render.Object) bool { return o.Key == "" })]
+	wantField(t, workload, "spec.replicas", "10")
+	if got := workload.Manifest.GetLabels()[render.LabelComponent]; got != "shop-web" {
+		t.Errorf("component label: %q", got)
+	}
 }
 
 func TestPatchFailed(t *testing.T) {
