@@ -150,6 +150,9 @@ func (s *state) run(ctx context.Context, j *job) (res result, hit bool, err erro
 		return res, true, nil
 	}
 	if res, err = s.workers.run(ctx, j); err != nil {
+		if errors.Is(err, errStalled) {
+			s.turns.record(j, true)
+		}
 		return result{}, false, err
 	}
 	s.turns.record(j, res.exceeded != "")

@@ -16,8 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// errLost is a worker that ended for a reason other than its job.
-var errLost = errors.New("the render worker ended")
+var (
+	// errLost is a worker that ended for a reason other than its job.
+	errLost = errors.New("the render worker ended")
+	// errStalled may be the machine's fault, so it is no verdict.
+	errStalled = errors.New("the render worker did not answer")
+)
 
 // process is the parent's side of one worker.
 type process struct {
@@ -105,7 +109,7 @@ func (p *process) run(ctx context.Context, j *job) (res result, reusable bool, e
 	case code == exitTime:
 		res.exceeded = fmt.Sprintf("rendering took more than %s of processor time, the limit render-cpu-time", p.limits.CPU)
 	case limited.Err() != nil:
-		res.exceeded = fmt.Sprintf("rendering did not end in %s, which follows from the limit render-cpu-time", wallLimit(p.limits))
+		return result{}, false, fmt.Errorf("%w in %s", errStalled, wallLimit(p.limits))
 	case p.stderr.has("stack overflow", "stack exceeds"):
 		res.exceeded = fmt.Sprintf("rendering recursed too deeply for %s, the limit render-memory", quantity(p.limits.Memory))
 	case code == exitMemory, p.stderr.has("out of memory", "cannot allocate", "failed to allocate", "pthread_create failed", "address space collisions"):

@@ -191,7 +191,8 @@ func guard(limits Limits) (stop func()) {
 			}
 		}
 	}()
-	return func() { close(done) }
+	// Once the send is taken, the guard cannot blame this job's use on the next.
+	return func() { done <- struct{}{} }
 }
 
 // grown is not empty if the worker holds so much that the next job would be short of memory.
