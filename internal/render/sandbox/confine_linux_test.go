@@ -58,3 +58,27 @@ func TestConfinement(t *testing.T) {
 		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
 }
+
+func TestExecutableRemoved(t *testing.T) {
+	t.Parallel()
+	if link := os.Getenv("REMOVED_LINK"); link != "" {
+		if err := os.Remove(link); err != nil {
+			t.Fatal(err)
+		}
+		mustRender(t, New(t.Context(), Limits{}), cue(honest, ""))
+		return
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	link := fmt.Sprint(self, ".", os.Getpid())
+	if err := os.Link(self, link); err != nil {
+		t.Fatal(err)
+	}
+	child := exec.CommandContext(t.Context(), link, "-test.run=^TestExecutableRemoved$")
+	child.Env = []string{"REMOVED_LINK=" + link}
+	if out, err := child.CombinedOutput(); err != nil || os.Remove(link) == nil {
+		t.Errorf("got %v, want a render by a program whose file is gone:\n%s", err, out)
+	}
+}

@@ -234,22 +234,14 @@ func TestWorkersComeAndGo(t *testing.T) {
 	<-last.exited
 }
 
-func BenchmarkRender(b *testing.B) {
-	p := New(b.Context(), Limits{})
-	request := cue("", "")
-	request.Component.Definition.Helm, request.Chart = &v1alpha1.Helm{Version: "1.0.0"}, charttest.Web().Archive()
-	n := 0
-	b.Run("fresh", func(b *testing.B) {
-		for b.Loop() {
-			n++
-			request.Context.Name = fmt.Sprint("shop-", n)
-			mustRender(b, p, request)
-		}
-		b.ReportMetric(float64(p.results.Size())/float64(n), "cached-B/op")
-	})
-	b.Run("cached", func(b *testing.B) {
-		for b.Loop() {
-			mustRender(b, p, request)
-		}
-	})
+func TestRaisedLimitTakesEffect(t *testing.T) {
+	t.Parallel()
+	limits := DefaultLimits()
+	limits.Output = 1024
+	p := &Pool{newState(t.Context()), func(context.Context) Limits { return limits }}
+	request := cue(honest+`output: x: "a" * 2000`, "")
+	_, err := p.Render(t.Context(), request)
+	wantLimit(t, err, "render-output")
+	limits.Output = 4096
+	mustRender(t, p, request)
 }

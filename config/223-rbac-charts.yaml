@@ -1,0 +1,59 @@
+# Lets Helm definitions keep their charts in ConfigMaps. Only those that are named are watched.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-chart-configmaps
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-chart-configmaps
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-chart-configmaps
+subjects:
+- kind: ServiceAccount
+  name: trimtab-controller
+  namespace: trimtab-system
+- kind: ServiceAccount
+  name: trimtab-webhook
+  namespace: trimtab-system
+---
+# Lets Helm definitions log in to their repositories.
+#
+# EQUIVALENT TO CLUSTER ADMIN, since it covers every Secret. A RoleBinding in each
+# namespace that has such definitions can take the place of the ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-chart-secrets
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-chart-secrets
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-chart-secrets
+subjects:
+- kind: ServiceAccount
+  name: trimtab-controller
+  namespace: trimtab-system

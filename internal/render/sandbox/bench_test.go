@@ -1,0 +1,45 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/trimtab-dev/trimtab/internal/builtin"
+	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+)
+
+func BenchmarkRender(b *testing.B) {
+	web, helm := cue("", `{"image": "nginx:1.27", "ports": [{"port": 80, "expose": true}]}`), cue("", "")
+	web.Component.Definition, _ = builtin.Lookup(render.ComponentKind, "webservice")
+	scaler, _ := builtin.Lookup(render.TraitKind, "scaler")
+	web.Traits = []render.Use{{Definition: scaler, Properties: json.RawMessage(`{"replicas": 2}`)}}
+	helm.Component.Definition.Helm, helm.Chart = &v1alpha1.Helm{Version: "1.0.0"}, charttest.Web().Archive()
+	for name, request := range map[string]render.Request{"webservice": web, "chart": helm} {
+		p, n := New(b.Context(), Limits{}), 1
+		mustRender(b, p, request)
+		b.Run(name+"/fresh", func(b *testing.B) {
+			for b.Loop() {
+				n++
+				request.Context.Name = fmt.Sprint("shop-", n)
+				mustRender(b, p, request)
+			}
+			b.ReportMetric(float64(p.results.Size())/float64(n), "cached-B/op")
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.workers.idlers()[0].cmd.Process.Pid))
+			if _, rest, ok := strings.Cut(string(status), "RssAnon:"); ok {
+				var kib float64
+				_, _ = fmt.Sscan(rest, &kib)
+				b.ReportMetric(kib/1024, "worker-MiB")
+			}
+		})
+		b.Run(name+"/cached", func(b *testing.B) {
+			for b.Loop() {
+				mustRender(b, p, request)
+			}
+		})
+	}
+}
