@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,14 @@ func addFileFlags(cmd *cobra.Command) *fileFlags {
 	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a YAML or JSON file, a folder of them, or - for standard input; may be repeated")
 	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "also read the folders inside a folder")
 	return f
+}
+
+// onlyFileFlags refuses arguments, which are usually the files that a shell made of `-f *.yaml`.
+func onlyFileFlags(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError(cmd, fmt.Errorf("unexpected argument %q: each file needs its own -f", args[0]))
+	}
+	return nil
 }
 
 // read returns at least one object, or an error. It warns of duplicate keys.

@@ -21,12 +21,7 @@ func newLintCommand() *cobra.Command {
 Give the other manifests too, and their selectors and kinds are checked against them.
 Exits with 0 if nothing is found, 1 for any finding, and 2 if some input is unusable.`,
 		Example: "  trimtab lint -f application.yaml\n  kustomize build . | trimtab lint -f - -o json",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(cmd, fmt.Errorf("unexpected argument %q: each file needs its own -f", args[0]))
-			}
-			return nil
-		},
+		Args:    onlyFileFlags,
 	}
 	files, output := addFileFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runLint(cmd, files, output) }

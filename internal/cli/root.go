@@ -23,6 +23,7 @@ type Streams struct {
 
 func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
+		newConvertCommand(),
 		newDemoCommand(programs),
 		newLintCommand(),
 		newPodmetaCommand(),

@@ -17,6 +17,10 @@ var bookkeeping = []string{
 	"app.oam.dev/generation", "crossplane.io/external-create-", "crossplane.io/external-name",
 }
 
+func isBookkeeping(key string) bool {
+	return slices.ContainsFunc(bookkeeping, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 // metadata converts an object's own metadata.
 func metadata(n node) metav1.ObjectMeta {
 	for _, key := range serverSetFields {
@@ -36,7 +40,7 @@ func metadata(n node) metav1.ObjectMeta {
 		}
 	}
 	return metav1.ObjectMeta{
-		Name: n.get("name").required(), Namespace: n.get("namespace").text(),
+		Name: n.get("name").required(), Namespace: n.get("namespace").namespace(),
 		Labels: userEntries(n.get("labels")), Annotations: userEntries(n.get("annotations")),
 	}
 }
@@ -50,7 +54,7 @@ func userEntries(n node) map[string]string {
 		}
 		key, value := entry.key, entry.text()
 		switch {
-		case slices.ContainsFunc(bookkeeping, func(prefix string) bool { return strings.HasPrefix(key, prefix) }):
+		case isBookkeeping(key):
 		case key == "crossplane.io/paused" || key == "controller.core.oam.dev/pause":
 			if value == "true" {
 				entry.report(Safeguard, "the original is paused, and Trimtab would act on it at once")

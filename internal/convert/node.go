@@ -92,7 +92,8 @@ func (n node) take() any {
 
 func peek[T any](n node, want string) T {
 	value, ok := n.value.(T)
-	if !ok && n.present() {
+	// A parameter in place of a map or a list stays unused, which is reported.
+	if _, set := n.value.(*site); !ok && !set && n.present() {
 		n.invalid("must be %s", want)
 	}
 	return value

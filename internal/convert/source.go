@@ -15,7 +15,16 @@ type source struct {
 	namespace, name string
 	root            node
 
-	objects  []runtime.Object
+	objects []runtime.Object
+	// shared are objects that other documents may make as well.
+	shared []runtime.Object
+	// unchanged is set for a document of no format that is converted.
+	unchanged bool
+	// components are those of the Application among objects, followed by the overrides of them.
+	components []component
+	// needs are the documents without which this one's objects would lose a safeguard.
+	needs []*source
+
 	findings []Finding
 	reported map[Finding]bool
 	err      error

@@ -90,6 +90,9 @@ func velaSchematic(spec node) (schematic v1alpha1.ComponentSchematic, ok bool) {
 		schematic.CUE = &v1alpha1.CUE{Template: template.text()}
 	case n.get("helm").present():
 		schematic.Helm = velaChart(n.get("helm"))
+	case n.get("kube").present():
+		workload := newWorkload(n.get("kube", "template"), n.get("kube", "parameters"), false)
+		schematic.CUE = &v1alpha1.CUE{Template: workload.template()}
 	case n.get("terraform").present():
 		n.get("terraform").refuse("Trimtab does not run Terraform")
 	default:
