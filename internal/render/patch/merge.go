@@ -99,7 +99,14 @@ func mergeObjects(base, patch *Node, at place) (*Node, error) {
 	for _, name := range slices.Sorted(maps.Keys(patch.fields)) {
 		field := patch.fields[name]
 		// Charts often leave a key with nothing after it, which Kubernetes takes for an absent one.
-		if old := base.fields[name]; old != nil && !old.isNull() {
+		old := base.fields[name]
+		if old != nil && old.isNull() {
+			old = nil
+		}
+		if old == nil && field.tags.strategy == jsonMergePatch {
+			old = &Node{shape: object} // its nulls are deletions, not values
+		}
+		if old != nil {
 			var err error
 			if field, err = merge(old, field, at.field(name)); err != nil {
 				return nil, err

@@ -90,12 +90,13 @@ func TestApply(t *testing.T) {
 	}
 }
 
-// FuzzApply checks that a patch never changes its input, and that applying it twice is applying it once.
+// FuzzApply checks that a patch never changes its input, loses nothing that it does not mention, and can be repeated.
 func FuzzApply(f *testing.F) {
 	comments := []string{"", "«Key=name»", "«Key=name,a.b»", "«Strategy=retainKeys»", "«Strategy=replace»", "«Strategy=open»", "«Strategy=jsonMergePatch»"}
 	for i := range comments {
 		f.Add(`[{"name":"a","x":1},{"name":"b"}]`, `[{"name":"b","a":{"b":2}},{"name":"c"}]`, uint8(i))
 		f.Add(`{"a":{"b":1},"l":[1,2]}`, `{"a":{"c":null},"l":[1,2,3.5]}`, uint8(i))
+		f.Add(`null`, `{"a":null}`, uint8(i))
 		f.Add(`["a",null]`, `["b","b"]`, uint8(i))
 	}
 	f.Fuzz(func(t *testing.T, baseText, patchText string, comment uint8) {
@@ -105,7 +106,8 @@ func FuzzApply(f *testing.F) {
 			t.Skip()
 		}
 		ctx := cuecontext.New()
-		template := ctx.CompileString(tagged.Replace("patch: {" + comments[int(comment)%len(comments)] + "spec: _}"))
+		tag := comments[int(comment)%len(comments)]
+		template := ctx.CompileString(tagged.Replace("patch: {" + tag + "spec: _}"))
 		p := patch.FromPatch(template.FillPath(cue.ParsePath("patch.spec"), data.Encode(ctx, changes)).LookupPath(cue.ParsePath("patch")))
 		base := patch.FromData(map[string]any{"spec": before, "other": true})
 		once, err := patch.Apply(base, p)
@@ -117,6 +119,14 @@ func FuzzApply(f *testing.F) {
 		}
 		if once.Field("other") == nil {
 			t.Fatal("a field that the patch does not mention is gone")
+		}
+		if strings.Contains(tag, "Key=") {
+			// Items with no key are appended each time, so all that holds is that none is lost.
+			old, _ := before.([]any)
+			if items, _ := once.Field("spec").Settled().([]any); len(items) < len(old) {
+				t.Fatalf("%v became %v", old, items)
+			}
+			return
 		}
 		twice, err := patch.Apply(once, p)
 		if err != nil {
