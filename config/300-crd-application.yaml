@@ -46,7 +46,8 @@ spec:
       openAPIV3Schema:
         description: |-
           Application groups the objects that belong together and reports their
-          health. The objects it selects are never written to, owned or deleted.
+          health: those that its components make, and those that it selects. The
+          objects it selects are never written to, owned or deleted.
         properties:
           apiVersion:
             description: |-
@@ -339,8 +340,8 @@ spec:
               serviceAccountName:
                 description: |-
                   ServiceAccountName is the ServiceAccount, in the Application's namespace,
-                  whose rights decide what the Application may see outside that namespace.
-                  The default is "default".
+                  that writes its components and those of its bindings. Its rights also decide
+                  what the Application may see outside that namespace. The default is "default".
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                 type: string
@@ -381,7 +382,9 @@ spec:
                       - revision
                       type: object
                     components:
-                      description: Components are in the order of the spec.
+                      description: |-
+                        Components come each after those that it depends on. All clusters together list at most 256, and past that the
+                        unready ones first.
                       items:
                         description: ComponentStatus is the health of one component
                           in one cluster.
@@ -410,6 +413,24 @@ spec:
                         required:
                         - name
                         - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    finishedJobs:
+                      description: FinishedJobs are the Jobs with a TTL that have
+                        run, and are not made again when it removes them.
+                      items:
+                        description: FinishedJob is the outcome of a Job.
+                        properties:
+                          digest:
+                            description: Digest stands for its namespace, name and
+                              spec.
+                            type: string
+                          failed:
+                            description: Failed is set unless it completed.
+                            type: boolean
+                        required:
+                        - digest
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic

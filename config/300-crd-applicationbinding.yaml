@@ -185,7 +185,9 @@ spec:
                       - revision
                       type: object
                     components:
-                      description: Components are in the order of the spec.
+                      description: |-
+                        Components come each after those that it depends on. All clusters together list at most 256, and past that the
+                        unready ones first.
                       items:
                         description: ComponentStatus is the health of one component
                           in one cluster.
@@ -214,6 +216,24 @@ spec:
                         required:
                         - name
                         - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    finishedJobs:
+                      description: FinishedJobs are the Jobs with a TTL that have
+                        run, and are not made again when it removes them.
+                      items:
+                        description: FinishedJob is the outcome of a Job.
+                        properties:
+                          digest:
+                            description: Digest stands for its namespace, name and
+                              spec.
+                            type: string
+                          failed:
+                            description: Failed is set unless it completed.
+                            type: boolean
+                        required:
+                        - digest
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic

@@ -31,7 +31,7 @@ func refine(obj *unstructured.Unstructured, r Result) Result {
 		if got := kstatus.GetIntField(obj.Object, ".status.readyReplicas", 0); r.Ready() && got < want {
 			return Result{InProgress, fmt.Sprintf("Ready: %d/%d", got, want)}
 		}
-	case "Application.trimtab.dev", "Application.app.k8s.io":
+	case "Application.trimtab.dev", "ApplicationBinding.trimtab.dev", "Application.app.k8s.io":
 		if _, ok := findCondition(obj, "", "Ready"); !ok {
 			return Result{InProgress, "not reconciled yet"}
 		}

@@ -29,6 +29,8 @@ type Member struct {
 	Health health.Result
 	// Object is shared with the cache. It is nil for a member that is only remembered, since its kind cannot be read.
 	Object metav1.Object
+	// Component is set for an object that one has made, and Cluster for one in a Target's cluster.
+	Component, Cluster string
 }
 
 // ErrEmptySelector is the error of [Selector] for one that is missing or has no requirement.

@@ -65,7 +65,7 @@ func (s typedSource[T]) get(ctx context.Context, namespace, name string) (Member
 }
 
 func (s typedSource[T]) member(obj T) Member {
-	return Member{Ref{s.kind.GroupKind(), obj.GetNamespace(), obj.GetName()}, s.judge(obj), obj}
+	return Member{Ref: Ref{s.kind.GroupKind(), obj.GetNamespace(), obj.GetName()}, Health: s.judge(obj), Object: obj}
 }
 
 // slimWhole judges an object once, as it enters the cache, and keeps the verdict in place of its spec and status.

@@ -1,7 +1,8 @@
 // Package application is the controller of trimtab.dev Applications.
 //
-//   - It writes nothing but the Application's status. Selected objects are never changed, owned or deleted.
-//   - Of other namespaces and the cluster scope it reports only what the Application's ServiceAccount may list.
+//   - Selected objects are never changed, owned or deleted. An Application with no components gets only a status.
+//   - Components are written as the Application's ServiceAccount. One that does not render changes and prunes nothing.
+//   - Of other namespaces and the cluster scope it reports only what that ServiceAccount may see.
 //   - While nothing changes it makes no request and logs nothing.
 package application
 
@@ -9,16 +10,31 @@ import (
 	"context"
 
 	"github.com/trimtab-dev/trimtab/internal/access"
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/instance"
 	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// Controller reports the members of each Application, and their health.
-var Controller = controller.Define("application", func(ctx context.Context) (*controller.Controller, error) {
-	finder, err := membership.NewFinder(ctx, access.NewReviewer(ctx))
+const name = "application"
+
+// Controller runs the components of each Application, and reports its members and their health.
+var Controller = controller.Define(name, func(ctx context.Context) (*controller.Controller, error) {
+	reviewer := access.NewReviewer(ctx)
+	finder, err := membership.NewFinder(ctx, reviewer)
 	if err != nil {
 		return nil, err
 	}
-	return controller.New(ctx, applicationinformer.Get(ctx), &reconciler{finder})
+	instances, err := instance.New(ctx, finder, reviewer, nil)
+	if err != nil {
+		return nil, err
+	}
+	return controller.New(ctx, applicationinformer.Get(ctx), &reconciler{
+		finder: finder, instances: instances, revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
+		bindings: watch.For(ctx, watch.Typed[*v1alpha1.ApplicationBinding](ctx, watch.Transform("by-application", indexBinding))),
+	})
 })

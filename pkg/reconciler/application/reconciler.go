@@ -2,40 +2,84 @@ package application
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/instance"
 	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 type reconciler struct {
-	finder *membership.Finder
+	definitions *definition.Resolver
+	revisions   *revision.Store
+	instances   *instance.Deliverer
+	bindings    watch.Lister[*v1alpha1.ApplicationBinding]
+	finder      *membership.Finder
 }
 
-// Reconcile reports what an Application selects. Every read is tracked, so a change to a member, to the cluster's kinds
-// or to the ServiceAccount's rights runs it again.
+// Reconcile runs an Application's components, and reports on them, its bindings and what it selects. Every read is
+// tracked, so a change to a definition, a member, the cluster's kinds or the ServiceAccount's rights runs it again.
 func (r *reconciler) Reconcile(ctx context.Context, app *v1alpha1.Application) error {
-	selector, err := membership.Selector(app.Spec.Selector.LabelSelector())
+	// Ready must not outlive a change of ComponentsApplied, however the run ends.
+	defer instance.Summarize(&app.Status.Status)
+	delivered, retry := r.deliver(ctx, app)
+	if !delivered.Known {
+		return retry
+	}
+	bindings, err := r.bindingsOf(ctx, app)
 	if err != nil {
-		markUnselected(&app.Status, err)
-		return nil
+		return errors.Join(retry, err)
+	}
+	found, err := r.find(ctx, app, append(delivered.Members, bindings...))
+	if err != nil {
+		return errors.Join(retry, err)
+	}
+	markMembers(app, found)
+	markVisible(&app.Status, found.gaps)
+	return retry
+}
+
+// findings are an Application's members, and what kept it from finding more.
+type findings struct {
+	members []membership.Member
+	// selector is nil if it cannot be used, and unusable says why.
+	selector labels.Selector
+	unusable error
+	gaps     []gap
+}
+
+// find adds what an Application selects to the members that it has anyway.
+func (r *reconciler) find(ctx context.Context, app *v1alpha1.Application, own []membership.Member) (findings, error) {
+	selector, unusable := membership.Selector(app.Spec.Selector.LabelSelector())
+	if unusable != nil {
+		return findings{members: own, unusable: unusable}, nil //nolint:nilerr // It is reported in a condition.
 	}
 	catalog, err := r.finder.Catalog(ctx)
 	if err != nil {
-		return err
+		return findings{}, err
 	}
-	kinds, unusable := kindsOf(&app.Spec, catalog)
+	kinds, gaps := kindsOf(&app.Spec, catalog)
 	found, err := r.finder.Find(ctx, catalog, queryOf(app, selector, kinds))
 	if err != nil {
-		return err
+		return findings{}, err
 	}
-	markMembers(&app.Status, selector, membership.WithoutDescendants(ctx, catalog, found.Members))
-	markVisible(&app.Status, append(unusable, gapsOf(&app.Spec, catalog, found)...))
-	return nil
+	counted := make(map[membership.Ref]bool, len(own))
+	for _, m := range own {
+		counted[m.Ref] = true
+	}
+	selected := slices.DeleteFunc(found.Members, func(m membership.Member) bool { return counted[m.Ref] })
+	return findings{
+		members:  membership.WithoutDescendants(ctx, catalog, append(selected, own...)),
+		selector: selector, gaps: append(gaps, gapsOf(&app.Spec, catalog, found)...),
+	}, nil
 }
 
 // kindsOf returns the kinds to select from, and says which of those that the spec names cannot be used.
@@ -73,7 +117,7 @@ func queryOf(app *v1alpha1.Application, selector labels.Selector, kinds []member
 	}
 	if app.Status.ObservedGeneration == app.Generation {
 		for _, m := range app.Status.Members {
-			q.Known = append(q.Known, membership.Ref{GroupKind: schema.GroupKind{Group: m.Group, Kind: m.Kind}, Namespace: m.Namespace, Name: m.Name})
+			q.Known = append(q.Known, membership.FromStatus(m).Ref)
 		}
 	}
 	return q

@@ -1,9 +1,8 @@
 package application
 
 import (
+	"errors"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/internal/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -11,6 +10,7 @@ import (
 
 const (
 	reasonNoMembers     = "NoMembers"
+	reasonNoBindings    = "NoBindings"
 	reasonDenied        = "AccessDenied"
 	reasonForbidden     = "ControllerForbidden"
 	reasonUnavailable   = "APIUnavailable"
@@ -45,28 +45,23 @@ func gapsOf(spec *v1alpha1.ApplicationSpec, catalog *membership.Catalog, found m
 	return gaps
 }
 
-func markUnselected(status *v1alpha1.ApplicationStatus, cause error) {
-	status.SetMembers(nil)
-	status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, membership.SelectorReason(cause), "%s", cause)
-	markVisible(status, nil)
-}
-
-func markMembers(status *v1alpha1.ApplicationStatus, selector labels.Selector, members []membership.Member) {
-	listed := make([]v1alpha1.Member, len(members))
-	for i, m := range members {
-		listed[i] = v1alpha1.Member{
-			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name,
-			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message,
-		}
-	}
-	status.SetMembers(listed)
-	switch unready, description := membership.Unready(members); {
-	case len(members) == 0:
-		status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, reasonNoMembers, "nothing matches the selector %s", membership.Clip(selector.String()))
+func markMembers(app *v1alpha1.Application, found findings) {
+	app.Status.SetMembers(membership.ToStatus(found.members))
+	conditions, makes := app.Status.Manage(), len(app.Spec.Components) > 0
+	bound := slices.ContainsFunc(found.members, func(m membership.Member) bool { return m.GroupKind == bindingKind })
+	switch unready, description := membership.Unready(found.members); {
+	case found.unusable != nil && (!makes || !errors.Is(found.unusable, membership.ErrEmptySelector)):
+		conditions.MarkFalse(v1alpha1.ConditionMembersReady, membership.SelectorReason(found.unusable), "%s", found.unusable)
 	case unready > 0:
-		status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, membership.ReasonMembersNotReady, "%s", description)
+		conditions.MarkFalse(v1alpha1.ConditionMembersReady, membership.ReasonMembersNotReady, "%s", description)
+	case makes && app.Spec.BindingsOnly && !bound:
+		conditions.MarkFalse(v1alpha1.ConditionMembersReady, reasonNoBindings, "spec.bindingsOnly is set, and no ApplicationBinding names the Application")
+	case len(found.members) == 0 && !makes:
+		conditions.MarkFalse(v1alpha1.ConditionMembersReady, reasonNoMembers, "nothing matches the selector %s", membership.Clip(found.selector.String()))
+	case len(found.members) == 0 && app.Status.CurrentRevision == "":
+		conditions.MarkFalse(v1alpha1.ConditionMembersReady, reasonNoMembers, "the components have made nothing yet")
 	default:
-		status.Manage().MarkTrue(v1alpha1.ConditionMembersReady)
+		conditions.MarkTrue(v1alpha1.ConditionMembersReady)
 	}
 }
 

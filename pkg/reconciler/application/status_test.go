@@ -21,8 +21,9 @@ func TestStatusStaysBounded(t *testing.T) {
 		}
 	}
 	members[9999].Health = health.Result{Status: health.Failed, Message: "Pod failed"}
-	var status v1alpha1.ApplicationStatus
-	markMembers(&status, labels.Everything(), members)
+	var app v1alpha1.Application
+	markMembers(&app, findings{members: members, selector: labels.Everything()})
+	status := app.Status
 
 	if status.ComponentsReady != "5000/10000" || len(status.Members) != v1alpha1.MaxListedMembers {
 		t.Fatalf("%s are ready and %d listed, want 5000/10000 and %d", status.ComponentsReady, len(status.Members), v1alpha1.MaxListedMembers)

@@ -19,6 +19,10 @@ const (
 	ConditionMembersVisible apis.ConditionType = "MembersVisible"
 )
 
+// ConditionComponentsApplied is true once the desired revision is applied in full, and must be for Ready. An Application
+// that never had components lacks it.
+const ConditionComponentsApplied apis.ConditionType = "ComponentsApplied"
+
 // MaxListedMembers is the most members that status lists.
 const MaxListedMembers = 100
 
@@ -60,8 +64,12 @@ func (s *ApplicationStatus) SetMembers(members []Member) {
 		}
 	}
 	s.ComponentsReady = fmt.Sprintf("%d/%d", s.ReadyMemberCount, s.MemberCount)
+	s.Members = listed(members)
+}
+
+func listed(members []Member) []Member {
 	sorted := slices.SortedFunc(slices.Values(members), compareMembers)
-	s.Members = slices.Clone(sorted[:min(len(sorted), MaxListedMembers)])
+	return slices.Clone(sorted[:min(len(sorted), MaxListedMembers)])
 }
 
 func compareMembers(a, b Member) int {
@@ -71,6 +79,7 @@ func compareMembers(a, b Member) int {
 		cmp.Compare(a.Group, b.Group),
 		cmp.Compare(a.Namespace, b.Namespace),
 		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Cluster, b.Cluster),
 	)
 }
 

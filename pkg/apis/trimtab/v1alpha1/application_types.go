@@ -6,7 +6,8 @@ import (
 )
 
 // Application groups the objects that belong together and reports their
-// health. The objects it selects are never written to, owned or deleted.
+// health: those that its components make, and those that it selects. The
+// objects it selects are never written to, owned or deleted.
 //
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -40,8 +41,8 @@ type ApplicationSpec struct {
 	Descriptor Descriptor `json:"descriptor,omitzero"`
 
 	// ServiceAccountName is the ServiceAccount, in the Application's namespace,
-	// whose rights decide what the Application may see outside that namespace.
-	// The default is "default".
+	// that writes its components and those of its bindings. Its rights also decide
+	// what the Application may see outside that namespace. The default is "default".
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$`

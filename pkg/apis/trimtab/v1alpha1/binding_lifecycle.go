@@ -6,7 +6,7 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 )
 
-var bindingConditions = apis.NewLivingConditionSet()
+var bindingConditions = apis.NewLivingConditionSet(ConditionComponentsApplied, ConditionMembersReady)
 
 // GetGroupVersionKind gives the kind even when TypeMeta is empty, as it is in an informer.
 func (*ApplicationBinding) GetGroupVersionKind() schema.GroupVersionKind {
@@ -21,3 +21,6 @@ func (a *ApplicationBinding) GetStatus() *duckv1.Status { return &a.Status.Statu
 
 // Manage returns the means to mark conditions, which keeps Ready in step with them.
 func (s *ApplicationBindingStatus) Manage() apis.ConditionManager { return bindingConditions.Manage(s) }
+
+// SetMembers lists the first MaxListedMembers, unready ones first, whatever the order given.
+func (s *ApplicationBindingStatus) SetMembers(members []Member) { s.Members = listed(members) }

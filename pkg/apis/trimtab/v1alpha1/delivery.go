@@ -60,7 +60,13 @@ type ClusterDelivery struct {
 	// +optional
 	Routed bool `json:"routed,omitempty"`
 
-	// Components are in the order of the spec.
+	// FinishedJobs are the Jobs with a TTL that have run, and are not made again when it removes them.
+	// +optional
+	// +listType=atomic
+	FinishedJobs []FinishedJob `json:"finishedJobs,omitempty"`
+
+	// Components come each after those that it depends on. All clusters together list at most 256, and past that the
+	// unready ones first.
 	// +optional
 	// +listType=atomic
 	Components []ComponentStatus `json:"components,omitempty"`
@@ -81,4 +87,14 @@ type ComponentStatus struct {
 	// Message is the definitions' customStatus, or the reason for the status.
 	// +optional
 	Message string `json:"message,omitempty"`
+}
+
+// FinishedJob is the outcome of a Job.
+type FinishedJob struct {
+	// Digest stands for its namespace, name and spec.
+	Digest string `json:"digest"`
+
+	// Failed is set unless it completed.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
 }

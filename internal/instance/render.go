@@ -1,0 +1,103 @@
+package instance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/trimtab-dev/trimtab/internal/compose"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+)
+
+// arrange returns what the plan has for a cluster.
+func (r *run) arrange(ctx context.Context, s site, primary, canary v1alpha1.Snapshot) ([]render.Component, error) {
+	stable, err := r.render(ctx, s, primary.Name)
+	if err != nil {
+		return nil, err
+	}
+	var candidate []render.Component
+	if canary.Name != "" {
+		if candidate, err = r.render(ctx, s, canary.Name); err != nil {
+			return nil, err
+		}
+	}
+	return r.plan.Arrange(s.name, stable, candidate)
+}
+
+// render returns all of a snapshot's components or none. Each object has a namespace, even if its kind needs none.
+func (r *run) render(ctx context.Context, s site, snapshot string) ([]render.Component, error) {
+	content, err := r.snapshots.Load(ctx, r.namespace, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	where := compose.Where{Namespace: r.namespace, Cluster: s.name, ClusterVersion: s.version}
+	if s.local() {
+		if where.ClusterVersion, err = r.localVersion(ctx); err != nil {
+			return nil, err
+		}
+	}
+	components, err := compose.Requests(content, where)
+	if err != nil {
+		return nil, err
+	}
+	for i := range components {
+		c := &components[i]
+		if c.Request.Chart, err = r.charts.Get(ctx, c.Request.Component.Definition); err != nil {
+			return nil, fmt.Errorf("component %q: %w", c.Request.Name, err)
+		}
+		if c.Objects, err = r.renderer.Render(ctx, c.Request); err != nil {
+			return nil, err
+		}
+		for _, obj := range c.Objects {
+			if obj.Manifest.GetNamespace() == "" {
+				obj.Manifest.SetNamespace(c.Request.Context.Namespace)
+			}
+		}
+	}
+	return components, compose.Distinct(components)
+}
+
+// localVersion asks once in a process's life.
+func (d *Deliverer) localVersion(ctx context.Context) (string, error) {
+	if known := d.version.Load(); known != nil {
+		return *known, nil
+	}
+	var info version.Info
+	body, err := d.server.Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &info)
+	}
+	if err != nil {
+		return "", fmt.Errorf("asking for the cluster's version: %w", err)
+	}
+	d.version.Store(&info.GitVersion)
+	return info.GitVersion, nil
+}
+
+// moves reports whether a snapshot gives a component another namespace or instance name than it has now.
+func (r *run) moves(ctx context.Context, to string) (bool, error) {
+	if r.stored.CurrentSnapshot == "" || r.stored.CurrentSnapshot == to {
+		return false, nil
+	}
+	var both [2]revision.Content
+	for i, name := range []string{r.stored.CurrentSnapshot, to} {
+		var err error
+		if both[i], err = r.snapshots.Load(ctx, r.namespace, name); problemOf(err) != nil {
+			// Without the old snapshot it cannot be ruled out.
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	was, is := both[0], both[1]
+	return was.Namespace != is.Namespace || slices.ContainsFunc(was.Spec.Components, func(old v1alpha1.Component) bool {
+		return slices.ContainsFunc(is.Spec.Components, func(c v1alpha1.Component) bool {
+			return c.Name == old.Name && c.InstanceName != old.InstanceName
+		})
+	}), nil
+}

@@ -1,0 +1,43 @@
+// Package binding is the controller of ApplicationBindings.
+//
+//   - A binding acts as its Application's present ServiceAccount, or with its Targets' credentials.
+//   - A pinned binding ignores later edits of the Application's components and of their definitions.
+//   - Without its Application, its revision or its Placement, a binding changes and prunes nothing.
+//   - While nothing changes it makes no request and logs nothing.
+package binding
+
+import (
+	"context"
+
+	"github.com/trimtab-dev/trimtab/internal/access"
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/instance"
+	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/internal/targets"
+	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
+	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// Controller runs one more instance of an Application for each binding.
+var Controller = controller.Define("binding", func(ctx context.Context) (*controller.Controller, error) {
+	reviewer := access.NewReviewer(ctx)
+	finder, err := membership.NewFinder(ctx, reviewer)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := targets.NewPool(ctx)
+	if err != nil {
+		return nil, err
+	}
+	instances, err := instance.New(ctx, finder, reviewer, pool)
+	if err != nil {
+		return nil, err
+	}
+	return controller.New(ctx, bindinginformer.Get(ctx), &reconciler{
+		applications: watch.For(ctx, applicationinformer.Get(ctx)), instances: instances,
+		revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
+	}, controller.Workers(targets.Workers))
+})

@@ -1,0 +1,127 @@
+package binding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/trimtab-dev/trimtab/internal/compose"
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/instance"
+	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+type reconciler struct {
+	applications watch.Lister[*v1alpha1.Application]
+	definitions  *definition.Resolver
+	revisions    *revision.Store
+	instances    *instance.Deliverer
+}
+
+// Reconcile merges the overrides into a revision of the Application, stores that as a snapshot, and delivers it.
+func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBinding) error {
+	app, err := r.applicationOf(ctx, b)
+	own := instance.Instance{
+		Owner: b, Status: &b.Status.Status, Delivery: &b.Status.Delivery, Members: b.Status.Members,
+		Application: b.Spec.Application, ServiceAccount: r.accountOf(ctx, b, app), Placement: b.Spec.Placement,
+	}
+	var desired v1alpha1.Snapshot
+	if err == nil {
+		desired, err = r.snapshot(ctx, app, b)
+	}
+	var report instance.Report
+	if err != nil {
+		report, err = r.instances.Hold(ctx, own, err)
+	} else if report, err = r.instances.Deliver(ctx, own, desired); report.Known {
+		err = errors.Join(err, r.revisions.TrimBinding(ctx, b, report.InUse...))
+	}
+	if report.Known {
+		markMembers(&b.Status, report.Members)
+		instance.Summarize(&b.Status.Status)
+	}
+	return err
+}
+
+func (r *reconciler) applicationOf(ctx context.Context, b *v1alpha1.ApplicationBinding) (*v1alpha1.Application, error) {
+	app, err := r.applications.Get(ctx, b.Namespace, b.Spec.Application)
+	if apierrors.IsNotFound(err) || err == nil && app.DeletionTimestamp != nil {
+		return nil, instance.Errorf("ApplicationNotFound",
+			"Application %q does not exist: what the binding has made stays as it is until the binding is deleted", b.Spec.Application)
+	}
+	return app, err
+}
+
+// accountOf is the Application's present ServiceAccount, whatever is pinned, so that rights can be taken away. Without the
+// Application, the last one that is known decides what status may show.
+func (r *reconciler) accountOf(ctx context.Context, b *v1alpha1.ApplicationBinding, app *v1alpha1.Application) string {
+	var name string
+	if app != nil {
+		name = app.Spec.ServiceAccountName
+	} else if b.Status.Desired.Name != "" {
+		// Hold meets the same error.
+		content, _ := r.revisions.Load(ctx, b.Namespace, b.Status.Desired.Name)
+		name = content.Spec.ServiceAccountName
+	}
+	return cmp.Or(name, "default")
+}
+
+func (r *reconciler) snapshot(ctx context.Context, app *v1alpha1.Application, b *v1alpha1.ApplicationBinding) (v1alpha1.Snapshot, error) {
+	lookup := r.definitions.In(ctx, b.Namespace)
+	name, err := revisionOf(app, b, lookup)
+	if err != nil {
+		return v1alpha1.Snapshot{}, err
+	}
+	base, err := r.revisions.LoadRevision(ctx, app, name)
+	if err != nil {
+		return v1alpha1.Snapshot{}, err
+	}
+	components, err := compose.Override(base.Spec.Components, b)
+	if err != nil {
+		return v1alpha1.Snapshot{}, err
+	}
+	snapshot, _, err := r.revisions.RecordBinding(ctx, app, b, base, components, lookup)
+	return snapshot, err
+}
+
+// revisionOf returns the pin, or else the latest revision once that holds the Application's present spec.
+func revisionOf(app *v1alpha1.Application, b *v1alpha1.ApplicationBinding, lookup revision.Lookup) (string, error) {
+	if b.Spec.Revision != "" {
+		return b.Spec.Revision, nil
+	}
+	if _, err := revision.Freeze(app, lookup); err != nil {
+		return "", fmt.Errorf("the Application %q has no revision of its present spec: %w", app.Name, err)
+	}
+	switch {
+	case app.Status.ObservedGeneration != app.Generation, app.Status.LatestRevision == "" && len(app.Spec.Components) > 0:
+		return "", instance.Pending("Progressing", "Application %q has no revision of its present spec yet", app.Name)
+	case app.Status.LatestRevision == "":
+		return "", instance.Errorf("NoComponents", "Application %q has no components", app.Name)
+	}
+	return app.Status.LatestRevision, nil
+}
+
+// markMembers goes by the clusters' entries, which cover the members that status has no room for.
+func markMembers(status *v1alpha1.ApplicationBindingStatus, members []membership.Member) {
+	status.SetMembers(membership.ToStatus(members))
+	for _, c := range status.Clusters {
+		if c.Status != v1alpha1.MemberReady {
+			message := c.Message
+			if c.Name != v1alpha1.LocalCluster {
+				message = fmt.Sprintf("cluster %s: %s", c.Name, c.Message)
+			}
+			status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, membership.ReasonMembersNotReady, "%s", message)
+			return
+		}
+	}
+	if len(status.Clusters) == 0 {
+		status.Manage().MarkFalse(v1alpha1.ConditionMembersReady, "NoMembers", "nothing has been delivered")
+		return
+	}
+	status.Manage().MarkTrue(v1alpha1.ConditionMembersReady)
+}
