@@ -8,19 +8,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
 
-var options = rt.Options{
-	CRDs:    rt.Objects{rt.Files("../../../config/300-crd-application.yaml", "../../../config/optional/app-k8s-io-crd.yaml")},
-	RBAC:    rt.Objects{rt.Files("../../../config/220-rbac-application*.yaml", "../../../config/210-rbac-process.yaml")},
-	Explore: true, ServiceAccount: "trimtab-system/trimtab-controller",
-}
+var options = func() rt.Options {
+	o := it.Options()
+	o.Explore = true
+	return o
+}()
 
-func object(apiVersion, kind, metadata, rest string) runtime.Object {
-	return rt.YAML(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {%s}, %s}`, apiVersion, kind, metadata, rest))
-}
+var object = it.Object
 
 // app selects the objects that are "in" it.
 func app(name, in, spec string) runtime.Object {
