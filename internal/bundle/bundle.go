@@ -7,6 +7,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"

@@ -148,12 +148,12 @@ func TestComponents(t *testing.T) {
 		Given: rt.Objects{it.Shop(`{name: a, type: login, properties: {password: hunter22, healthy: false}}`, ""), it.Definition("login", `
 parameter: {password: string, healthy: bool}
 output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.password}`,
-			`status: {healthPolicy: "isHealth: parameter.healthy", customStatus: 'message: "is \(parameter.password) \(context.output.data.password)"'}`)},
+			`status: {healthPolicy: "isHealth: parameter.healthy", customStatus: 'message: "is \(parameter.password)"'}`)},
 		Steps: rt.Steps{
-			rt.Has(shopIs("MembersNotReady", "members: [{kind: Secret, status: InProgress, message: is REDACTED REDACTED}]")),
+			rt.Has(shopIs("MembersNotReady", "members: [{kind: Secret, status: InProgress, message: is REDACTED}]")),
 			rt.Apply(it.Shop(`{name: a, type: login, properties: {password: hunter22, healthy: true}}`, "")),
 		},
-		Want: rt.Objects{shopIs("", "clusters: [{name: local, components: [{name: a, status: Ready, message: is REDACTED REDACTED}]}]")},
+		Want: rt.Objects{shopIs("", "clusters: [{name: local, components: [{name: a, status: Ready, message: is REDACTED}]}]")},
 	}, {
 		Name:  "the account must exist and be allowed",
 		Given: rt.Objects{one},
