@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-dev/trimtab/internal/lint"
+	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 )
 
 func newLintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lint -f FILE",
-		Short: "Check Application files without a cluster",
-		Long: `Check Applications of trimtab.dev and app.k8s.io without a cluster.
+		Short: "Check Applications and the other kinds without a cluster",
+		Long: `Check the kinds of trimtab.dev, and Applications of app.k8s.io, without a cluster.
 
+Properties are checked against the built-in definitions and those in the input.
 Give the other manifests too, and their selectors and kinds are checked against them.
 Exits with 0 if nothing is found, 1 for any finding, and 2 if some input is unusable.`,
 		Example: "  trimtab lint -f application.yaml\n  kustomize build . | trimtab lint -f - -o json",
@@ -37,7 +40,9 @@ func runLint(cmd *cobra.Command, files *fileFlags, output *outputFlag) error {
 	case len(documents) == 0:
 		return errors.New("the input holds no objects")
 	}
-	report, err := lint.Check(documents)
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	report, err := lint.Check(ctx, documents, sandbox.New(ctx, sandbox.DefaultLimits()))
 	if err != nil {
 		return err
 	}
@@ -45,8 +50,11 @@ func runLint(cmd *cobra.Command, files *fileFlags, output *outputFlag) error {
 	if readErr != nil {
 		// What the selector matches may be in the file that could not be read.
 		findings = slices.DeleteFunc(findings, func(f lint.Finding) bool { return f.Code == lint.SelectorMatchesNothing })
-	} else if report.Applications == 0 {
-		warnf(cmd, "the input holds no Application of trimtab.dev or app.k8s.io, so nothing was checked")
+	} else if report.Checked == 0 {
+		warnf(cmd, "the input holds nothing of trimtab.dev or app.k8s.io, so nothing was checked")
+	}
+	for _, unchecked := range report.Unchecked {
+		warnf(cmd, "%s", unchecked)
 	}
 	if output.format == formatText {
 		err = writeFindings(cmd.OutOrStdout(), findings)

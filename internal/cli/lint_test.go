@@ -37,7 +37,7 @@ func TestLint(t *testing.T) {
 		}},
 		"one unreadable file": {faulty + service, "-f absent.yaml -f -", outcome{exitUnusable, finding, "error: absent.yaml: no such file or directory\n"}},
 		"no Application": {service, "-f -", outcome{
-			Stderr: "warning: the input holds no Application of trimtab.dev or app.k8s.io, so nothing was checked\n",
+			Stderr: "warning: the input holds nothing of trimtab.dev or app.k8s.io, so nothing was checked\n",
 		}},
 		"empty": {"# nothing\n", "-f -", outcome{Code: exitUnusable, Stderr: "error: the input holds no objects\n"}},
 		"a shell glob": {"", "-f a.yaml b.yaml", outcome{

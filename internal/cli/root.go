@@ -29,6 +29,7 @@ func commands(programs []stack.Program) []*cobra.Command {
 		newPodmetaCommand(),
 		newReleaseCommand(),
 		newRolloutCommand(),
+		newRenderCommand(),
 		newStatusCommand(),
 		newUpCommand(programs),
 	}

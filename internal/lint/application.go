@@ -24,21 +24,21 @@ var (
 	sigApplication     = (&appv1beta1.Application{}).GetGroupVersionKind().GroupKind()
 )
 
-// meantApplication also recognises an Application whose type is misspelled,
+// meantKind also recognises an object of ours whose type is misspelled,
 // which would otherwise pass unchecked as somebody else's object.
-func meantApplication(apiVersion, kind string) (schema.GroupKind, bool) {
+func meantKind(apiVersion, kind string) (schema.GroupKind, bool) {
 	word := strings.TrimFunc(norm.NFKC.String(kind), func(r rune) bool { return !unicode.IsLetter(r) })
 	group, isApplication := componentkind.Group(apiVersion), strings.EqualFold(word, "Application")
 	switch {
 	case group == sigApplication.Group, group == "apps.k8s.io" && isApplication:
 		return sigApplication, true
-	case group == trimtabApplication.Group && isApplication:
-		return trimtabApplication, true
+	case group == trimtabApplication.Group:
+		return schema.GroupKind{Group: group, Kind: word}, true
 	}
 	return schema.GroupKind{}, false
 }
 
-// application is what the checks read of either kind.
+// application is what the checks read of either kind of Application, and of the other kinds.
 type application struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -50,7 +50,12 @@ type application struct {
 		Kinds         []metav1.GroupKind `json:"kinds"`
 		Namespaces    []string           `json:"namespaces"`
 		ClusterScoped bool               `json:"clusterScoped"`
+		Components    []struct{}         `json:"components"`
+
+		TargetSelector   *metav1.LabelSelector `json:"targetSelector"`
+		ResourceSelector *metav1.LabelSelector `json:"resourceSelector"`
 	} `json:"spec"`
+	Kind       string `json:"kind"`
 	APIVersion string `json:"apiVersion"`
 }
 
@@ -83,11 +88,13 @@ func (c *checker) checkLabels(at path, set map[string]string) {
 	}
 }
 
+func picksNothing(s *metav1.LabelSelector) bool {
+	return s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0
+}
+
 // checkSelector returns the selector if it is valid and picks anything.
-func (c *checker) checkSelector(app *application) (labels.Selector, bool) {
-	at, s := path{"spec", "selector"}, app.Spec.Selector
-	if s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
-		c.add(at, EmptySelector, Error, "is missing or empty, so the Application has no members and is never Ready; give it matchLabels")
+func (c *checker) checkSelector(at path, s *metav1.LabelSelector) (labels.Selector, bool) {
+	if picksNothing(s) {
 		return nil, false
 	}
 	c.checkLabels(at.child("matchLabels"), s.MatchLabels)

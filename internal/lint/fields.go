@@ -116,8 +116,10 @@ func (c *checker) checkValues(at path, value any, s *spec.Schema) {
 	for _, err := range validate.NewSchemaValidator(&level, nil, "", strfmt.Default).Validate(value).Errors {
 		c.invalid(at, strings.TrimPrefix(err.Error(), " in body "))
 	}
+	c.checkRules(at, value, s)
 	switch v := value.(type) {
 	case []any:
+		c.checkListKeys(at, v, s)
 		for i, item := range v {
 			c.checkValues(at.child(strconv.Itoa(i)), item, s.Items.Schema)
 		}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/componentkind"
+	"github.com/trimtab-dev/trimtab/internal/convert"
 	"github.com/trimtab-dev/trimtab/internal/manifest"
 )
 
@@ -20,7 +21,7 @@ type input struct {
 	builtinGroups map[string]bool
 	objects       []*object
 	byLabel       map[label][]*object
-	// hasManifests is false if there are only Applications and CRDs, and so no
+	// hasManifests is false if there are only our kinds, definitions and CRDs, and so no
 	// sign that an Application's members were meant to be given.
 	hasManifests bool
 }
@@ -48,8 +49,8 @@ func newInput(documents []manifest.Document) *input {
 	for i, document := range documents {
 		u := document.Unstructured()
 		kind := u.GroupVersionKind().GroupKind()
-		_, isApplication := meantApplication(u.GetAPIVersion(), kind.Kind)
-		in.hasManifests = in.hasManifests || !isApplication && kind != crdKind && kind.Group != "kustomize.config.k8s.io"
+		_, ours := meantKind(u.GetAPIVersion(), kind.Kind)
+		in.hasManifests = in.hasManifests || !ours && !convert.IsDefinition(document) && kind != crdKind && kind.Group != "kustomize.config.k8s.io"
 		o := &object{
 			index: i, document: document, kind: componentkind.Kind{GroupKind: kind, Namespaced: true},
 			namespace: u.GetNamespace(), labels: u.GetLabels(), derived: derived(u),

@@ -1,17 +1,22 @@
-// Package lint checks Applications of trimtab.dev and app.k8s.io without a cluster.
+// Package lint checks the kinds of trimtab.dev, and Applications of app.k8s.io, without a cluster.
 //
 // Fields are checked against the embedded CRDs, so the two cannot drift apart.
 // Other objects in the input are never judged: they tell the scope of custom
-// kinds and what a selector would match. Findings come in the order of the
-// input, and their codes are stable.
+// kinds, what a selector would match and what a type stands for. Findings come in
+// the order of the input, and their codes are stable.
 package lint
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/trimtab-dev/trimtab/internal/manifest"
+	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
 // Code names a kind of finding.
@@ -21,13 +26,20 @@ type Code string
 const (
 	ClusterScopedOwner     Code = "cluster-scoped-owner"
 	DuplicateKey           Code = "duplicate-key"
+	DuplicateName          Code = "duplicate-name"
 	EmptySelector          Code = "empty-selector"
 	GroupSpelling          Code = "group-spelling"
+	InvalidDependency      Code = "invalid-dependency"
+	InvalidOverride        Code = "invalid-override"
+	InvalidProperties      Code = "invalid-properties"
+	InvalidTemplate        Code = "invalid-template"
 	InvalidValue           Code = "invalid-value"
 	KindNotListed          Code = "kind-not-listed"
 	KindSpelling           Code = "kind-spelling"
 	MissingField           Code = "missing-field"
+	TypeSpelling           Code = "type-spelling"
 	NullValue              Code = "null-value"
+	RenderFails            Code = "render-fails"
 	SelectorMatchesNothing Code = "selector-matches-nothing"
 	UnexpandedVariable     Code = "unexpanded-variable"
 	UnknownField           Code = "unknown-field"
@@ -57,57 +69,117 @@ type Finding struct {
 type Report struct {
 	// Findings is never nil.
 	Findings []Finding
-	// Applications is how many were checked.
-	Applications int
+	// Checked is how many documents were checked.
+	Checked int
+	// Unchecked says what could not be checked for want of another document.
+	Unchecked []string
 }
 
-// Check reports on every Application among the documents. It fails only if the
-// embedded CRDs are broken.
-func Check(documents []manifest.Document) (Report, error) {
+// Check reports on every document of a kind that it knows. Templates are evaluated by renderer. It fails only if the
+// embedded CRDs or the renderer are broken.
+func Check(ctx context.Context, documents []manifest.Document, renderer render.Renderer) (Report, error) {
+	in := newInput(documents)
+	checkers, err := checkEach(documents, func(c *checker, served servedSchema, index int) {
+		for _, d := range c.document.Duplicates {
+			c.findings = append(c.findings, Finding{c.document.File, d.Line, DuplicateKey, Warning, d.String() + ", whose value is lost"})
+		}
+		c.checkVariables(nil, c.document.Object)
+		c.checkDocument(served, in, index)
+	})
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Findings: []Finding{}}
+	if report.Unchecked, err = checkComposition(ctx, documents, checkers, renderer); err != nil {
+		return Report{}, err
+	}
+	for _, c := range checkers {
+		if c != nil {
+			report.Checked++
+			report.Findings = append(report.Findings, c.sorted()...)
+		}
+	}
+	return report, nil
+}
+
+// Refusals returns what the API server would refuse or drop in the documents of trimtab.dev, as errors.Join of one
+// [*manifest.Error] each.
+func Refusals(documents []manifest.Document) error {
+	documents = slices.DeleteFunc(slices.Clone(documents), func(d manifest.Document) bool {
+		kind, _ := meantKind(d.Unstructured().GetAPIVersion(), d.Unstructured().GetKind())
+		return kind.Group != trimtabApplication.Group
+	})
+	checkers, err := checkEach(documents, func(c *checker, served servedSchema, _ int) { c.checkDocument(served, nil, 0) })
+	errs := []error{err}
+	for _, c := range checkers {
+		for _, f := range c.sorted() {
+			if f.Severity == Error {
+				errs = append(errs, &manifest.Error{File: f.File, Line: f.Line, Err: errors.New(f.Message)})
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkEach returns a checker for each document, or nil for another project's. It calls check unless the type is wrong.
+func checkEach(documents []manifest.Document, check func(c *checker, served servedSchema, index int)) ([]*checker, error) {
 	schemas, err := loadSchemas()
 	if err != nil {
-		return Report{}, fmt.Errorf("reading the embedded CRDs: %w", err)
+		return nil, fmt.Errorf("reading the embedded CRDs: %w", err)
 	}
-	in := newInput(documents)
-	report := Report{Findings: []Finding{}}
+	checkers := make([]*checker, len(documents))
 	for i, document := range documents {
 		u := document.Unstructured()
-		kind, ok := meantApplication(u.GetAPIVersion(), u.GetKind())
+		kind, ok := meantKind(u.GetAPIVersion(), u.GetKind())
 		if !ok {
 			continue
 		}
-		report.Applications++
-		c, served := &checker{document: document, explained: map[string]bool{}}, schemas[kind]
+		c := &checker{document: document, explained: map[string]bool{}}
+		checkers[i] = c
+		kind, served, ok := servedKind(schemas, kind)
 		switch apiVersion := kind.Group + "/" + served.version; {
+		case !ok:
+			c.add(path{"kind"}, UnknownKind, Error, "%s has no kind %.80q", kind.Group, u.GetKind())
 		case u.GetAPIVersion() != apiVersion:
 			c.add(path{"apiVersion"}, InvalidValue, Error, "write %q, not %.80q", apiVersion, u.GetAPIVersion())
 		case u.GetKind() != kind.Kind:
 			c.add(path{"kind"}, InvalidValue, Error, "write %q, not %.80q", kind.Kind, u.GetKind())
 		default:
-			c.checkApplication(served, in, i)
+			check(c, served, i)
 		}
-		slices.SortStableFunc(c.findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-		report.Findings = append(report.Findings, c.findings...)
 	}
-	return report, nil
+	return checkers, nil
 }
 
-// checkApplication runs the specific checks before the general ones, so that a
-// value is reported under its cause.
-func (c *checker) checkApplication(served servedSchema, in *input, index int) {
-	for _, d := range c.document.Duplicates {
-		c.findings = append(c.findings, Finding{c.document.File, d.Line, DuplicateKey, Warning, d.String() + ", whose value is lost"})
-	}
-	c.checkVariables(nil, c.document.Object)
+func (c *checker) sorted() []Finding {
+	slices.SortStableFunc(c.findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
+	return c.findings
+}
+
+// checkDocument runs the specific checks before the general ones, so that a value is reported under its cause. With no
+// input it checks only what the API server would.
+func (c *checker) checkDocument(served servedSchema, in *input, index int) {
 	app, err := newApplication(c.checkShape(nil, c.document.Object, served.schema))
 	if err != nil {
 		c.add(path{"spec"}, InvalidValue, Error, "%v", err)
 		return
 	}
-	listed := c.checkKinds(app, in)
+	selects := in != nil && app.Kind == trimtabApplication.Kind
+	var listed map[schema.GroupKind]bool
+	if selects {
+		listed = c.checkKinds(app, in)
+	}
 	c.checkValues(nil, c.document.Object, served.schema)
 	c.checkMetadata(app)
-	if selector, ok := c.checkSelector(app); ok && in.hasManifests {
+	c.checkSelector(path{"spec", "targetSelector"}, app.Spec.TargetSelector)
+	c.checkSelector(path{"spec", "resourceSelector"}, app.Spec.ResourceSelector)
+	selector, valid := c.checkSelector(path{"spec", "selector"}, app.Spec.Selector)
+	switch {
+	// Components are members by themselves, and may make what the selector is for.
+	case !selects || len(app.Spec.Components) > 0:
+	case picksNothing(app.Spec.Selector):
+		c.add(path{"spec", "selector"}, EmptySelector, Error, "is missing or empty, so the Application has no members and is never Ready; give it matchLabels")
+	case valid && in.hasManifests:
 		c.checkMatches(app, listed, in.matching(app, selector, index))
 	}
 }

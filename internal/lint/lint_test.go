@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trimtab-dev/trimtab/internal/manifest"
+	"github.com/trimtab-dev/trimtab/internal/render/engine"
 )
 
 const (
@@ -34,16 +35,14 @@ func check(t *testing.T, text string) []Finding {
 	if err != nil {
 		t.Fatal(err)
 	}
-	report, err := Check(documents)
+	report, err := Check(t.Context(), documents, engine.New())
 	if err != nil {
 		t.Fatal(err)
 	}
 	return report.Findings
 }
 
-// A comment "# want CODE..." marks the findings of its line. No other line may have any.
 func TestCheck(t *testing.T) {
-	marker := regexp.MustCompile(`# want (.*)`)
 	for name, text := range map[string]string{
 		"clean":         sig + shop + selector + services,
 		"clean Trimtab": trimtab + shop + selector + "  kinds: [{kind: Service}, {group: example.com, kind: Widget}]",
@@ -141,23 +140,29 @@ spec:
 			member("v1", "Service", "") + member("v1", "Secret", "") + member("v1", "Secret", "") + member("example.com/v1", "Service", "") +
 			member("v1", "Namespace", "") + member("v1", "Endpoints", "") + member("v1", "Pod", "ownerReferences: [{kind: Job, controller: true}]"),
 	} {
-		t.Run(name, func(t *testing.T) {
-			var want, got []string
-			for i, line := range strings.Split(text, "\n") {
-				if m := marker.FindStringSubmatch(line); m != nil {
-					for code := range strings.FieldsSeq(m[1]) {
-						want = append(want, fmt.Sprint(i+1, " ", code))
-					}
-				}
+		t.Run(name, func(t *testing.T) { checkMarked(t, text) })
+	}
+}
+
+var marker = regexp.MustCompile(`# want (.*)`)
+
+// A comment "# want CODE..." marks the findings of its line. No other line may have any.
+func checkMarked(t *testing.T, text string) {
+	t.Helper()
+	var want, got []string
+	for i, line := range strings.Split(text, "\n") {
+		if m := marker.FindStringSubmatch(line); m != nil {
+			for code := range strings.FieldsSeq(m[1]) {
+				want = append(want, fmt.Sprint(i+1, " ", code))
 			}
-			findings := check(t, text)
-			for _, f := range findings {
-				got = append(got, fmt.Sprint(f.Line, " ", f.Code))
-			}
-			if diff := cmp.Diff(want, got); diff != "" {
-				t.Errorf("line and code (-want +got):\n%s\n%v", diff, findings)
-			}
-		})
+		}
+	}
+	findings := check(t, text)
+	for _, f := range findings {
+		got = append(got, fmt.Sprint(f.Line, " ", f.Code))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("line and code (-want +got):\n%s\n%v", diff, findings)
 	}
 }
 

@@ -79,6 +79,16 @@ var loadSchemas = sync.OnceValues(func() (map[schema.GroupKind]servedSchema, err
 	return schemas, nil
 })
 
+// servedKind finds a kind in whatever case it is written.
+func servedKind(schemas map[schema.GroupKind]servedSchema, meant schema.GroupKind) (schema.GroupKind, servedSchema, bool) {
+	for kind, served := range schemas {
+		if kind.Group == meant.Group && strings.EqualFold(kind.Kind, meant.Kind) {
+			return kind, served, true
+		}
+	}
+	return meant, servedSchema{}, false
+}
+
 // fieldSchema returns nil for a field that the API server does not know.
 func fieldSchema(s *spec.Schema, name string) *spec.Schema {
 	if field, ok := s.Properties[name]; ok {
