@@ -26,6 +26,23 @@ type trait struct {
 	at         node
 }
 
+// maxComponents is the CRD's limit.
+const maxComponents = 128
+
+// componentList returns a spec's components, or none if there are too many.
+func componentList(spec node) []node {
+	list := spec.get("components")
+	if !list.present() {
+		list.invalid("is required")
+	}
+	items := list.items()
+	if len(items) > maxComponents {
+		list.refuse("has %d components, and an Application can have %d", len(items), maxComponents)
+		return nil
+	}
+	return items
+}
+
 // objectComponent makes one Kubernetes object.
 func objectComponent(name string, object map[string]any, at node) component {
 	return component{name: name, typ: "k8s-objects", properties: map[string]any{"objects": []any{object}}, at: at}

@@ -88,9 +88,11 @@ func TestLossesAreNamedAndTheRestIsWritten(t *testing.T) {
 		{"spec.parameters[2].fieldPaths[0]", strings.Replace(blog, "env[0].value", "env[7].value", 1)},
 		{"spec.parameters[2].fieldPaths[0]", strings.Replace(blog, "env[0].value", "resources.volumes[0].accessMode", 1)},
 		{"spec.references[0]", object("a", `references: [{dependsOn: {name: b}}],`)},
+		{"", object("a", ""), strings.Replace(object("b", ""), "ConfigMap", "ConfigMap, metadata: {name: a}", 1)},
+		{"", shop(""), strings.NewReplacer("name: shop", "name: other", "name: mail", "name: post").Replace(shop(""))},
 	} {
 		result := must(Convert(t.Context(), parse(t, tc[1:]...), Options{Renderer: renderer}))(t)
-		check(t, "losses", []string{"lost " + tc[0]}, losses(result))
+		check(t, "losses", []string{strings.TrimSpace("lost " + tc[0])}, losses(result))
 		if len(result.Objects) == 0 {
 			t.Errorf("%s: nothing is written", tc[0])
 		}
@@ -192,6 +194,7 @@ func TestUnusableInput(t *testing.T) {
 func TestWhatTheServerWouldRefuseIsLeftOut(t *testing.T) {
 	for _, document := range []string{
 		strings.Replace(shop(""), "name: mail", "name: Mail_Room", 1),
+		strings.Replace(shop(""), "components: [", "components: ["+strings.Repeat("{}, ", maxComponents), 1),
 		strings.Replace(sigApp, "{app: wiki}", `{"$(app)": wiki}`, 1),
 		`{apiVersion: core.oam.dev/v1beta1, kind: WorkflowStepDefinition, metadata: {name: x}}`,
 	} {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
@@ -31,6 +33,10 @@ func (in *input) providerObject(s *source) {
 	resource.Spec.Policy = remotePolicy(spec)
 	if resource.Spec.Policy == "" {
 		s.root.report(Note, "deleting the original deletes the remote object unless its deletionPolicy is Orphan")
+	}
+	var object unstructured.Unstructured
+	if object.UnmarshalJSON(resource.Spec.Manifest.Raw) == nil && resource.Spec.Policy != v1alpha1.PolicyObserveOnly {
+		in.writes(s, placed{meta.Namespace + "/" + target, identityOf(&object)})
 	}
 	spec.get("forProvider").sweep(Safeguard)
 	// Every RemoteResource is watched.

@@ -23,6 +23,8 @@ type input struct {
 	workloads map[*source]*workload
 	// instances counts the uses of each OAM Component.
 	instances map[identity]int
+	// writers holds the first document that writes each object.
+	writers map[placed]*source
 }
 
 // identity takes no namespace for "default", where such an object usually goes.
@@ -40,7 +42,10 @@ func identityOf(u *unstructured.Unstructured) identity {
 }
 
 func newInput(documents []manifest.Document) (*input, error) {
-	in := &input{byName: map[identity]*source{}, included: map[*source]bool{}, workloads: map[*source]*workload{}, instances: map[identity]int{}}
+	in := &input{
+		byName: map[identity]*source{}, included: map[*source]bool{}, workloads: map[*source]*workload{},
+		instances: map[identity]int{}, writers: map[placed]*source{},
+	}
 	var duplicates []error
 	for _, doc := range slices.SortedStableFunc(slices.Values(documents), func(a, b manifest.Document) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
@@ -77,6 +82,21 @@ func (in *input) find(group, kind, namespace, name string) *source {
 // findDefinition looks beside the user, and then where KubeVela keeps those for everyone.
 func (in *input) findDefinition(kind, namespace, name string) *source {
 	return cmp.Or(in.find(oamGroup, kind, namespace, name), in.find(oamGroup, kind, velaNamespace, name))
+}
+
+// placed is an object in a named Target, or in this cluster.
+type placed struct {
+	target string
+	identity
+}
+
+// writes reports a second document that would write one object, since an object has one owner.
+func (in *input) writes(s *source, object placed) {
+	if first := in.writers[object]; first == nil {
+		in.writers[object] = s
+	} else if first != s {
+		s.root.report(Lost, "%s writes %s %s too, and only one of them can own it", first, object.Kind, object.name)
+	}
 }
 
 // include reads a Policy or Workflow as part of the Application that refers to it.

@@ -56,13 +56,9 @@ func definitionName(component string) string {
 
 func (in *input) oamConfiguration(s *source) {
 	app := &v1alpha1.Application{ObjectMeta: metadata(s.root.get("metadata"))}
-	list := s.root.get("spec", "components")
-	if !list.present() {
-		list.invalid("is required")
-	}
 	var components, objects []component
 	taken, producers := names{}, map[string]string{}
-	for _, item := range list.items() {
+	for _, item := range componentList(s.root.get("spec")) {
 		c := in.oamInstance(item, taken)
 		for _, output := range item.get("dataOutputs").items() {
 			producers[output.get("name").text()] = c.name

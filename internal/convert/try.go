@@ -18,6 +18,7 @@ import (
 
 // trial compiles what was converted and renders it, so that a clean result is one that works.
 type trial struct {
+	in          *input
 	renderer    render.Renderer
 	definitions map[identity]known
 }
@@ -30,7 +31,7 @@ type known struct {
 }
 
 func (in *input) try(ctx context.Context, renderer render.Renderer) error {
-	t := trial{renderer, map[identity]known{}}
+	t := trial{in, renderer, map[identity]known{}}
 	for _, s := range in.sources {
 		d, ok := s.definition()
 		if !ok {
@@ -153,12 +154,16 @@ func (t trial) application(ctx context.Context, s *source) error {
 		return s.root.get("spec", "components").fault(err)
 	}
 	// Admission checks the Application's own properties even if only bindings run it.
-	err := t.instance(ctx, s, app, app.Spec.Components, app.Namespace, !app.Spec.BindingsOnly)
+	rendered, err := t.instance(ctx, s, app, app.Spec.Components, app.Namespace, !app.Spec.BindingsOnly)
+	t.claim(s, rendered)
 	for _, object := range s.objects {
 		if binding, ok := object.(*v1alpha1.ApplicationBinding); ok && err == nil {
 			components, fault := compose.Override(app.Spec.Components, binding)
 			if err = s.root.fault(fault); fault == nil {
-				err = t.instance(ctx, s, app, components, cmp.Or(binding.Spec.Namespace, app.Namespace), true)
+				rendered, err = t.instance(ctx, s, app, components, cmp.Or(binding.Spec.Namespace, app.Namespace), true)
+				if binding.Spec.Placement == "" {
+					t.claim(s, rendered)
+				}
 			}
 		}
 	}
@@ -166,7 +171,7 @@ func (t trial) application(ctx context.Context, s *source) error {
 }
 
 // instance renders each component apart and without its unknown traits, so that no fault hides another.
-func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Application, components []v1alpha1.Component, namespace string, runs bool) error {
+func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Application, components []v1alpha1.Component, namespace string, runs bool) ([]render.Component, error) {
 	resolved := map[render.Kind]map[string]render.Definition{render.ComponentKind: {}, render.TraitKind: {}}
 	unknown := func(kind render.Kind, typ string) bool {
 		definition, ok := t.lookup(s, kind, typ)
@@ -183,7 +188,7 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 		alone := &v1alpha1.Application{ObjectMeta: app.ObjectMeta, Spec: v1alpha1.ApplicationSpec{Components: []v1alpha1.Component{c}}}
 		content, err := revision.Freeze(alone, func(kind render.Kind, typ string) (render.Definition, error) { return resolved[kind][typ], nil })
 		if err != nil {
-			return err
+			return nil, err
 		}
 		one, err := compose.Requests(content, compose.Where{Namespace: cmp.Or(namespace, "default"), ClusterVersion: trialVersion})
 		if err == nil && runs {
@@ -193,8 +198,19 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 			err = t.renderer.Check(ctx, one[0].Request)
 		}
 		if err := s.components[indexOf(s.components, c.Name)].at.fault(err); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return s.root.get("spec", "components").fault(compose.Distinct(rendered))
+	return rendered, s.root.get("spec", "components").fault(compose.Distinct(rendered))
+}
+
+// claim records the objects that a document makes in this cluster.
+func (t trial) claim(s *source, rendered []render.Component) {
+	for _, c := range rendered {
+		for _, object := range c.Objects {
+			id := identityOf(object.Manifest)
+			id.namespace = cmp.Or(object.Manifest.GetNamespace(), c.Request.Context.Namespace)
+			t.in.writes(s, placed{identity: id})
+		}
+	}
 }

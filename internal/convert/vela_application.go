@@ -31,10 +31,7 @@ func (in *input) velaApplication(s *source) {
 	v.readAnnotations(s.root.get("metadata", "annotations"))
 	v.app.ObjectMeta = metadata(s.root.get("metadata"))
 	spec := s.root.get("spec")
-	if !spec.get("components").present() {
-		spec.get("components").invalid("is required")
-	}
-	for _, item := range spec.get("components").items() {
+	for _, item := range componentList(spec) {
 		c := velaComponent(item)
 		if indexOf(v.base, c.name) >= 0 {
 			item.get("name").invalid("is a duplicate name: %q", c.name)
@@ -54,6 +51,7 @@ func (in *input) velaApplication(s *source) {
 	for _, p := range v.policies {
 		p.reportUnused()
 	}
+	v.replaceRaw()
 	v.checkPinnedObjects()
 	v.emitInstances()
 	s.root.report(Note, "the objects keep their names, and deleting the original deletes them unless it has the finalizer app.oam.dev/orphan-resource")
@@ -116,6 +114,24 @@ func (v *velaApp) orderByInputs() {
 			}
 		}
 		c.at.get("inputs").drop(Lost, "components cannot pass values to each other: write the value in the properties")
+	}
+}
+
+// replaceRaw turns KubeVela's older type for one object into k8s-objects. It runs once the overrides are merged in.
+func (v *velaApp) replaceRaw() {
+	if v.in.findDefinition("ComponentDefinition", v.namespace, "raw") != nil {
+		return
+	}
+	lists := [][]component{v.base}
+	for _, d := range v.deliveries {
+		lists = append(lists, d.components)
+	}
+	for _, components := range lists {
+		for i, c := range components {
+			if c.typ == "raw" {
+				components[i].typ, components[i].properties = "k8s-objects", fields("objects", []any{c.properties})
+			}
+		}
 	}
 }
 

@@ -86,8 +86,8 @@ func (v *velaApp) deliver(by node, to []destination, components []component) []d
 func (v *velaApp) checkOverlaps() {
 	for i, a := range v.deliveries {
 		for _, b := range v.deliveries[:i] {
-			shared := slices.ContainsFunc(a.components, func(c component) bool { return indexOf(b.components, c.name) >= 0 })
-			if !shared || !v.sameNamespace(a.destination, b.destination) || !mayOverlap(a.destination, b.destination) {
+			shared := func(c component) bool { return indexOf(b.components, c.name) >= 0 }
+			if !mayOverlap(a.destination, b.destination) || !v.sameNamespace(a.destination, b.destination) || !slices.ContainsFunc(a.components, shared) {
 				continue
 			}
 			severity := Note

@@ -58,6 +58,11 @@ func TestVelaDeploysWhatKubeVelaWould(t *testing.T) {
   workflow: {steps: [{name: s, type: deploy, properties: {policies: [b, eu, a]}}]}`,
 			want: []string{"shop-eu: Deployment web a 2"},
 		},
+		"a destination for each component": {
+			spec: `policies: [{name: eu, type: topology, properties: {clusters: [eu]}}], workflow: {steps: [
+  {name: s, type: deploy-components, properties: {components: [{name: web, policies: [eu]}, {name: mail}]}}]}`,
+			want: []string{"shop-eu: " + web, "shop-local: " + mail},
+		},
 		"environments in turn": {
 			spec: `policies: [{name: p, type: env-binding, properties: {envs: [
   {name: test, placement: {namespaceSelector: {name: test}}, selector: {components: [mail]}},
@@ -73,6 +78,13 @@ func TestVelaDeploysWhatKubeVelaWould(t *testing.T) {
 			check(t, "Deployments", tc.want, deployments(t, result))
 		})
 	}
+}
+
+func TestVelaRawTakesOverrides(t *testing.T) {
+	objects := renderAll(t, convertClean(t, `{apiVersion: core.oam.dev/v1beta1, kind: Application, metadata: {name: a}, spec: {
+  components: [{name: c, type: raw, properties: {apiVersion: v1, kind: ConfigMap, data: {one: a, two: a}}}],
+  policies: [{type: override, properties: {components: [{type: raw, properties: {data: {two: b}}}]}}]}}`))
+	checkYAML(t, `{one: a, two: b}`, objects["a-local: ConfigMap c"], "data")
 }
 
 func TestVelaTopologiesBecomePlacements(t *testing.T) {
