@@ -45,6 +45,10 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [componentdefinitions, componentdefinitions/status, traitdefinitions, traitdefinitions/status]
   verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [trimtab-system]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -59,4 +63,31 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: trimtab-controller
+  namespace: trimtab-system
+---
+# The webhook checks properties against a chart that is kept in a ConfigMap. Without this it warns instead.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-validation-charts
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-validation-charts
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-validation-charts
+subjects:
+- kind: ServiceAccount
+  name: trimtab-webhook
   namespace: trimtab-system

@@ -8,12 +8,14 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/definition"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/validation"
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
@@ -26,6 +28,8 @@ func Controller() stack.Program {
 		Definitions: []controller.Definition{
 			application.Controller,
 			sigapp.Controller(sigApps),
+			definition.ComponentController,
+			definition.TraitController,
 			podmeta.Controller,
 			target.Controller,
 			placement.Controller,
@@ -41,6 +45,9 @@ func Webhook() stack.Program {
 		Process: sharedmain.Process{Name: "trimtab-webhook", Namespace: stack.Namespace, Defaults: map[string]string{
 			"probe-address": "8081", "metrics-address": "9091", "debug-address": "127.0.0.1:8009",
 		}},
-		Definitions: []controller.Definition{podmeta.Webhook, podmeta.PolicyWebhook},
+		Definitions: []controller.Definition{
+			podmeta.Webhook, podmeta.PolicyWebhook,
+			validation.ApplicationWebhook, validation.BindingWebhook, validation.ComponentWebhook, validation.TraitWebhook,
+		},
 	}
 }

@@ -25,9 +25,12 @@ func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
 		newConvertCommand(),
 		newDemoCommand(programs),
+		newHistoryCommand(),
 		newLintCommand(),
 		newPodmetaCommand(),
+		newPromoteCommand(),
 		newReleaseCommand(),
+		newRollbackCommand(),
 		newRolloutCommand(),
 		newRenderCommand(),
 		newStatusCommand(),

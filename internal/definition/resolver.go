@@ -14,11 +14,15 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trimtab-dev/trimtab/internal/builtin"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	trimtabv1alpha1 "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	componentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/componentdefinition"
 	traitinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/traitdefinition"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -36,15 +40,24 @@ type Resolver struct {
 	components watch.Lister[*v1alpha1.ComponentDefinition]
 	traits     watch.Lister[*v1alpha1.TraitDefinition]
 	stored     *revision.Reader
+	client     trimtabv1alpha1.TrimtabV1alpha1Interface
 	system     string
+	live       bool
 }
 
 // NewResolver is for a constructor.
 func NewResolver(ctx context.Context) *Resolver {
 	return &Resolver{
 		components: watch.For(ctx, componentinformer.Get(ctx)), traits: watch.For(ctx, traitinformer.Get(ctx)),
-		stored: revision.NewReader(ctx), system: watch.SystemNamespace(ctx),
+		stored: revision.NewReader(ctx), client: client.Get(ctx).TrimtabV1alpha1(), system: watch.SystemNamespace(ctx),
 	}
+}
+
+// Live returns a resolver that asks the server for definitions, and so finds one that was applied a moment ago.
+func (r *Resolver) Live() *Resolver {
+	live := *r
+	live.live = true
+	return &live
 }
 
 // In returns [Resolver.Resolve] for one namespace.
@@ -61,6 +74,9 @@ func (r *Resolver) Resolve(ctx context.Context, namespace string, kind render.Ki
 		return r.held(ctx, namespace, kind, inner, name)
 	}
 	name, pin, pinned := strings.Cut(typ, "@")
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return render.Definition{}, notFound("%q cannot name a %s: write NAME or NAME@VERSION, with NAME in lower case", typ, kind)
+	}
 	for _, where := range slices.Compact([]string{namespace, r.system}) {
 		object, d, err := r.get(ctx, kind, where, name)
 		if apierrors.IsNotFound(err) {
@@ -102,13 +118,25 @@ func (r *Resolver) held(ctx context.Context, namespace string, kind render.Kind,
 
 func (r *Resolver) get(ctx context.Context, kind render.Kind, namespace, name string) (metav1.Object, render.Definition, error) {
 	if kind == render.TraitKind {
-		d, err := r.traits.Get(ctx, namespace, name)
+		var d *v1alpha1.TraitDefinition
+		var err error
+		if r.live {
+			d, err = r.client.TraitDefinitions(namespace).Get(ctx, name, metav1.GetOptions{})
+		} else {
+			d, err = r.traits.Get(ctx, namespace, name)
+		}
 		if err != nil {
 			return nil, render.Definition{}, err
 		}
 		return d, render.OfTrait(d), nil
 	}
-	d, err := r.components.Get(ctx, namespace, name)
+	var d *v1alpha1.ComponentDefinition
+	var err error
+	if r.live {
+		d, err = r.client.ComponentDefinitions(namespace).Get(ctx, name, metav1.GetOptions{})
+	} else {
+		d, err = r.components.Get(ctx, namespace, name)
+	}
 	if err != nil {
 		return nil, render.Definition{}, err
 	}
@@ -118,4 +146,11 @@ func (r *Resolver) get(ctx context.Context, kind render.Kind, namespace, name st
 func absent(err error) bool {
 	e, ok := errors.AsType[*revision.Error](err)
 	return ok && e.Reason == revision.NotFound
+}
+
+// Object is a definition of either kind.
+type Object interface {
+	*v1alpha1.ComponentDefinition | *v1alpha1.TraitDefinition
+	metav1.Object
+	runtime.Object
 }

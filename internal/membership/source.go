@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/internal/health"
+	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
@@ -46,9 +47,12 @@ type typedSource[T reconciler.Object] struct {
 
 func (s typedSource[T]) list(ctx context.Context, namespace string, selector labels.Selector) ([]Member, error) {
 	objects, err := s.lister.List(ctx, namespace, selector)
-	members := make([]Member, len(objects))
-	for i, obj := range objects {
-		members[i] = s.member(obj)
+	members := make([]Member, 0, len(objects))
+	for _, obj := range objects {
+		// A revision records an Application, and is no part of one even if its kind is asked for.
+		if s.kind.Kind != "ControllerRevision" || obj.GetLabels()[revision.LabelKind] == "" {
+			members = append(members, s.member(obj))
+		}
 	}
 	return members, err
 }

@@ -9,6 +9,7 @@ package revision
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -82,7 +83,10 @@ func Uses(components []v1alpha1.Component) iter.Seq[Use] {
 
 // Freeze returns what an Application's next revision would hold, named as its first. It wraps lookup's errors.
 func Freeze(app *v1alpha1.Application, lookup Lookup) (Content, error) {
-	c := Content{Application: app.Name, Revision: Name(app.Name, 1), Number: 1, Spec: *app.Spec.DeepCopy()}
+	// A controller's copy is defaulted and no other is, yet they must compare equal.
+	defaulted := v1alpha1.Application{Spec: *app.Spec.DeepCopy()}
+	defaulted.SetDefaults(context.Background())
+	c := Content{Application: app.Name, Revision: Name(app.Name, 1), Number: 1, Spec: defaulted.Spec}
 	if err := c.resolve(lookup); err != nil {
 		return Content{}, err
 	}

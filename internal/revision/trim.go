@@ -54,7 +54,7 @@ func (s *Store) Trim(ctx context.Context, app *v1alpha1.Application, keep ...str
 	for i := range list.Items {
 		used.Insert(namedByBinding(&list.Items[i])...)
 	}
-	return s.remove(ctx, surplus(own, limit, used.Insert(namedBy(live)...)))
+	return s.trim(ctx, surplus(own, limit, used.Insert(namedBy(live)...)))
 }
 
 // TrimBinding deletes a binding's older snapshots. It keeps those named, and those that it runs or is being given.
@@ -63,7 +63,7 @@ func (s *Store) TrimBinding(ctx context.Context, binding *v1alpha1.ApplicationBi
 	if err != nil {
 		return err
 	}
-	return s.remove(ctx, surplus(own, keptSnapshots, sets.New(keep...).Insert(delivered(&binding.Status.Delivery)...)))
+	return s.trim(ctx, surplus(own, keptSnapshots, sets.New(keep...).Insert(delivered(&binding.Status.Delivery)...)))
 }
 
 func (r *Reader) list(ctx context.Context, of series) ([]entry, error) {
@@ -79,7 +79,15 @@ func surplus(own []entry, limit int, used sets.Set[string]) []entry {
 	return unused
 }
 
-// remove deletes exactly the objects that were judged. One that has changed since runs the key again.
+// trim passes over an object that has changed since it was judged, which runs the key again.
+func (r *Reader) trim(ctx context.Context, doomed []entry) error {
+	if err := r.remove(ctx, doomed); !apierrors.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+// remove deletes exactly the objects that were judged.
 func (r *Reader) remove(ctx context.Context, doomed []entry) error {
 	for _, e := range doomed {
 		err := r.client.ControllerRevisions(e.Namespace).Delete(ctx, e.Name, metav1.DeleteOptions{

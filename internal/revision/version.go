@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
 // Version is one spec of a definition. It is stored as JSON, so a field can be added but never renamed.
@@ -31,6 +33,32 @@ func (v Version) confine(namespace, _ string) any {
 
 // Ordinal returns the N of a pin vN, and 0 for any other pin.
 func Ordinal(pin string) int64 { return numberIn("", "v", pin) }
+
+// Pin is what follows NAME@ to pin by the version's name. It is never taken for a number.
+func (v Version) Pin() string {
+	if Ordinal(v.Name) > 0 {
+		return v.Name[1:]
+	}
+	return v.Name
+}
+
+// Ambiguity says why a version's name does not pin it as written, or is empty.
+func (v Version) Ambiguity() string {
+	if Ordinal(v.Name) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%[1]s@%[2]s stands for the stored version of that number, not for spec.version %[2]q: pin this spec as %[1]s@%[3]s",
+		v.Definition.Name, v.Name, v.Pin())
+}
+
+// VersionOf returns what a definition says now. It shares memory with it.
+func VersionOf[T *v1alpha1.ComponentDefinition | *v1alpha1.TraitDefinition](definition T) Version {
+	if trait, ok := any(definition).(*v1alpha1.TraitDefinition); ok {
+		return Version{render.OfTrait(trait), trait.Spec.Version}
+	}
+	component := any(definition).(*v1alpha1.ComponentDefinition)
+	return Version{render.OfComponent(component), component.Spec.Version}
+}
 
 // Pin is what follows NAME@ to pin a number.
 func Pin(number int64) string { return "v" + strconv.FormatInt(number, 10) }
@@ -73,6 +101,16 @@ func (r *Reader) LoadVersion(ctx context.Context, kind render.Kind, definition m
 type Reuse struct {
 	// Of is the number of the version that has the name. It is 0 if that is no longer stored.
 	Of int64
+}
+
+// Describe says what has happened, and how to mend it.
+func (r *Reuse) Describe(v Version) string {
+	means := "nothing, since that spec is no longer stored"
+	if r.Of > 0 {
+		means = "that spec, " + Pin(r.Of)
+	}
+	return fmt.Sprintf("spec.version %q was given to an earlier spec, so %s@%s stands for %s: give this one a new spec.version",
+		v.Name, v.Definition.Name, v.Name, means)
 }
 
 // Reused returns nil unless v's name was given to another spec of the definition. The name then stays with the first.
@@ -155,7 +193,7 @@ func (s Versions) Trim(ctx context.Context, kind render.Kind, definition metav1.
 			}
 		}
 	}
-	return s.remove(ctx, surplus(own, keptVersions, used))
+	return s.trim(ctx, surplus(own, keptVersions, used))
 }
 
 // Drop deletes every version of a definition that is going.

@@ -1,0 +1,48 @@
+// Package definition is the controllers of ComponentDefinitions and TraitDefinitions.
+//
+//   - A definition is Ready if it compiles.
+//   - Each change of its spec is stored as a version that never changes, and that is kept while anything pins it.
+//   - It is not removed while an Application or a binding resolves to it, and works until it is.
+package definition
+
+import (
+	"context"
+
+	"github.com/trimtab-dev/trimtab/internal/charts"
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	componentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/componentdefinition"
+	traitinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/traitdefinition"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// ComponentController keeps ComponentDefinitions.
+var ComponentController = controller.Define("component-definition", func(ctx context.Context) (*controller.Controller, error) {
+	return newController(ctx, render.ComponentKind, componentinformer.Get(ctx),
+		func(d *v1alpha1.ComponentDefinition) *v1alpha1.DefinitionStatus { return &d.Status })
+})
+
+// TraitController keeps TraitDefinitions.
+var TraitController = controller.Define("trait-definition", func(ctx context.Context) (*controller.Controller, error) {
+	return newController(ctx, render.TraitKind, traitinformer.Get(ctx),
+		func(d *v1alpha1.TraitDefinition) *v1alpha1.DefinitionStatus { return &d.Status })
+})
+
+func newController[T definition.Object, L watch.Items[T]](ctx context.Context, kind render.Kind, informer watch.Source[L], status func(T) *v1alpha1.DefinitionStatus) (*controller.Controller, error) {
+	renderer, err := sandbox.For(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fetcher, err := charts.New(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return controller.New[T](ctx, informer, &keeper[T]{
+		kind: kind, status: status, renderer: renderer, charts: fetcher,
+		versions: revision.Versions{Reader: revision.NewReader(ctx)}, users: definition.NewUsers(ctx, kind),
+	}, controller.FinalizerName("trimtab.dev/in-use"))
+}

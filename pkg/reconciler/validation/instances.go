@@ -1,0 +1,234 @@
+package validation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+
+	"github.com/trimtab-dev/trimtab/internal/compose"
+	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/internal/settings"
+	"github.com/trimtab-dev/trimtab/pkg/admission"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	trimtabv1alpha1 "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
+	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
+	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
+)
+
+// instances checks Applications and bindings.
+type instances struct {
+	templates
+	resolver     *definition.Resolver
+	stored       *revision.Reader
+	settings     watch.Setting[settings.Settings]
+	applications watch.Lister[*v1alpha1.Application]
+	bindings     watch.Lister[*v1alpha1.ApplicationBinding]
+	client       trimtabv1alpha1.ApplicationsGetter
+	server       discovery.ServerVersionInterface
+	version      atomic.Pointer[string]
+}
+
+func newInstances(ctx context.Context) (c *instances, err error) {
+	c = &instances{
+		resolver: definition.NewResolver(ctx), stored: revision.NewReader(ctx),
+		applications: watch.For(ctx, applicationinformer.Get(ctx)), bindings: watch.For(ctx, bindinginformer.Get(ctx)),
+		client: client.Get(ctx).TrimtabV1alpha1(), server: kubeclient.Get(ctx).Discovery(),
+	}
+	if c.templates, err = newTemplates(ctx); err != nil {
+		return nil, err
+	}
+	c.settings, err = settings.Watch(ctx)
+	return c, err
+}
+
+func (c *instances) application(ctx context.Context, app *v1alpha1.Application) findings {
+	old, _ := admission.Old(ctx, app)
+	return confirmed(ctx, func(live bool) (f findings) {
+		c.checkAccount(ctx, &f, app, old)
+		if err := compose.Validate(app.Name, app.Spec.Components); err != nil {
+			f.refuse("%v", err)
+			return f
+		}
+		content, err := revision.Freeze(app, c.lookup(ctx, &f, app.Namespace, live))
+		if err != nil {
+			f.refuse("%v", err)
+			return f
+		}
+		c.checkComponents(ctx, &f, content, app.Namespace, func(name string) bool {
+			// Its definition has changed under it, which must not block the mending of another.
+			return old != nil && equality.Semantic.DeepEqual(component(old, name), component(app, name))
+		})
+		c.checkFollowers(ctx, &f, app)
+		return f
+	})
+}
+
+func component(app *v1alpha1.Application, name string) *v1alpha1.Component {
+	if i := slices.IndexFunc(app.Spec.Components, func(c v1alpha1.Component) bool { return c.Name == name }); i >= 0 {
+		return &app.Spec.Components[i]
+	}
+	return nil
+}
+
+// checkAccount passes an Application that only selects in its own namespace, since that acts as nobody.
+func (c *instances) checkAccount(ctx context.Context, f *findings, app, old *v1alpha1.Application) {
+	acts := func(a *v1alpha1.Application) bool {
+		return len(a.Spec.Components) > 0 || len(a.Spec.Namespaces) > 0 || a.Spec.ClusterScoped
+	}
+	err := c.settings.Get(ctx).ServiceAccounts.Check(cmp.Or(app.Spec.ServiceAccountName, "default"))
+	switch {
+	case err == nil || !acts(app) && app.Spec.ServiceAccountName == "":
+	case old != nil && acts(old) && old.Spec.ServiceAccountName == app.Spec.ServiceAccountName:
+		f.warn("spec.serviceAccountName: %v", err)
+	default:
+		f.refuse("spec.serviceAccountName: %v", err)
+	}
+}
+
+// checkFollowers only warns, since an Application and its bindings cannot change at once.
+func (c *instances) checkFollowers(ctx context.Context, f *findings, app *v1alpha1.Application) {
+	bindings, _ := c.bindings.List(ctx, app.Namespace, nil)
+	for _, b := range bindings {
+		if b.Spec.Application != app.Name || b.Spec.Revision != "" || b.DeletionTimestamp != nil {
+			continue
+		}
+		if _, err := compose.Override(app.Spec.Components, b); err != nil {
+			f.warn("ApplicationBinding %s stays as it is until it is mended: %v", b.Name, err)
+		}
+	}
+}
+
+func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding) findings {
+	return confirmed(ctx, func(live bool) (f findings) {
+		if _, ok := revision.Number(b.Spec.Application, b.Spec.Revision); !ok && b.Spec.Revision != "" {
+			f.refuse("spec.revision: %q is not the name of a revision of Application %q, such as %s",
+				b.Spec.Revision, b.Spec.Application, revision.Name(b.Spec.Application, 1))
+			return f
+		}
+		lookup := c.lookup(ctx, &f, b.Namespace, live)
+		app, base, err := c.base(ctx, b, lookup, live)
+		if err != nil {
+			f.warn("the overrides were not checked: %v", err)
+			return f
+		}
+		components, err := compose.Override(base.Spec.Components, b)
+		if err == nil {
+			err = compose.Validate(b.Name, components)
+		}
+		var content revision.Content
+		if err == nil {
+			content, err = revision.Bind(base, app, b, components, c.keptBy(ctx, b, lookup))
+		}
+		if err != nil {
+			f.refuse("%v", err)
+			return f
+		}
+		c.checkComponents(ctx, &f, content, b.Namespace, func(name string) bool {
+			// What the binding does not touch is the Application's fault.
+			return !slices.ContainsFunc(b.Spec.Overrides, func(o v1alpha1.Override) bool { return o.Component == name })
+		})
+		return f
+	})
+}
+
+// base returns what a binding's overrides apply to.
+func (c *instances) base(ctx context.Context, b *v1alpha1.ApplicationBinding, lookup revision.Lookup, live bool) (app *v1alpha1.Application, base revision.Content, err error) {
+	if app, err = c.applications.Get(ctx, b.Namespace, b.Spec.Application); live || apierrors.IsNotFound(err) {
+		app, err = c.client.Applications(b.Namespace).Get(ctx, b.Spec.Application, metav1.GetOptions{})
+	}
+	switch {
+	case err != nil:
+	case b.Spec.Revision != "":
+		base, err = c.stored.LoadRevision(ctx, app, b.Spec.Revision)
+	default:
+		base, err = revision.Freeze(app, lookup)
+	}
+	return app, base, err
+}
+
+// keptBy prefers the definitions that a binding keeps for as long as its pin stays.
+func (c *instances) keptBy(ctx context.Context, b *v1alpha1.ApplicationBinding, lookup revision.Lookup) revision.Lookup {
+	return func(kind render.Kind, typ string) (render.Definition, error) {
+		if desired := b.Status.Desired; b.Spec.Revision != "" && desired.Revision == b.Spec.Revision {
+			previous, _ := c.stored.Load(ctx, b.Namespace, desired.Name)
+			if kept, ok := previous.Definitions[kind][typ]; ok {
+				return kept, nil
+			}
+		}
+		return lookup(kind, typ)
+	}
+}
+
+// lookup warns of a type that it cannot resolve, and gives a definition with no name for it.
+func (c *instances) lookup(ctx context.Context, f *findings, namespace string, live bool) revision.Lookup {
+	resolver := c.resolver
+	if live {
+		resolver = resolver.Live()
+	}
+	return func(kind render.Kind, typ string) (render.Definition, error) {
+		d, err := resolver.Resolve(ctx, namespace, kind, typ)
+		if err != nil {
+			f.warn("the properties of type %q were not checked: %v", typ, err)
+			return render.Definition{}, nil
+		}
+		return d, nil
+	}
+}
+
+// checkComponents checks each component whose definition is known. The faults of an excused one are warnings.
+func (c *instances) checkComponents(ctx context.Context, f *findings, content revision.Content, namespace string, excused func(component string) bool) {
+	if len(content.Spec.Components) == 0 {
+		return
+	}
+	components, err := compose.Requests(content, compose.Where{Namespace: namespace, ClusterVersion: c.clusterVersion(ctx)})
+	if err != nil {
+		f.refuse("%v", err)
+		return
+	}
+	for _, component := range components {
+		request := component.Request
+		if request.Component.Definition.Name == "" {
+			continue
+		}
+		request.Traits = slices.DeleteFunc(request.Traits, func(t render.Use) bool { return t.Definition.Name == "" })
+		err := c.evaluate(ctx, request.Component.Definition, func(chart []byte) error {
+			withChart := request
+			withChart.Chart = chart
+			return c.renderer.Check(ctx, withChart)
+		})
+		switch reason := reasonOf(err); {
+		case err == nil:
+		case reason != render.InvalidProperties && reason != render.TraitNotAllowed && reason != render.Refused:
+			f.warn("component %q was not checked: %v", request.Name, err)
+		case excused(request.Name):
+			f.warn("%v", err)
+		default:
+			f.refuse("%v", err)
+		}
+	}
+}
+
+// clusterVersion is this cluster's, or empty while it does not say.
+func (c *instances) clusterVersion(ctx context.Context) string {
+	if c.version.Load() == nil {
+		_ = inTime(ctx, func() error {
+			info, err := c.server.ServerVersion()
+			if err == nil {
+				c.version.Store(&info.GitVersion)
+			}
+			return err
+		})
+	}
+	return *cmp.Or(c.version.Load(), new(""))
+}
