@@ -27,6 +27,7 @@ func Controller() stack.Program {
 		Process: sharedmain.Process{Name: "trimtab-controller", Namespace: stack.Namespace, Flags: flags},
 		Definitions: []controller.Definition{
 			application.Controller,
+			binding.Controller,
 			sigapp.Controller(sigApps),
 			definition.ComponentController,
 			definition.TraitController,
