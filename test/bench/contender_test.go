@@ -85,6 +85,7 @@ func (c contender) start(t testing.TB, on *cluster, mode probe.Mode) *process {
 	p := &process{t: t, log: log.Name()}
 	p.stdin, err = cmd.StdinPipe()
 	check(t, err)
+	cmd.Cancel, cmd.WaitDelay = p.stdin.Close, 10*time.Second
 	stdout, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())

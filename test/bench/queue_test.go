@@ -16,7 +16,7 @@ func runKeys(b *testing.B, p *process, keys, rounds int) {
 	}
 	b.ReportMetric(float64(after.Took)/float64(n), "ns/op")
 	b.ReportMetric(float64(after.CPU-before.CPU)/float64(n), "cpu-ns/op")
-	b.ReportMetric(float64(after.Allocations-before.Allocations)/float64(n), "allocs/op")
+	b.ReportMetric(float64(after.Allocations-before.Allocations)/float64(n), "allocations")
 }
 
 // BenchmarkDispatch takes keys from enqueue through a reconcile that does nothing, with default logging, a Prometheus
