@@ -121,6 +121,17 @@ func (j *job) address(i id) string {
 	return i.kind.Group + "/" + i.kind.Kind + "/" + i.namespace + "/" + i.name + "/" + j.cluster
 }
 
+// isAddress is text == j.address(i), for every child of every run, without building the address.
+func (j *job) isAddress(text string, i id) bool {
+	for _, part := range [...]string{i.kind.Group, i.kind.Kind, i.namespace, i.name} {
+		if len(text) <= len(part) || text[len(part)] != '/' || text[:len(part)] != part {
+			return false
+		}
+		text = text[len(part)+1:]
+	}
+	return text == j.cluster
+}
+
 // annotations are those that tie an object to this job's owner and set.
 func (j *job) annotations(i id) map[string]string {
 	return map[string]string{
@@ -133,7 +144,7 @@ func (j *job) annotations(i id) map[string]string {
 // controls it now.
 func (j *job) setOf(i id, obj metav1.Object) string {
 	m := markOf(obj)
-	if m.uid != j.owner.uid || m.controller != j.scope.Name || m.address != j.address(i) {
+	if m.uid != j.owner.uid || m.controller != j.scope.Name || !j.isAddress(m.address, i) {
 		return ""
 	}
 	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && controller.UID != j.owner.uid {

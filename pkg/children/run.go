@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
@@ -52,7 +53,7 @@ type job struct {
 	def              *definition
 	state            *state
 	owner            owner
-	selector         labels.Selector
+	selector         *caches.Selection
 	cluster, account string
 	conn             *kube.Cluster
 
@@ -119,7 +120,7 @@ func (st *state) newJob(def *definition, cluster string) (*job, error) {
 	j := &job{
 		family: f, def: def, state: st, cluster: cluster,
 		owner:     owner{kind, obj.GetNamespace(), obj.GetName(), obj.GetUID(), terminating(obj)},
-		selector:  labels.SelectorFromValidatedSet(labels.Set{f.label: string(obj.GetUID())}),
+		selector:  caches.SelectLabel(f.label, string(obj.GetUID())),
 		finalizer: slices.Contains(obj.GetFinalizers(), f.key),
 	}
 	// Without the finalizer, the garbage collector would delete what the annotation asks to leave.

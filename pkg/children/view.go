@@ -128,7 +128,7 @@ func (j *job) read(ctx context.Context, key viewKey, namespace string) (v *view,
 			return nil, nil, err
 		}
 		v = j.open(key, false)
-		if objs, err = caches.List[kube.Object](ctx, v.cache, loop.ReaderFrom(ctx), namespace, j.selector); !errors.Is(err, caches.ErrStopped) {
+		if objs, err = caches.ListSelected[kube.Object](ctx, v.cache, loop.ReaderFrom(ctx), namespace, j.selector); !errors.Is(err, caches.ErrStopped) {
 			break
 		}
 	}

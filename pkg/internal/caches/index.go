@@ -10,22 +10,51 @@ import (
 )
 
 // multimap holds sets of dependencies, and no empty set.
-type multimap[K comparable] map[K]map[*dependency]struct{}
+type multimap[K comparable] map[K]dependencySet
+
+// dependencySet keeps one member inline, since most objects have one reader.
+type dependencySet struct {
+	one  *dependency
+	more map[*dependency]struct{}
+}
+
+func (s dependencySet) all(yield func(*dependency) bool) {
+	if s.one != nil && !yield(s.one) {
+		return
+	}
+	for d := range s.more {
+		if !yield(d) {
+			return
+		}
+	}
+}
 
 func (m multimap[K]) add(key K, d *dependency) multimap[K] {
 	if m == nil {
 		m = multimap[K]{}
 	}
-	if m[key] == nil {
-		m[key] = map[*dependency]struct{}{}
+	s := m[key]
+	switch {
+	case s.one == nil:
+		s.one = d
+	case s.more == nil:
+		s.more = map[*dependency]struct{}{d: {}}
+	default:
+		s.more[d] = struct{}{}
 	}
-	m[key][d] = struct{}{}
+	m[key] = s
 	return m
 }
 
 func (m multimap[K]) remove(key K, d *dependency) {
-	if delete(m[key], d); len(m[key]) == 0 {
+	s := m[key]
+	if delete(s.more, d); s.one == d {
+		s.one = nil
+	}
+	if s.one == nil && len(s.more) == 0 {
 		delete(m, key)
+	} else {
+		m[key] = s
 	}
 }
 
@@ -40,7 +69,7 @@ type readerIndex struct {
 }
 
 func (x *readerIndex) add(d *dependency) {
-	if d.selector == nil {
+	if d.selection == nil {
 		x.byName = x.byName.add(d.name, d)
 		return
 	}
@@ -52,23 +81,23 @@ func (x *readerIndex) add(d *dependency) {
 		shapes = map[string]multimap[string]{}
 		x.byLabels[d.name.Namespace] = shapes
 	}
-	for _, value := range d.shape.values {
-		shapes[d.shape.keys] = shapes[d.shape.keys].add(value, d)
+	for _, value := range d.selection.values {
+		shapes[d.selection.keys] = shapes[d.selection.keys].add(value, d)
 	}
 }
 
 func (x *readerIndex) remove(d *dependency) {
 	delete(x.refused, d)
-	if d.selector == nil {
+	if d.selection == nil {
 		x.byName.remove(d.name, d)
 		return
 	}
 	shapes := x.byLabels[d.name.Namespace]
-	for _, value := range d.shape.values {
-		shapes[d.shape.keys].remove(value, d)
+	for _, value := range d.selection.values {
+		shapes[d.selection.keys].remove(value, d)
 	}
-	if len(shapes[d.shape.keys]) == 0 {
-		delete(shapes, d.shape.keys)
+	if len(shapes[d.selection.keys]) == 0 {
+		delete(shapes, d.selection.keys)
 	}
 	if len(shapes) == 0 {
 		delete(x.byLabels, d.name.Namespace)
@@ -78,7 +107,7 @@ func (x *readerIndex) remove(d *dependency) {
 // affected returns those who read the object by name, and those whose selector it matches or matched.
 func (x *readerIndex) affected(name cache.ObjectName, before, after kube.Object) []*dependency {
 	var found []*dependency
-	for d := range x.byName[name] {
+	for d := range x.byName[name].all {
 		found = append(found, d)
 	}
 	if len(x.byLabels) == 0 {
@@ -88,15 +117,15 @@ func (x *readerIndex) affected(name cache.ObjectName, before, after kube.Object)
 	for _, namespace := range slices.Compact([]string{name.Namespace, ""}) {
 		for keys, byValue := range x.byLabels[namespace] {
 			if value, ok := valueOf(keys, is); ok && after != nil {
-				for d := range byValue[value] {
-					if d.selector.Matches(is) {
+				for d := range byValue[value].all {
+					if d.selection.selector.Matches(is) {
 						found = append(found, d)
 					}
 				}
 			}
 			if value, ok := valueOf(keys, was); ok && before != nil {
-				for d := range byValue[value] {
-					if d.selector.Matches(was) && (after == nil || !d.selector.Matches(is)) {
+				for d := range byValue[value].all {
+					if d.selection.selector.Matches(was) && (after == nil || !d.selection.selector.Matches(is)) {
 						found = append(found, d)
 					}
 				}
@@ -109,14 +138,14 @@ func (x *readerIndex) affected(name cache.ObjectName, before, after kube.Object)
 func (x *readerIndex) all() []*dependency {
 	var found []*dependency
 	for _, set := range x.byName {
-		for d := range set {
+		for d := range set.all {
 			found = append(found, d)
 		}
 	}
 	for _, shapes := range x.byLabels {
 		for _, byValue := range shapes {
 			for _, set := range byValue {
-				for d := range set {
+				for d := range set.all {
 					found = append(found, d)
 				}
 			}

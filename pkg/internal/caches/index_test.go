@@ -15,7 +15,7 @@ import (
 )
 
 func listing(namespace string, selector labels.Selector) *dependency {
-	return &dependency{query: query{name: cache.ObjectName{Namespace: namespace}}, selector: selector, shape: shapeOf(selector)}
+	return &dependency{query: query{name: cache.ObjectName{Namespace: namespace}}, selection: &Selection{selector, selector.String(), shapeOf(selector)}}
 }
 
 func TestTheIndexAgreesWithMatchingEverySelector(t *testing.T) {
@@ -54,7 +54,7 @@ func TestTheIndexAgreesWithMatchingEverySelector(t *testing.T) {
 		name, before, after := cache.ObjectName{Namespace: pick("", "one"), Name: "n"}, object(), object()
 		want, got := map[*dependency]int{}, map[*dependency]int{}
 		for _, d := range all {
-			matches := func(obj kube.Object) bool { return obj != nil && d.selector.Matches(labels.Set(obj.GetLabels())) }
+			matches := func(obj kube.Object) bool { return obj != nil && d.selection.selector.Matches(labels.Set(obj.GetLabels())) }
 			if (d.name.Namespace == "" || d.name.Namespace == name.Namespace) && (matches(before) || matches(after)) {
 				want[d] = 1
 			}

@@ -31,7 +31,7 @@ type part struct {
 	nextSurvey, lastSurvey *sharedSurvey
 
 	indexMu sync.Mutex
-	indexes map[string]bool
+	indexes []labelIndex
 }
 
 // location is what an informer asks the server for.

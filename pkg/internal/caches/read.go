@@ -47,24 +47,28 @@ func List[T kube.Object](ctx context.Context, c *Cache, r *Reader, namespace str
 	if _, selectable := selector.Requirements(); !selectable {
 		return nil, nil
 	}
-	d := r.depend(query{cache: c, name: cache.ObjectName{Namespace: namespace}, list: true, text: selector.String()}, selector)
+	text := selector.String()
+	s := r.selection(query{cache: c, name: cache.ObjectName{Namespace: namespace}, list: true, text: text})
+	if s == nil {
+		s = &Selection{selector, text, shapeOf(selector)}
+	}
+	return ListSelected[T](ctx, c, r, namespace, s)
+}
+
+// ListSelected is [List] for a selector that several reads share.
+func ListSelected[T kube.Object](ctx context.Context, c *Cache, r *Reader, namespace string, s *Selection) ([]T, error) {
+	d := r.depend(query{cache: c, name: cache.ObjectName{Namespace: namespace}, list: true, text: s.text}, s)
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
-	var s shape
-	if d != nil {
-		s = d.shape
-	} else {
-		s = shapeOf(selector)
-	}
 	var found []T
 	for _, p := range c.parts {
-		for _, item := range p.candidates(namespace, s) {
+		for _, item := range p.candidates(namespace, s.shape) {
 			obj, ok := item.(T)
 			if !ok {
 				return nil, fmt.Errorf("the cache of %s holds %T, not %T", c.Name(), item, obj)
 			}
-			if (namespace == "" || obj.GetNamespace() == namespace) && selector.Matches(labels.Set(obj.GetLabels())) {
+			if (namespace == "" || obj.GetNamespace() == namespace) && s.selector.Matches(labels.Set(obj.GetLabels())) {
 				found = append(found, obj)
 			}
 		}
@@ -141,7 +145,11 @@ func (p *part) candidates(namespace string, s shape) []any {
 		var found []any
 		for _, value := range s.values {
 			items, _ := indexer.ByIndex(index, namespace+value)
-			found = append(found, items...)
+			if found == nil {
+				found = items
+			} else {
+				found = append(found, items...)
+			}
 		}
 		return found
 	}
@@ -153,19 +161,28 @@ func (p *part) candidates(namespace string, s shape) []any {
 	return indexer.List()
 }
 
+type labelIndex struct {
+	namespaced bool
+	keys, name string
+}
+
 // labelIndex names the index over a shape's keys, adding it on first use.
 func (p *part) labelIndex(namespaced bool, keys string) (string, bool) {
 	if keys == "" {
 		return "", false
 	}
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	i := slices.IndexFunc(p.indexes, func(x labelIndex) bool { return x.namespaced == namespaced && x.keys == keys })
+	if i >= 0 {
+		return p.indexes[i].name, true
+	}
+	if len(p.indexes) >= maxLabelIndexes {
+		return "", false
+	}
 	name := "labels:" + keys
 	if namespaced {
 		name = "namespace," + name
-	}
-	p.indexMu.Lock()
-	defer p.indexMu.Unlock()
-	if p.indexes[name] || len(p.indexes) >= maxLabelIndexes {
-		return name, p.indexes[name]
 	}
 	err := p.informer.AddIndexers(cache.Indexers{name: func(item any) ([]string, error) {
 		obj := item.(kube.Object)
@@ -181,9 +198,6 @@ func (p *part) labelIndex(namespaced bool, keys string) (string, bool) {
 	if err != nil {
 		return "", false
 	}
-	if p.indexes == nil {
-		p.indexes = map[string]bool{}
-	}
-	p.indexes[name] = true
+	p.indexes = append(p.indexes, labelIndex{namespaced, keys, name})
 	return name, true
 }

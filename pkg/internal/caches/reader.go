@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
@@ -26,11 +25,17 @@ type Reader struct {
 	// Owner is woken, with no lock of this package held.
 	Owner interface{ Wake(Change) }
 
-	mu           sync.Mutex
-	open         bool
-	run          uint64
-	dependencies map[query]*dependency
+	mu   sync.Mutex
+	open bool
+	run  uint64
+	// dependencies are in the order of their first reads. Runs tend to repeat it, so next is tried first.
+	dependencies []*dependency
+	next         int
+	// index exists only past maxScanned, since a map takes several times the memory of a few dependencies.
+	index map[query]*dependency
 }
+
+const maxScanned = 32
 
 // query identifies a dependency: on a signal, on an object, or on a list in name.Namespace.
 type query struct {
@@ -43,9 +48,9 @@ type query struct {
 
 type dependency struct {
 	query
-	reader   *Reader
-	selector labels.Selector
-	shape    shape
+	reader *Reader
+	// selection is nil unless the query is a list.
+	selection *Selection
 	// run is the last one that made this read.
 	run uint64
 }
@@ -54,7 +59,7 @@ type dependency struct {
 func (r *Reader) Begin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open = true
+	r.open, r.next = true, 0
 	r.run++
 }
 
@@ -63,11 +68,15 @@ func (r *Reader) End() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open = false
-	for q, d := range r.dependencies {
+	r.dependencies = slices.DeleteFunc(r.dependencies, func(d *dependency) bool {
 		if d.run != r.run {
-			delete(r.dependencies, q)
+			delete(r.index, d.query)
 			d.unregister()
 		}
+		return d.run != r.run
+	})
+	if len(r.dependencies) <= maxScanned {
+		r.index = nil
 	}
 }
 
@@ -78,7 +87,7 @@ func (r *Reader) Drop() {
 }
 
 // depend renews or adds a dependency. It returns nil if the read is not tracked, or the cache has stopped.
-func (r *Reader) depend(q query, selector labels.Selector) *dependency {
+func (r *Reader) depend(q query, selection *Selection) *dependency {
 	if r == nil {
 		return nil
 	}
@@ -87,22 +96,56 @@ func (r *Reader) depend(q query, selector labels.Selector) *dependency {
 	if !r.open {
 		return nil
 	}
-	d, ok := r.dependencies[q]
-	if !ok {
-		d = &dependency{query: q, reader: r, selector: selector}
-		if selector != nil {
-			d.shape = shapeOf(selector)
-		}
+	d := r.find(q)
+	if d == nil {
+		d = &dependency{query: q, reader: r, selection: selection}
 		if !d.register() {
 			return nil
 		}
-		if r.dependencies == nil {
-			r.dependencies = map[query]*dependency{}
-		}
-		r.dependencies[q] = d
+		r.add(d)
 	}
 	d.run = r.run
 	return d
+}
+
+// selection returns what an earlier run prepared for a list, or nil.
+func (r *Reader) selection(q query) *Selection {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := r.next
+	d := r.find(q)
+	if r.next = next; d == nil {
+		return nil
+	}
+	return d.selection
+}
+
+func (r *Reader) find(q query) *dependency {
+	i := r.next
+	if i >= len(r.dependencies) || r.dependencies[i].query != q {
+		if r.index != nil {
+			return r.index[q]
+		}
+		if i = slices.IndexFunc(r.dependencies, func(d *dependency) bool { return d.query == q }); i < 0 {
+			return nil
+		}
+	}
+	r.next = i + 1
+	return r.dependencies[i]
+}
+
+func (r *Reader) add(d *dependency) {
+	if r.dependencies = append(r.dependencies, d); r.index != nil {
+		r.index[d.query] = d
+	} else if len(r.dependencies) > maxScanned {
+		r.index = make(map[query]*dependency, len(r.dependencies))
+		for _, d := range r.dependencies {
+			r.index[d.query] = d
+		}
+	}
 }
 
 func (d *dependency) register() bool {
@@ -135,8 +178,8 @@ func (r *Reader) Describe() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	described := make([]string, 0, len(r.dependencies))
-	for q := range r.dependencies {
-		described = append(described, q.String())
+	for _, d := range r.dependencies {
+		described = append(described, d.query.String())
 	}
 	slices.Sort(described)
 	return described

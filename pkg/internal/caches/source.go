@@ -116,7 +116,7 @@ func typedClient(cluster *kube.Cluster, spec *Spec) (*rest.RESTClient, error) {
 		config.APIPath = "/api"
 	}
 	if kube.BuiltIn(spec.Example) {
-		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+		config.AcceptContentTypes = kube.AcceptProtobuf
 	} else {
 		config.NegotiatedSerializer = codecsFor(spec)
 	}
