@@ -38,7 +38,10 @@ type Cluster struct {
 	// REST speaks JSON and takes absolute paths, such as those of [Resource.Path].
 	REST rest.Interface
 
-	closed    atomic.Bool
+	closed atomic.Bool
+	// discovering maps each group and version to a channel that is full while it is being asked about.
+	discovering sync.Map
+
 	mu        sync.RWMutex
 	resources map[schema.GroupVersionKind]Resource
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,6 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
+
+// turnWait is how long a discovery waits for another of the same group and version, which may be hanging.
+const turnWait = time.Second
 
 // Object is any Kubernetes object.
 type Object interface {
@@ -92,15 +96,28 @@ func (notServed) Unwrap() error { return &meta.NoKindMatchError{} }
 // Resource resolves a kind. It asks only about that group and version, so a broken aggregated API affects no other,
 // and remembers only what it found, so a CRD that is installed later is seen.
 func (c *Cluster) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
-	if resource, ok := c.known(kind); ok {
-		return resource, nil
-	}
-	return c.discover(ctx, kind)
+	return c.resolve(ctx, kind, true)
 }
 
 // Current is Resource for those who rely on Status. It asks again after [Cluster.Doubt].
 func (c *Cluster) Current(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
-	if resource, ok := c.known(kind); ok && !resource.doubted {
+	return c.resolve(ctx, kind, false)
+}
+
+func (c *Cluster) resolve(ctx context.Context, kind schema.GroupVersionKind, despiteDoubt bool) (Resource, error) {
+	if resource, ok := c.known(kind); ok && (despiteDoubt || !resource.doubted) {
+		return resource, nil
+	}
+	// Caches and workers start together, and one reply tells of every kind of a group and version.
+	stored, _ := c.discovering.LoadOrStore(kind.GroupVersion(), make(chan struct{}, 1))
+	turn := stored.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-time.After(turnWait):
+	case <-ctx.Done():
+	}
+	if resource, ok := c.known(kind); ok && (despiteDoubt || !resource.doubted) {
 		return resource, nil
 	}
 	return c.discover(ctx, kind)
