@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
@@ -53,15 +52,18 @@ func (j *job) do(ctx context.Context, r ref, request *rest.Request) ([]byte, err
 
 // send is do for a request whose reply is the child.
 func (j *job) send(ctx context.Context, r ref, request *rest.Request) (kube.Object, error) {
-	body, err := j.do(ctx, r, request)
-	if err != nil {
-		return nil, err
-	}
 	var obj kube.Object = &unstructured.Unstructured{}
 	if example := j.examples[r.resource.GroupVersion().WithKind(r.kind.Kind)]; example != nil {
 		obj = emptyLike(example)
 	}
-	if kjson.Unmarshal(body, obj) != nil {
+	if kube.BuiltIn(obj) {
+		request.SetHeader("Accept", kube.AcceptProtobuf)
+	}
+	body, err := j.do(ctx, r, request)
+	if err != nil {
+		return nil, err
+	}
+	if kube.Decode(body, obj) != nil {
 		return nil, fmt.Errorf("the server's reply is no %s that fits %T", r.kind.Kind, obj)
 	}
 	return j.slim(obj), nil

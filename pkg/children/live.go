@@ -6,7 +6,6 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
@@ -110,11 +109,11 @@ func judge(obj kube.Object, kind schema.GroupVersionKind) (h Health) {
 	h = Health{metav1.ConditionUnknown, "Progressing", "its status cannot be read"}
 	// kstatus asserts the types of some fields, and a custom resource may hold anything.
 	defer func() { _ = recover() }()
-	converted, err := convert(obj, &unstructured.Unstructured{}, kind)
+	converted, err := essence(obj, kind)
 	if err != nil {
 		return h
 	}
-	result, err := status.Compute(converted.(*unstructured.Unstructured))
+	result, err := status.Compute(converted)
 	if err != nil {
 		return h
 	}

@@ -1,9 +1,11 @@
 package children
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
+	"sync"
 )
 
 // dropUnset removes from encoded, which is the JSON of v, what Go writes for fields that were never set. Applying those
@@ -15,7 +17,7 @@ func dropUnset(v reflect.Value, encoded any, builtIn bool) {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
-	if !v.IsValid() || reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[json.Marshaler]()) {
+	if !v.IsValid() || layoutOf(v.Type()).custom {
 		return
 	}
 	switch encoded := encoded.(type) {
@@ -41,24 +43,57 @@ func dropUnset(v reflect.Value, encoded any, builtIn bool) {
 }
 
 func dropUnsetFields(v reflect.Value, encoded object, builtIn bool) {
-	for field, value := range v.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous {
-			dropUnset(value, encoded, builtIn)
+	for _, field := range layoutOf(v.Type()).fields {
+		if field.name == "" {
+			dropUnset(v.Field(field.index), encoded, builtIn)
 			continue
 		}
-		if name == "" {
-			name = field.Name
-		}
-		item, present := encoded[name]
-		if !present || !field.IsExported() {
+		item, present := encoded[field.name]
+		if !present {
 			continue
 		}
-		optional := strings.Contains(options, "omitempty") || builtIn && value.Kind() == reflect.String
+		value := v.Field(field.index)
+		optional := field.omitEmpty || builtIn && value.Kind() == reflect.String
 		if item == nil || optional && value.IsZero() {
-			delete(encoded, name)
+			delete(encoded, field.name)
 		} else {
 			dropUnset(value, item, builtIn)
 		}
 	}
+}
+
+// layout is how a Go type is written as JSON.
+type layout struct {
+	// custom is set for a type that writes itself.
+	custom bool
+	fields []fieldLayout
+}
+
+type fieldLayout struct {
+	index int
+	// name is empty for an embedded struct, whose fields are written inline.
+	name      string
+	omitEmpty bool
+}
+
+// layouts maps each reflect.Type to its *layout, since reading tags costs more than the rest of dropUnset.
+var layouts sync.Map
+
+func layoutOf(t reflect.Type) *layout {
+	if known, ok := layouts.Load(t); ok {
+		return known.(*layout)
+	}
+	l := &layout{custom: reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())}
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "" && field.Anonymous {
+				l.fields = append(l.fields, fieldLayout{index: field.Index[0]})
+			} else if field.IsExported() {
+				l.fields = append(l.fields, fieldLayout{field.Index[0], cmp.Or(name, field.Name), strings.Contains(options, "omitempty")})
+			}
+		}
+	}
+	layouts.Store(t, l)
+	return l
 }

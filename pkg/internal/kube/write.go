@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -123,15 +122,6 @@ func decodeReply(contentType string, body []byte) (r reply, ok bool) {
 	}
 	r.Metadata = replyMetadata{m.Name, m.UID, m.ResourceVersion, m.Labels, m.Finalizers, m.DeletionTimestamp, m.DeletionGracePeriodSeconds}
 	return r, true
-}
-
-func unwrapProtobuf(body []byte) (raw []byte, kind string, ok bool) {
-	body, ok = bytes.CutPrefix(body, []byte("k8s\x00"))
-	var envelope runtime.Unknown
-	if !ok || envelope.Unmarshal(body) != nil {
-		return nil, "", false
-	}
-	return envelope.Raw, envelope.Kind, true
 }
 
 // deleteIsDryRun looks in the body, where a delete carries its options.
