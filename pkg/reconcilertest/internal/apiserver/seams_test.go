@@ -100,6 +100,14 @@ deletionGracePeriodSeconds: 0, resourceVersion: "9"}}`), w)
 	}
 }
 
+func TestClustersDifferInTheUIDOfKubeSystem(t *testing.T) {
+	identity := func(seed uint64) types.UID {
+		namespaces := clientOf(apiserver.New(apiserver.Options{Seed: seed}), apiserver.Client{}).CoreV1().Namespaces()
+		return must(namespaces.Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})).UID
+	}
+	same(t, "under another seed", false, identity(1) == identity(2))
+}
+
 func TestNamesAndUIDsDependOnTheSeedNotOnOtherRequests(t *testing.T) {
 	create := func(seed uint64, prefixes ...string) map[string]types.UID {
 		maps := clientOf(apiserver.New(apiserver.Options{Seed: seed}), apiserver.Client{}).CoreV1().ConfigMaps("default")

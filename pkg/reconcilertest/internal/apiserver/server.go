@@ -57,6 +57,12 @@ func New(opts Options) *Server {
 		dependents:  map[types.UID]sets.Set[key]{},
 	}
 	for _, e := range initialNamespaces() {
+		if e.key == namespaceKey("kube-system") {
+			// Its UID is how programs tell one cluster from another.
+			obj := e.obj.DeepCopy()
+			obj.SetUID(s.newUID(e.key))
+			e = newEntry(e.res, obj)
+		}
 		s.objects[namespaces][e.key] = e
 		s.version = e.version
 	}
