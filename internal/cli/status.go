@@ -25,10 +25,12 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show Applications as trees, with the reason beside whatever is not ready",
-		Long: `Show an Application of trimtab.dev or app.k8s.io, or all in the namespace.
+		Long: `Show an Application of trimtab.dev or app.k8s.io, or all in the namespace,
+with its components, its bindings, their clusters and any rollout.
 
 If both kinds have the name, write trimtab.dev/NAME or app.k8s.io/NAME.
-Exits with 0 if all are ready, 1 if one is not, and 2 if they cannot be read.`,
+Exits with 0 if all Applications and their bindings are ready, 1 if one is not,
+and 2 if they cannot be read.`,
 		Example: "  trimtab status shop\n  trimtab status shop --wait --timeout 2m\n  trimtab status -A -o mermaid",
 		Args:    atMostOneName,
 	}

@@ -16,18 +16,22 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
-// application holds what is shown of either kind. They spell alike what they share.
+// application holds what is shown of either kind, and of a binding. They spell alike what they share.
 type application struct {
 	Spec struct {
 		Descriptor v1alpha1.Descriptor `json:"descriptor"`
 		Info       []v1beta1.InfoItem  `json:"info"`
+		Placement  string              `json:"placement"`
 	} `json:"spec"`
 	Status struct {
-		ObservedGeneration int64             `json:"observedGeneration"`
-		Conditions         []condition       `json:"conditions"`
-		ComponentsReady    string            `json:"componentsReady"`
-		Members            []v1alpha1.Member `json:"members"`
-		Components         []v1alpha1.Member `json:"components"`
+		ObservedGeneration int64                      `json:"observedGeneration"`
+		Conditions         []condition                `json:"conditions"`
+		ComponentsReady    string                     `json:"componentsReady"`
+		Members            []v1alpha1.Member          `json:"members"`
+		Components         []v1alpha1.Member          `json:"components"`
+		Desired            v1alpha1.Snapshot          `json:"desired"`
+		CurrentRevision    string                     `json:"currentRevision"`
+		Clusters           []v1alpha1.ClusterDelivery `json:"clusters"`
 	} `json:"status"`
 }
 
@@ -38,7 +42,7 @@ type condition struct {
 	Message string                 `json:"message"`
 }
 
-// describe turns an Application into a node, from the object alone.
+// describe turns an Application or a binding into a node, from the object alone.
 func describe(obj *unstructured.Unstructured) Node {
 	node := Node{Group: obj.GroupVersionKind().Group, Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	var app application
@@ -53,6 +57,8 @@ func describe(obj *unstructured.Unstructured) Node {
 		}
 	}
 	app.judge(obj, &node)
+	node.Placement, node.Revision = app.Spec.Placement, revisions(app.Status.CurrentRevision, "desired", app.Status.Desired.Revision)
+	node.Clusters = clusters(app.Status.Clusters)
 	for _, c := range app.Status.Conditions {
 		if c.remarkable(node.Group) && !strings.Contains(node.Message, c.Message) {
 			node.Conditions = append(node.Conditions, fmt.Sprintf("%s=%s: %s", c.Type, c.Status, c.Message))
@@ -60,7 +66,7 @@ func describe(obj *unstructured.Unstructured) Node {
 	}
 	for _, m := range slices.Concat(app.Status.Members, app.Status.Components) {
 		node.Members = append(node.Members, Node{
-			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name,
+			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name, Component: m.Component, Cluster: m.Cluster,
 			Status: cmp.Or(health.Status(m.Status), health.Unknown), Message: m.Message,
 		})
 	}

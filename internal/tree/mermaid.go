@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -16,31 +17,41 @@ const mermaidClasses = `  classDef ready fill:#d9f2dd,stroke:#2e7d32,color:#000
 // Mermaid draws trees as one flowchart, with one box for each object. Text from
 // the cluster appears only in quoted labels, and never as syntax.
 func Mermaid(applications []Node) string {
-	c := chart{ids: map[identity]int{}, drawn: map[int]bool{}}
+	c := chart{ids: map[boxKey]int{}, drawn: map[int]bool{}}
 	c.WriteString("flowchart LR\n")
 	// An Application's own tree says more of it than its mention as a member.
 	for i := range applications {
-		c.box(&applications[i], "")
+		c.box(&applications[i], "", 0)
 	}
 	for i := range applications {
-		c.members(&applications[i])
+		c.members(&applications[i], c.box(&applications[i], "", 0), "")
 	}
 	return c.String() + mermaidClasses
 }
 
 type chart struct {
 	strings.Builder
-	ids map[identity]int
+	ids map[boxKey]int
 	// drawn holds the Applications whose members have been drawn.
 	drawn map[int]bool
 }
 
-func (c *chart) box(n *Node, parentNamespace string) int {
-	if id, ok := c.ids[n.identity()]; ok {
+// boxKey tells apart what has a name only within its parent, and objects of one name in different clusters.
+type boxKey struct {
+	identity
+	parent int
+}
+
+func (c *chart) box(n *Node, parentNamespace string, parent int) int {
+	key := boxKey{identity: n.identity()}
+	if n.remote() || n.Group == "" && (n.Kind == componentKind || n.Kind == canaryKind || n.Kind == clusterKind) {
+		key.parent = parent
+	}
+	if id, ok := c.ids[key]; ok {
 		return id
 	}
 	id, class := len(c.ids), "unready"
-	c.ids[n.identity()] = id
+	c.ids[key] = id
 	switch n.Status {
 	case health.Ready:
 		class = "ready"
@@ -55,20 +66,22 @@ func (c *chart) box(n *Node, parentNamespace string) int {
 	return id
 }
 
-func (c *chart) members(n *Node) {
-	id := c.ids[n.identity()]
+func (c *chart) members(n *Node, id int, parentNamespace string) {
+	branches, namespace := n.branches(), cmp.Or(n.Namespace, parentNamespace)
 	if !c.drawn[id] && n.Collapsed == "" {
 		c.drawn[id] = true
-		for i := range n.Members {
-			member := c.box(&n.Members[i], n.Namespace)
+		for i := range branches {
+			member := c.box(&branches[i], namespace, id)
 			fmt.Fprintf(c, "  n%d --> n%d\n", id, member)
 		}
 		if n.Unlisted > 0 {
 			fmt.Fprintf(c, "  n%d -.-> more%d[\"%s\"]\n", id, id, n.unlisted())
 		}
 	}
-	for i := range n.Members {
-		c.members(&n.Members[i])
+	for i := range branches {
+		if len(branches[i].branches()) > 0 || branches[i].Unlisted > 0 {
+			c.members(&branches[i], c.box(&branches[i], namespace, id), namespace)
+		}
 	}
 }
 

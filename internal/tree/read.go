@@ -77,6 +77,11 @@ func (r *Reader) Read(ctx context.Context) (View, error) {
 	for i := range view.Applications {
 		walk.expand(ctx, &view.Applications[i], map[identity]bool{}, 0)
 	}
+	omitted, err := r.attach(ctx, view.Applications)
+	if err != nil {
+		return View{}, err
+	}
+	view.Warnings = append(view.Warnings, omitted...)
 	return view, nil
 }
 

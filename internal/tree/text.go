@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -32,18 +33,18 @@ func (d *drawing) node(n *Node, parentNamespace, branch, indent string) {
 		head += " (not expanded: " + n.Collapsed + ")"
 	}
 	d.line(branch + head)
-	trunk := "   "
-	if len(n.Members) > 0 || n.Unlisted > 0 {
+	trunk, branches := "   ", n.branches()
+	if len(branches) > 0 || n.Unlisted > 0 {
 		trunk = "│  "
 	}
 	for _, detail := range n.details() {
 		d.line(indent + trunk + detail)
 	}
-	for i := range n.Members {
-		if i == len(n.Members)-1 && n.Unlisted == 0 {
-			d.node(&n.Members[i], n.Namespace, indent+"└─ ", indent+"   ")
+	for i := range branches {
+		if i == len(branches)-1 && n.Unlisted == 0 {
+			d.node(&branches[i], cmp.Or(n.Namespace, parentNamespace), indent+"└─ ", indent+"   ")
 		} else {
-			d.node(&n.Members[i], n.Namespace, indent+"├─ ", indent+"│  ")
+			d.node(&branches[i], cmp.Or(n.Namespace, parentNamespace), indent+"├─ ", indent+"│  ")
 		}
 	}
 	if n.Unlisted > 0 {
@@ -55,7 +56,7 @@ func (n *Node) unlisted() string {
 	return fmt.Sprintf("and %d more that the status does not list", n.Unlisted)
 }
 
-// details are the labelled lines under an Application. Prose is folded into one line each.
+// details are the labelled lines under a node. Prose is folded into one line each.
 func (n *Node) details() (lines []string) {
 	add := func(label string, parts ...string) {
 		if words := strings.Fields(strings.Join(parts, " ")); len(words) > 0 {
@@ -70,6 +71,9 @@ func (n *Node) details() (lines []string) {
 	add("type", n.Descriptor.Type)
 	add("version", n.Descriptor.Version)
 	add("description", n.Descriptor.Description)
+	add("placement", n.Placement)
+	add("revision", n.Revision)
+	add("progress", n.Progress)
 	contacts("owner", n.Descriptor.Owners)
 	contacts("maintainer", n.Descriptor.Maintainers)
 	for _, link := range n.Descriptor.Links {

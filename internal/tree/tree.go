@@ -12,7 +12,8 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
-// Node is an Application or one of its members. Its text is untrusted.
+// Node is an Application, or something under it: a member, a component, a binding, a cluster or a rollout.
+// Its text is untrusted.
 type Node struct {
 	Group     string        `json:"group,omitempty"`
 	Kind      string        `json:"kind"`
@@ -21,8 +22,22 @@ type Node struct {
 	Status    health.Status `json:"status"`
 	// Message says why it is not ready.
 	Message string `json:"message,omitempty"`
+	// Component made the member, in Cluster.
+	Component string `json:"component,omitempty"`
+	Cluster   string `json:"cluster,omitempty"`
+	// Revision is what an Application, a binding or a cluster runs, with any other that it is on its way to.
+	Revision string `json:"revision,omitempty"`
+	// Progress is a rollout's.
+	Progress string `json:"progress,omitempty"`
+	// Components are a cluster's.
+	Components []Node `json:"components,omitempty"`
 
-	// The rest is set for Applications only.
+	// The rest is set for Applications and bindings only.
+
+	Placement string `json:"placement,omitempty"`
+	Rollouts  []Node `json:"rollouts,omitempty"`
+	Clusters  []Node `json:"clusters,omitempty"`
+	Bindings  []Node `json:"bindings,omitempty"`
 
 	// Stale means that the status is missing or describes an earlier spec.
 	Stale           bool                `json:"stale,omitempty"`
@@ -47,13 +62,17 @@ type Info struct {
 // View is one reading of the Applications that a query names.
 type View struct {
 	Applications []Node
-	// Warnings name the kinds of Application that could not be read.
+	// Warnings name the kinds that could not be read.
 	Warnings []string
 }
 
-// Ready reports whether there are Applications and all are ready.
+// Ready reports whether there are Applications and all are ready, with their bindings.
 func (v View) Ready() bool {
-	return len(v.Applications) > 0 && !slices.ContainsFunc(v.Applications, func(n Node) bool { return n.Status != health.Ready })
+	return len(v.Applications) > 0 && !slices.ContainsFunc(v.Applications, unready)
+}
+
+func unready(n Node) bool {
+	return n.Status != health.Ready || slices.ContainsFunc(n.Bindings, unready)
 }
 
 type identity struct{ group, kind, namespace, name string }

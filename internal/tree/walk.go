@@ -45,7 +45,7 @@ func (w *walk) expand(ctx context.Context, app *Node, seen map[identity]bool, de
 		if app.Group == sigApps.Group {
 			w.explain(ctx, member, app.Namespace)
 		}
-		if resource, ok := member.applicationResource(); ok {
+		if resource, ok := member.applicationResource(); ok && !member.remote() {
 			w.descend(ctx, member, resource, seen, depth+1)
 		}
 	}
@@ -74,7 +74,9 @@ func (w *walk) descend(ctx context.Context, member *Node, resource schema.GroupV
 			member.Collapsed = err.Error()
 			return
 		}
+		made := *member
 		*member = describe(obj)
+		member.Component, member.Cluster = made.Component, made.Cluster
 		w.nested += len(member.Members)
 		w.expand(ctx, member, seen, depth)
 	}
