@@ -116,10 +116,6 @@ func BenchmarkDrift(b *testing.B) {
 	for b.Loop() {
 		took = append(took, drift())
 	}
-	report(b, took)
-}
-
-func report(b *testing.B, took []time.Duration) {
 	slices.Sort(took)
 	b.ReportMetric(float64(took[len(took)/2].Milliseconds()), "median-ms")
 	b.ReportMetric(float64(took[len(took)-1].Milliseconds()), "worst-ms")
