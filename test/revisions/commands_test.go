@@ -63,7 +63,7 @@ func historyAndRollback(r *rig) {
 	}
 
 	// A spec that makes no revision is undone by returning to the newest.
-	r.apply(app("shop", "typo", "{}"))
+	r.apply(app("shop", "typo", "{text: two}"))
 	r.trimtab("rollback shop", 0, "rolled back to shop-v4")
 	r.await("Application", "shop", "spec.components", "type:page@v1")
 }

@@ -116,6 +116,11 @@ func TestDefinitions(t *testing.T) {
 		},
 		Expect: rt.Expectations{rt.Absent(web(system, 1, ""), stored(system, 1)), rt.Has(stored("a", 1), stored("b", 1))},
 	}, {
+		Name:   "nothing holds up the deletion of the system namespace",
+		Given:  rt.Objects{web(system, 1, ""), app("b", "blog", "web")},
+		Steps:  rt.Steps{rt.Delete(web(system, 1, "")), rt.Has(web(system, 1, "")), rt.Delete(rt.YAML(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + system + `}}`))},
+		Expect: rt.Expectations{rt.Absent(web(system, 1, ""))},
+	}, {
 		Name:  "names a few users, and is still versioned",
 		Given: crowd,
 		Steps: rt.Steps{rt.Delete(web("a", 1, "")), rt.Apply(web("a", 2, ""))},
