@@ -108,7 +108,7 @@ func (r *run) remembered(cluster string) (members []membership.Member) {
 func (r *run) hold(ctx context.Context, p *Problem) (Report, error) {
 	observe := func(ctx context.Context, s site) result {
 		out := result{ClusterDelivery: r.before(s.name)}
-		out.Components = nil
+		out.Components, out.Routed = nil, false
 		if out.Status == "" {
 			r.observe(ctx, s, &out)
 		} else {

@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -74,35 +73,53 @@ func (out *result) located() *Problem {
 	return &p
 }
 
+// short reports whether a cluster is being given anything but the desired snapshot.
+func short(clusters []v1alpha1.ClusterDelivery, desired v1alpha1.Snapshot) bool {
+	return slices.ContainsFunc(clusters, func(c v1alpha1.ClusterDelivery) bool { return c.Snapshot != desired || c.Canary.Name != "" })
+}
+
 func (r *run) heldBack(clusters []v1alpha1.ClusterDelivery) *Problem {
-	if !slices.ContainsFunc(clusters, func(c v1alpha1.ClusterDelivery) bool { return c.Snapshot != r.Delivery.Desired || c.Canary.Name != "" }) {
+	if !short(clusters, r.Delivery.Desired) {
 		return nil
 	}
 	return waitf(reasonRollout, "ApplicationDeployment %s has not rolled out revision %s in full: trimtab rollout status %[1]s -n %[3]s",
 		r.plan.Governor(), r.Delivery.Desired.Revision, r.namespace)
 }
 
-// bounded shares what status may hold among the clusters. Components that are not ready are the last to be left out.
+// bounded shares what status may hold among the clusters.
 func bounded(clusters []v1alpha1.ClusterDelivery) []v1alpha1.ClusterDelivery {
 	messages := 0
 	for i := range clusters {
 		c := &clusters[i]
+		c.Components = telling(c.Components, maxListedComponents/len(clusters))
 		if c.Message != "" {
 			if messages++; messages > maxClusterMessages {
-				c.Message = ""
-			}
-		}
-		if share := maxListedComponents / len(clusters); len(c.Components) > share {
-			ready := func(s v1alpha1.ComponentStatus) int {
-				if s.Status == v1alpha1.MemberReady {
-					return 1
+				c.Message, c.Components = "", slices.Clone(c.Components)
+				for j := range c.Components {
+					c.Components[j].Message = ""
 				}
-				return 0
 			}
-			c.Components = slices.SortedStableFunc(slices.Values(c.Components), func(a, b v1alpha1.ComponentStatus) int {
-				return cmp.Compare(ready(a), ready(b))
-			})[:share]
 		}
 	}
 	return clusters
+}
+
+// telling returns about share components, the unready ones first. It never drops the first unready canary, nor the first
+// other unready one, since a rollout is gated on them.
+func telling(components []v1alpha1.ComponentStatus, share int) []v1alpha1.ComponentStatus {
+	if len(components) <= share {
+		return components
+	}
+	var first, unready, ready []v1alpha1.ComponentStatus
+	for _, c := range components {
+		switch {
+		case c.Status == v1alpha1.MemberReady:
+			ready = append(ready, c)
+		case slices.ContainsFunc(first, func(f v1alpha1.ComponentStatus) bool { return f.Canary == c.Canary }):
+			unready = append(unready, c)
+		default:
+			first = append(first, c)
+		}
+	}
+	return slices.Concat(first, unready, ready)[:max(share, len(first))]
 }

@@ -151,10 +151,23 @@ func (d *Deliverer) Deliver(ctx context.Context, in Instance, desired v1alpha1.S
 
 // Hold changes nothing, since cause keeps the owner from having a desired snapshot. It reports the cause and what runs.
 // A cause that a retry may mend is returned instead.
+//
+// Only a rollout of the last desired snapshot goes on, or it could not take traffic off a bad canary.
 func (d *Deliverer) Hold(ctx context.Context, in Instance, cause error) (Report, error) {
 	r, p := d.begin(in), problemOf(cause)
 	if p == nil {
 		return r.unknown(cause)
+	}
+	if last := r.stored.Desired; last.Name != "" {
+		plan, err := d.planner.Plan(ctx, in.Owner, in.Delivery)
+		if err != nil {
+			return r.unknown(err)
+		}
+		if plan.Governor() != "" && (plan.ID() != r.stored.ObservedPlan || short(r.stored.Clusters, last)) {
+			report, err := d.Deliver(ctx, in, last)
+			r.mark(ctx, p)
+			return report, err
+		}
 	}
 	return r.hold(ctx, p)
 }
@@ -175,7 +188,6 @@ func (d *Deliverer) Withdraw(ctx context.Context, in Instance) (Report, error) {
 func (r *run) unknown(err error) (Report, error) {
 	if r.Delivery.Desired != r.stored.Desired {
 		r.condition(Pending(reasonProgressing, "revision %s is not applied yet", r.Delivery.Desired.Revision))
-		Summarize(r.Status)
 	}
 	return Report{}, err
 }

@@ -141,26 +141,17 @@ func isSecret(u *unstructured.Unstructured) bool {
 	return u.GetKind() == "Secret" && u.GetAPIVersion() == "v1"
 }
 
-// visible returns what a status template may read of an object: no managedFields, and of a Secret only the keys.
+// visible keeps a Secret's data from leaving the process for a renderer.
 func visible(live *unstructured.Unstructured) *unstructured.Unstructured {
+	if !isSecret(live) {
+		return live
+	}
 	content := maps.Clone(live.Object)
-	if metadata, ok := content["metadata"].(map[string]any); ok {
-		metadata = maps.Clone(metadata)
-		delete(metadata, "managedFields")
-		content["metadata"] = metadata
-	}
-	if data, ok := content["data"].(map[string]any); ok && isSecret(live) {
-		keys := make(map[string]any, len(data))
-		for key := range data {
-			keys[key] = withheld
-		}
-		content["data"] = keys
-	}
+	delete(content, "data")
 	return &unstructured.Unstructured{Object: content}
 }
 
 const (
-	// withheld is valid base64, for a template that decodes it.
 	withheld = "REDACTED"
 	// shortestSecret keeps values such as "1" from blanking every number.
 	shortestSecret = 4

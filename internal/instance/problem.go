@@ -109,9 +109,9 @@ func (r *run) condition(p *Problem) {
 }
 
 // Summarize gives Ready the reason why the components are not applied, which comes before any about their health. Call
-// it after marking the other conditions.
+// it last, however a run ends.
 func Summarize(status *duckv1.Status) {
-	if c := status.GetCondition(v1alpha1.ConditionComponentsApplied); c != nil && !c.IsTrue() {
+	if c := status.GetCondition(v1alpha1.ConditionComponentsApplied); c != nil && !c.IsTrue() && c.Reason != "" {
 		anyConditions.Manage(status).SetCondition(apis.Condition{Type: apis.ConditionReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	}
 }

@@ -28,7 +28,6 @@ type reconciler struct {
 // Reconcile runs an Application's components, and reports on them, its bindings and what it selects. Every read is
 // tracked, so a change to a definition, a member, the cluster's kinds or the ServiceAccount's rights runs it again.
 func (r *reconciler) Reconcile(ctx context.Context, app *v1alpha1.Application) error {
-	// Ready must not outlive a change of ComponentsApplied, however the run ends.
 	defer instance.Summarize(&app.Status.Status)
 	delivered, retry := r.deliver(ctx, app)
 	if !delivered.Known {

@@ -31,6 +31,7 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBindi
 		Owner: b, Status: &b.Status.Status, Delivery: &b.Status.Delivery, Members: b.Status.Members,
 		Application: b.Spec.Application, ServiceAccount: r.accountOf(ctx, b, app), Placement: b.Spec.Placement,
 	}
+	defer instance.Summarize(&b.Status.Status)
 	var desired v1alpha1.Snapshot
 	if err == nil {
 		desired, err = r.snapshot(ctx, app, b)
@@ -43,7 +44,6 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBindi
 	}
 	if report.Known {
 		markMembers(&b.Status, report.Members)
-		instance.Summarize(&b.Status.Status)
 	}
 	return err
 }
