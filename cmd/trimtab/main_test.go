@@ -57,7 +57,7 @@ func TestDemo(t *testing.T) {
 	if err := demo.Run(); err != nil {
 		t.Fatalf("%v\n%s%s", err, &demo.stdout, &demo.stderr)
 	}
-	for _, want := range []string{"Ready=False  2/3", "Ready=True  3/3", "annotation yunikorn.apache.org/queue=root.batch", "app-id=monthly-report", `controller="application"`} {
+	for _, want := range []string{"Ready=False  2/3", "Ready=True  3/3", "Service/wiki-web selects 1 of 3 pods", "production  api-v1  3 x api:1.0", "annotation yunikorn.apache.org/queue=root.batch", "app-id=monthly-report", `controller="application"`} {
 		if !strings.Contains(demo.stdout.String(), want) {
 			t.Errorf("the output lacks %q:\n%s", want, &demo.stdout)
 		}

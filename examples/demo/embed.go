@@ -10,7 +10,13 @@ var (
 	// Shop is an Application whose Deployment cannot start.
 	//go:embed 2-shop.yaml
 	Shop []byte
+	// Sites is a definition, and two Applications that use it.
+	//go:embed 3-sites.yaml
+	Sites []byte
+	// Environments is an Application with a binding for staging and one for production.
+	//go:embed 4-environments.yaml
+	Environments []byte
 	// Pod has only legacy labels.
-	//go:embed 3-pod.yaml
+	//go:embed 5-pod.yaml
 	Pod []byte
 )

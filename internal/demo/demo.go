@@ -54,6 +54,8 @@ func Run(ctx context.Context, s *stack.Stack, out io.Writer) (err error) {
 	}{
 		{"An Application gathers what its selector matches. Its Deployment's pods cannot start.", d.brokenShop},
 		{"The Deployment is mended, and the Application follows.", d.mendedShop},
+		{"Two Applications use one definition in one namespace, and each Service selects only its own pods.", d.twoInstances},
+		{"One Application runs as staging and as production, which is pinned and so ignores a new image.", d.environments},
 		{"A pod with only legacy labels gains their annotations at admission.", d.newPod},
 		{"A pod from before Trimtab ran gains its annotation from the reconciler.", d.oldPod},
 		{"Every controller reports the same metrics.", d.metrics},
