@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,10 +12,17 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// maxReply bounds the memory that one reply of a tenant's server can take.
-const maxReply = 128 << 20
+// These bound the memory that one reply of a tenant's server can take. A Status may quote a whole object.
+const (
+	maxReply  = 128 << 20
+	maxStatus = 4 << 20
+)
 
 var errRedirect = errors.New("it answered with a redirect, which is never followed")
 
@@ -97,8 +105,21 @@ func (g *gate) RoundTrip(req *http.Request) (*http.Response, error) {
 	} else {
 		body = http.MaxBytesReader(nil, body, maxReply)
 	}
-	resp.Body = &reply{body, finish}
+	if resp.Body = (&reply{body, finish}); resp.StatusCode >= http.StatusBadRequest {
+		keepOnlyStatus(resp)
+	}
 	return resp, nil
+}
+
+// keepOnlyStatus empties a refusal that is no Kubernetes Status, which client-go would quote in errors and logs.
+func keepOnlyStatus(resp *http.Response) {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxStatus))
+	_ = resp.Body.Close()
+	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, &schema.GroupVersionKind{Version: "v1"}, nil)
+	if _, ok := decoded.(*metav1.Status); !ok {
+		body = nil
+	}
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 }
 
 // expect counts a request as overdue from overdueAfter until answered is called.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
+	"github.com/trimtab-dev/trimtab/internal/settings"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
@@ -50,6 +51,8 @@ type link struct {
 	transport http.RoundTripper
 	dialer    *connrotation.Dialer
 	warnings  rest.WarningHandlerWithContext
+	// hosts is asked before each probe, since a link that no run uses any more would never learn of a change.
+	hosts func(context.Context) settings.Allowed
 
 	state *watch.Value[state]
 	began time.Time
@@ -68,7 +71,7 @@ type link struct {
 }
 
 // newLink makes no request, and holds nothing until it is started.
-func newLink(ctx context.Context, name string, kubeconfig []byte) (*link, error) {
+func newLink(ctx context.Context, name string, kubeconfig []byte, hosts func(context.Context) settings.Allowed) (*link, error) {
 	config, err := watch.ReadKubeconfig(ctx, kubeconfig)
 	if err != nil {
 		return nil, err
@@ -81,8 +84,8 @@ func newLink(ctx context.Context, name string, kubeconfig []byte) (*link, error)
 	l := &link{
 		name: name, digest: sha256.Sum256(kubeconfig), server: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path},
 		dialer:   connrotation.NewDialer((&net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}).DialContext),
-		warnings: config.WarningHandlerWithContext,
-		state:    watch.NewValue("the cluster of Target "+name, connecting), current: connecting,
+		warnings: config.WarningHandlerWithContext, hosts: hosts,
+		state: watch.NewValue("the cluster of Target "+name, connecting), current: connecting,
 		probed: make(chan struct{}), nudges: make(chan struct{}, 1), endSession: func() {},
 	}
 	config.Dial = l.dialer.DialContext

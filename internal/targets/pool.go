@@ -183,14 +183,14 @@ func (p *Pool) link(ctx context.Context, target *v1alpha1.Target, cleaning bool)
 	case err != nil:
 		return nil, err
 	case l == nil || l.digest != sha256.Sum256(kubeconfig):
-		if l, err = newLink(ctx, target.Name, kubeconfig); err != nil {
+		if l, err = newLink(ctx, target.Name, kubeconfig, p.hosts); err != nil {
 			p.links.drop(target.UID)
 			return nil, unavailable("KubeconfigRefused", "Secret %s: %v", target.Spec.KubeconfigSecretRef.Name, err)
 		}
 	}
-	if err := p.settings.Get(ctx).TargetHosts.CheckURL(l.server); err != nil {
+	if problem := l.forbidden(ctx); problem != nil {
 		p.links.drop(target.UID)
-		return nil, unavailable("HostNotAllowed", "the host %v", err)
+		return nil, problem
 	}
 	l, added := p.links.put(target.UID, l)
 	if added {
@@ -201,6 +201,8 @@ func (p *Pool) link(ctx context.Context, target *v1alpha1.Target, cleaning bool)
 	}
 	return l, nil
 }
+
+func (p *Pool) hosts(ctx context.Context) settings.Allowed { return p.settings.Get(ctx).TargetHosts }
 
 // links are those of a whole process.
 type links struct {

@@ -23,6 +23,9 @@ var (
 // probe reads the kube-system namespace, which takes working credentials and storage, and then the version.
 func (l *link) probe(ctx context.Context) (Sighting, *Unavailable) {
 	seen := Sighting{Server: strings.TrimSuffix(l.server.String(), "/")}
+	if problem := l.forbidden(ctx); problem != nil {
+		return seen, problem
+	}
 	var namespace metav1.PartialObjectMetadata
 	refusal, problem := l.ask(ctx, "api/v1/namespaces/"+metav1.NamespaceSystem, &namespace)
 	switch {
@@ -45,6 +48,13 @@ func (l *link) probe(ctx context.Context) (Sighting, *Unavailable) {
 	}
 	seen.Version = version.GitVersion
 	return seen, nil
+}
+
+func (l *link) forbidden(ctx context.Context) *Unavailable {
+	if err := l.hosts(ctx).CheckURL(l.server); err != nil {
+		return unavailable("HostNotAllowed", "the host %v", err)
+	}
+	return nil
 }
 
 func (l *link) notKubernetes() *Unavailable {

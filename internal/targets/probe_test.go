@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
@@ -13,7 +14,20 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/trimtab-dev/trimtab/internal/settings"
 )
+
+func hosts(pattern string) func(context.Context) settings.Allowed {
+	return func(context.Context) settings.Allowed { return settings.Allowed{Patterns: []string{pattern}} }
+}
+
+func answer(code int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(code)
+		_, _ = io.WriteString(w, body)
+	}
+}
 
 // linkTo serves handler on loopback, and returns a link to it that trusts its certificate or not.
 func linkTo(t *testing.T, trusted bool, handler http.HandlerFunc) *link {
@@ -26,7 +40,7 @@ func linkTo(t *testing.T, trusted bool, handler http.HandlerFunc) *link {
 		authority = base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	}
 	l, err := newLink(t.Context(), "east", fmt.Appendf(nil, `{apiVersion: v1, kind: Config, contexts: [{name: a, context: {cluster: a}}],
-  clusters: [{name: a, cluster: {server: %q, certificate-authority-data: %q}}]}`, server.URL, authority))
+  clusters: [{name: a, cluster: {server: %q, certificate-authority-data: %q}}]}`, server.URL, authority), hosts("127.0.0.1"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,12 +49,6 @@ func linkTo(t *testing.T, trusted bool, handler http.HandlerFunc) *link {
 }
 
 func TestProbeQuotesOnlyAStatus(t *testing.T) {
-	answer := func(code int, body string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			w.WriteHeader(code)
-			_, _ = io.WriteString(w, body)
-		}
-	}
 	var followed atomic.Bool
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))
 	defer other.Close()
@@ -68,6 +76,30 @@ func TestProbeQuotesOnlyAStatus(t *testing.T) {
 	}
 	if followed.Load() {
 		t.Error("a redirect was followed")
+	}
+}
+
+func TestProbeStopsOnceItsHostIsNotAllowed(t *testing.T) {
+	l := linkTo(t, true, func(http.ResponseWriter, *http.Request) { t.Error("the server was asked") })
+	l.hosts = hosts("other.invalid")
+	if _, problem := l.probe(t.Context()); problem == nil || problem.Reason != "HostNotAllowed" {
+		t.Errorf("want HostNotAllowed, got %v", problem)
+	}
+}
+
+func TestGatePassesOnlyAStatusAsARefusal(t *testing.T) {
+	const status = `{"kind": "Status", "apiVersion": "v1", "message": "no"}`
+	for body, want := range map[string]string{status: status, "private": "", `{"kind": "Pod", "message": "private"}`: ""} {
+		l := linkTo(t, true, answer(http.StatusBadGateway, body))
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, l.server.String(), nil)
+		resp, err := (&gate{l, t.Context()}).RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := io.ReadAll(resp.Body)
+		if _ = resp.Body.Close(); err != nil || string(got) != want {
+			t.Errorf("for %s: want %q, got %q and %v", body, want, got, err)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package remoteresource
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,21 +77,17 @@ func observe(ctx context.Context, cluster *watch.Cluster, manifest *unstructured
 	// For a kind that is not served, the read below says so, and waits for it.
 	switch namespaced, err := cluster.Namespaced(ctx, kind); {
 	case err != nil && !meta.IsNoMatchError(err):
-		return nil, withoutBody(err)
+		return nil, err
 	case namespaced:
 		namespace = manifest.GetNamespace()
 		options = append(options, watch.Namespaces(namespace))
 	}
-	var seen *sight
-	var err error
 	if kind.GroupKind() == secretKind {
-		seen, err = look(ctx, watch.Metadata(ctx, kind, options...), namespace, name, func(obj *metav1.PartialObjectMetadata) *sight {
+		return look(ctx, watch.Metadata(ctx, kind, options...), namespace, name, func(obj *metav1.PartialObjectMetadata) *sight {
 			return &sight{Result: health.OfMetadata(obj)}
 		})
-	} else {
-		seen, err = look(ctx, watch.Unstructured(ctx, kind, options...), namespace, name, sightOf)
 	}
-	return seen, withoutBody(err)
+	return look(ctx, watch.Unstructured(ctx, kind, options...), namespace, name, sightOf)
 }
 
 func look[T reconciler.Object](ctx context.Context, informer watch.Informer[T], namespace, name string, judge func(T) *sight) (*sight, error) {
@@ -104,12 +99,4 @@ func look[T reconciler.Object](ctx context.Context, informer watch.Informer[T], 
 		return nil, err
 	}
 	return judge(obj), nil
-}
-
-// withoutBody drops the text of a reply that is no Kubernetes Status, which client-go quotes.
-func withoutBody(err error) error {
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsUnexpectedServerError(err) {
-		return fmt.Errorf("the server answered %d", refusal.ErrStatus.Code)
-	}
-	return err
 }
