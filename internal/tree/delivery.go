@@ -63,6 +63,10 @@ func (n *Node) branches() []Node {
 		})
 		return taken
 	}
+	// A binding that is also a member is drawn once, in full.
+	take(func(m Node) bool {
+		return !m.remote() && slices.ContainsFunc(n.Bindings, func(b Node) bool { return b.identity() == m.identity() })
+	})
 	branches := slices.Concat(n.Rollouts, n.Components)
 	for _, cluster := range n.Clusters {
 		inside := func(m Node) bool { return cmp.Or(m.Cluster, v1alpha1.LocalCluster) == cluster.Name }

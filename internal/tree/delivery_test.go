@@ -20,7 +20,8 @@ func TestDeliveriesAreDrawnUnderTheirOwners(t *testing.T) {
 	}
 	apps := []Node{describe(object("Application", "shop", "", `"True"`, `currentRevision: shop-v2, desired: {revision: shop-v2},
   clusters: [{name: local, status: Ready, components: [{name: web, status: Ready}]}],
-  members: [{kind: ConfigMap, namespace: prod, name: chosen, status: Ready}, {kind: Service, namespace: prod, name: web, component: web, status: Ready}]`))}
+  members: [{group: trimtab.dev, kind: ApplicationBinding, namespace: prod, name: live, status: InProgress},
+    {kind: ConfigMap, namespace: prod, name: chosen, status: Ready}, {kind: Service, namespace: prod, name: web, component: web, status: Ready}]`))}
 	join(apps, []*unstructured.Unstructured{
 		object("ApplicationBinding", "stranger", "application: other", `"True"`, ""),
 		object("ApplicationBinding", "live", "application: shop, placement: regions", `Unknown, message: rolling out`, `
