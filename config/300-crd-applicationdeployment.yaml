@@ -104,6 +104,13 @@ spec:
                   Traffic runs both revisions side by side in each wave, and moves requests over in steps. By default a wave's
                   objects are updated in place.
                 properties:
+                  existingRoute:
+                    description: |-
+                      ExistingRoute is the name of an HTTPRoute that is managed elsewhere, in the namespace that the components go to.
+                      Only the backends of its rules that lead to a canary's Service are changed, and they are put back afterwards.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                   route:
                     description: Route is the name of an HTTPRoute that the components
                       render. By default it is all of them.
@@ -144,6 +151,9 @@ spec:
                 required:
                 - steps
                 type: object
+                x-kubernetes-validations:
+                - message: set at most one of route and existingRoute
+                  rule: '!has(self.route) || !has(self.existingRoute)'
               waves:
                 description: |-
                   Waves move the clusters in batches, each once those before it are healthy. If clusters are left after the last
@@ -205,6 +215,33 @@ spec:
               attempt:
                 description: Attempt identifies this rollout of Candidate.
                 type: string
+              borrowed:
+                description: Borrowed are the existing routes that may name a canary.
+                  Each is listed until it has been put back.
+                items:
+                  description: BorrowedRoute is an HTTPRoute that is managed elsewhere.
+                  properties:
+                    cluster:
+                      description: Cluster is a Target's name, or "local".
+                      type: string
+                    name:
+                      description: Name is the route's.
+                      type: string
+                    namespace:
+                      description: Namespace is the route's.
+                      type: string
+                    serviceAccountName:
+                      description: ServiceAccountName is who writes it in this cluster,
+                        even once the Application has gone.
+                      type: string
+                  required:
+                  - cluster
+                  - name
+                  - namespace
+                  - serviceAccountName
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               candidate:
                 description: Candidate is what is being rolled out, or was rolled
                   back.
@@ -294,6 +331,10 @@ spec:
                   - type
                   type: object
                 type: array
+              existingRoute:
+                description: ExistingRoute is spec.traffic.existingRoute as it was
+                  then.
+                type: string
               healthySince:
                 description: HealthySince is when the present traffic step last became
                   healthy.

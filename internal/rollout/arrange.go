@@ -60,12 +60,12 @@ func (p Plan) Arrange(cluster string, primary, canary []render.Component) ([]ren
 }
 
 func (p Plan) steers(a address) bool {
-	return a.kind == routeKind && (p.route == "" || p.route == a.name)
+	return a.kind == routeKind && !p.borrows && (p.route == "" || p.route == a.name)
 }
 
 // check finds at the first stage whatever would stop a later one.
 func (p Plan) check(both *pair) error {
-	routed := false
+	routed := p.borrows
 	for _, revision := range []objects{both.stable, both.candidate} {
 		for a, u := range revision {
 			if p.steers(a) {
@@ -78,14 +78,14 @@ func (p Plan) check(both *pair) error {
 	}
 	switch {
 	case !routed && p.route != "":
-		return render.Errorf(reasonNoRoute, "the components do not render an HTTPRoute named %s, and no other can be steered: "+
-			"move it into a k8s-objects component, or change spec.traffic of ApplicationDeployment %s", p.route, p.governor)
+		return render.Errorf(reasonNoRoute, "the components do not render an HTTPRoute named %s: if it is managed elsewhere, "+
+			"name it in spec.traffic.existingRoute of ApplicationDeployment %s", p.route, p.governor)
 	case !routed:
-		return render.Errorf(reasonNoRoute, "the components render no HTTPRoute: add one, or remove spec.traffic from ApplicationDeployment %s", p.governor)
+		return render.Errorf(reasonNoRoute, "the components render no HTTPRoute: add one, or name one in spec.traffic.existingRoute of ApplicationDeployment %s", p.governor)
 	}
 	var taken []string
 	for a := range both.copied {
-		if a.name = canaryName(a.name); both.stable[a] != nil || both.candidate[a] != nil {
+		if a.name = CanaryName(a.name); both.stable[a] != nil || both.candidate[a] != nil {
 			taken = append(taken, a.kind.Kind+" "+a.name)
 		}
 	}

@@ -218,6 +218,8 @@ func TestWeights(t *testing.T) {
 			"{name: web, port: 80, weight: 240}, {name: web-canary, port: 8080, weight: 60}, {name: other, port: 80, weight: 100}"},
 		{"{name: web, port: 80, weight: 1000000}, {name: other, weight: 0}",
 			"{name: web, port: 80, weight: 800000}, {name: web-canary, port: 8080, weight: 200000}, {name: other, weight: 0}"},
+		{"{name: web, port: 80, weight: 90}, {name: other, weight: 10}",
+			"{name: web, port: 80, weight: 72}, {name: web-canary, port: 8080, weight: 18}, {name: other, weight: 10}"},
 		{"{name: web, namespace: elsewhere}, {name: web, kind: Bucket}", "{name: web, namespace: elsewhere}, {name: web, kind: Bucket}"},
 	} {
 		r := route("web", "{backendRefs: ["+tc[0]+"]}")

@@ -46,7 +46,7 @@ func (m *machine) rollBack() bool {
 	if m.moved || !m.answered || len(left) > 0 {
 		m.say(v1alpha1.RolloutRollingBack, s.Rollback.Reason, "rolling %s back to %s: %s; %s",
 			Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, waiting)
-		m.judge()
+		m.markFailed()
 		return false
 	}
 	m.resetDeadline()
@@ -56,12 +56,12 @@ func (m *machine) rollBack() bool {
 	}
 	m.say(v1alpha1.RolloutRolledBack, s.Rollback.Reason, "%s was rolled back to %s: %s; deploy another revision, or: %s",
 		Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, m.command("retry"))
-	m.judge()
+	m.markFailed()
 	return false
 }
 
-// judge makes a rollback a failure, unless something else is to follow it.
-func (m *machine) judge() {
+// markFailed makes a rollback a failure, unless something else is to follow it.
+func (m *machine) markFailed() {
 	if !m.outdated() {
 		m.Ready = corev1.ConditionFalse
 	}
@@ -92,15 +92,15 @@ func (m *machine) stepBack(c v1alpha1.ClusterRollout, overdue bool) (next v1alph
 	case !m.answered || report == nil:
 		return c, ""
 	case c.Stage == v1alpha1.StageRestoring:
-		why = obstacle(c, report)
+		why = m.owner.obstacle(c)
 		// A healthy canary keeps the traffic from a sick primary, unless the primary is the only way to what is wanted.
-		serving := obstacle(v1alpha1.ClusterRollout{Stage: v1alpha1.StageCanary}, report) == ""
+		serving := judge(v1alpha1.ClusterRollout{Stage: v1alpha1.StageCanary}, report) == ""
 		if why == "" || overdue && (!serving || m.outdated()) {
 			return to(v1alpha1.StageDraining, 0)
 		}
 		return c, "the canary keeps the traffic while " + why
 	}
-	if why = obstacle(v1alpha1.ClusterRollout{Name: c.Name, Stage: v1alpha1.StageDraining}, report); why != "" {
+	if why = m.owner.obstacle(v1alpha1.ClusterRollout{Name: c.Name, Stage: v1alpha1.StageDraining}); why != "" {
 		return c, why
 	}
 	if c.Stage == v1alpha1.StageReturning && m.deleting() {

@@ -12,8 +12,8 @@ import (
 // canaryLabel is on each canary copy and its pods.
 const canaryLabel = "trimtab.dev/canary"
 
-// canaryName is a copy's name or label value. It has at most 63 characters.
-func canaryName(name string) string {
+// CanaryName is a copy's name or label value. It has at most 63 characters.
+func CanaryName(name string) string {
 	if name == "" {
 		return "canary"
 	}
@@ -23,7 +23,7 @@ func canaryName(name string) string {
 // canaryOf returns the copy of one of the candidate's objects.
 func (p *pair) canaryOf(a address) *unstructured.Unstructured {
 	u := p.withCanaryConfig(a)
-	u.SetName(canaryName(a.name))
+	u.SetName(CanaryName(a.name))
 	mark(one(u.Object, "metadata"), "labels")
 	// A copy must go when the rollout ends, and must not claim the original's DNS names.
 	maps.DeleteFunc(one(u.Object, "metadata", "annotations"), func(key string, _ any) bool {
@@ -40,7 +40,7 @@ func (p *pair) canaryOf(a address) *unstructured.Unstructured {
 		makeInternal(spec)
 	case autoscalerKind:
 		target := one(spec, "scaleTargetRef")
-		target["name"] = canaryName(text(target, "name", ""))
+		target["name"] = CanaryName(text(target, "name", ""))
 	}
 	return u
 }
@@ -50,7 +50,7 @@ func (p *pair) withCanaryConfig(a address) *unstructured.Unstructured {
 	u := p.candidate[a].DeepCopy()
 	for _, r := range references(a.namespace, u) {
 		if p.copied[r.to] {
-			r.in[r.key] = canaryName(r.to.name)
+			r.in[r.key] = CanaryName(r.to.name)
 		}
 	}
 	return u
@@ -69,7 +69,7 @@ func (p *pair) relabel(parent fields, key string) {
 	labels := one(parent, key)
 	for name := range p.relabelled {
 		if value, ok := labels[name].(string); ok {
-			labels[name] = canaryName(value)
+			labels[name] = CanaryName(value)
 		}
 	}
 	mark(parent, key)
@@ -81,7 +81,7 @@ func (p *pair) widen(expressions []fields) {
 		if values, ok := e["values"].([]any); ok && p.relabelled[text(e, "key", "")] {
 			for _, value := range slices.Clone(values) {
 				if s, ok := value.(string); ok {
-					values = append(values, canaryName(s))
+					values = append(values, CanaryName(s))
 				}
 			}
 			e["values"] = values

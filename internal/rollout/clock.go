@@ -4,13 +4,16 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
 const defaultDeadline = 10 * time.Minute
 
-func (m *machine) deadline() time.Duration {
-	if d := m.d.Spec.ProgressDeadline; d != nil {
-		return d.Duration
+// Deadline is how long one step may wait.
+func Deadline(d *v1alpha1.ApplicationDeployment) time.Duration {
+	if d.Spec.ProgressDeadline != nil {
+		return d.Spec.ProgressDeadline.Duration
 	}
 	return defaultDeadline
 }
@@ -26,7 +29,7 @@ func (m *machine) runDeadline() (overdue bool) {
 	if m.s.WaitingSince == nil {
 		m.s.WaitingSince = m.stamp()
 	}
-	m.Wake = max(0, m.deadline()-time.Duration(m.s.WaitedSeconds)*time.Second-m.now.Sub(m.s.WaitingSince.Time))
+	m.Wake = max(0, Deadline(m.d)-time.Duration(m.s.WaitedSeconds)*time.Second-m.now.Sub(m.s.WaitingSince.Time))
 	return m.Wake == 0
 }
 

@@ -28,7 +28,7 @@ func (m *machine) rollOn() {
 		m.stopDeadline()
 		m.nextStep()
 	case m.runDeadline():
-		s.Rollback = &v1alpha1.Rollback{Reason: reasonDeadline, Message: fmt.Sprintf("after %s, %s", m.deadline(), blocked)}
+		s.Rollback = &v1alpha1.Rollback{Reason: reasonDeadline, Message: fmt.Sprintf("after %s, %s", Deadline(m.d), blocked)}
 		m.resetDeadline()
 		m.rollBack()
 	default:
@@ -45,7 +45,7 @@ func (m *machine) blocked() string {
 		return "the components go to no cluster"
 	}
 	for _, c := range m.s.Clusters {
-		if why := obstacle(c, m.owner.report(c.Name)); why != "" {
+		if why := m.owner.obstacle(c); why != "" {
 			return why
 		}
 	}
@@ -137,7 +137,7 @@ func (m *machine) nextWave() {
 	}
 	stage := v1alpha1.StageUpdated
 	if traffic := m.d.Spec.Traffic; traffic != nil {
-		stage, s.Route = v1alpha1.StageCanary, traffic.Route
+		stage, s.Route, s.ExistingRoute = v1alpha1.StageCanary, traffic.Route, traffic.ExistingRoute
 	}
 	for _, name := range names {
 		s.Clusters = append(s.Clusters, v1alpha1.ClusterRollout{Name: name, Wave: wave, Stage: stage})

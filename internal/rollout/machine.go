@@ -59,9 +59,9 @@ func Advance(d *v1alpha1.ApplicationDeployment, owner Owner, now time.Time) Outc
 }
 
 // Forget returns the status of an ApplicationDeployment that governs nothing. Its sequence stays, so that no plan's ID
-// is ever used again.
+// is ever used again, and so do the routes that it has yet to put back.
 func Forget(s *v1alpha1.ApplicationDeploymentStatus) v1alpha1.ApplicationDeploymentStatus {
-	return v1alpha1.ApplicationDeploymentStatus{Status: s.Status, Sequence: s.Sequence}
+	return v1alpha1.ApplicationDeploymentStatus{Status: s.Status, Sequence: s.Sequence, Borrowed: s.Borrowed}
 }
 
 func (m *machine) run() {
@@ -132,7 +132,8 @@ func (m *machine) complete() {
 
 func (m *machine) dropCandidate() {
 	s := m.s
-	s.Candidate, s.Attempt, s.Route, s.Clusters, s.Rollback = v1alpha1.Snapshot{}, "", "", nil, nil
+	s.Candidate, s.Attempt, s.Clusters, s.Rollback = v1alpha1.Snapshot{}, "", nil, nil
+	s.Route, s.ExistingRoute = "", ""
 }
 
 func (m *machine) deleting() bool { return m.d.DeletionTimestamp != nil }

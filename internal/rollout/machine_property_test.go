@@ -66,7 +66,7 @@ func (w *world) failf(format string, args ...any) {
 // deliver is a run of the owner, whose cache is lag versions behind at most.
 func (w *world) deliver(lag int) {
 	w.statuses = w.statuses[max(0, len(w.statuses)-1-lag):]
-	plan := planOf(w.statuses[0], Owner{"owner", &w.delivery})
+	plan := planOf(w.statuses[0], Owner{UID: "owner", Delivery: &w.delivery})
 	w.delivery.ObservedPlan, w.delivery.Clusters = plan.ID(), nil
 	applied := map[v1alpha1.Snapshot]int{}
 	for _, name := range slices.Sorted(maps.Keys(w.sites)) {
@@ -129,7 +129,7 @@ func (w *world) converge(s *site) {
 func (w *world) advance(lag int) {
 	w.reports = w.reports[max(0, len(w.reports)-1-lag):]
 	before, seen := w.d.Status, w.reports[0]
-	w.last = Advance(w.d, Owner{"owner", seen}, w.now)
+	w.last = Advance(w.d, Owner{UID: "owner", Delivery: seen}, w.now)
 	data, err := json.Marshal(w.last.Status)
 	w.d.Status = v1alpha1.ApplicationDeploymentStatus{}
 	if err != nil || json.Unmarshal(data, &w.d.Status) != nil {

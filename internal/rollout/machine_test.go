@@ -191,7 +191,7 @@ func TestOwnerDoesNotRunAheadOfAMissingStatus(t *testing.T) {
 		}}, v1},
 	} {
 		tc.delivery.Desired = v2
-		if got, _ := planOf(tc.d, Owner{"owner", &tc.delivery}).Snapshots("a"); got != tc.want {
+		if got, _ := planOf(tc.d, Owner{UID: "owner", Delivery: &tc.delivery}).Snapshots("a"); got != tc.want {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}

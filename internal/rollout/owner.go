@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,8 @@ import (
 type Owner struct {
 	UID      types.UID
 	Delivery *v1alpha1.Delivery
+	// Unrouted says, by cluster, why an existing route does not yet do what the status asks of it.
+	Unrouted map[string]string
 }
 
 // report returns what the owner says of a cluster, or nil.
@@ -23,9 +26,14 @@ func (o Owner) report(cluster string) *v1alpha1.ClusterDelivery {
 	return nil
 }
 
-// obstacle says what keeps a cluster from leaving its stage, or nothing. Only the side that has requests or is about to
-// get them must be healthy, so a broken stable revision can be replaced and a broken canary can be left.
-func obstacle(c v1alpha1.ClusterRollout, report *v1alpha1.ClusterDelivery) string {
+// obstacle says what keeps a reported cluster from leaving its stage, or nothing.
+func (o Owner) obstacle(c v1alpha1.ClusterRollout) string {
+	return cmp.Or(judge(c, o.report(c.Name)), o.Unrouted[c.Name])
+}
+
+// judge finds an obstacle in a report. Only the side that has requests or is about to get them must be healthy, so a
+// broken stable revision can be replaced and a broken canary can be left.
+func judge(c v1alpha1.ClusterRollout, report *v1alpha1.ClusterDelivery) string {
 	if c.Stage == v1alpha1.StageUpdated {
 		if report.Status == v1alpha1.MemberReady {
 			return ""

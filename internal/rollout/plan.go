@@ -71,6 +71,8 @@ type Plan struct {
 	id, governor, route string
 	stable, candidate   v1alpha1.Snapshot
 	clusters            []v1alpha1.ClusterRollout
+	// borrows is set if the route is not among the components' objects.
+	borrows bool
 }
 
 // Everywhere returns the plan of an owner that nothing governs.
@@ -81,7 +83,10 @@ func planOf(d *v1alpha1.ApplicationDeployment, owner Owner) Plan {
 		return Everywhere(owner.Delivery.Desired)
 	}
 	if s := &d.Status; s.OwnerUID == owner.UID && s.Stable.Name != "" {
-		return Plan{id: planID(d, s.Sequence), governor: d.Name, route: s.Route, stable: s.Stable, candidate: s.Candidate, clusters: s.Clusters}
+		return Plan{
+			id: planID(d, s.Sequence), governor: d.Name, route: s.Route, borrows: s.ExistingRoute != "",
+			stable: s.Stable, candidate: s.Candidate, clusters: s.Clusters,
+		}
 	}
 	held := Plan{id: planID(d, 0), governor: d.Name, stable: running(owner.Delivery)}
 	if held.stable.Name == "" {

@@ -50,12 +50,17 @@ func (p *pair) split(a address, route *unstructured.Unstructured, weight int64) 
 		if !slices.ContainsFunc(refs, func(ref fields) bool { return p.copied[backendOf(a, ref)] }) {
 			continue
 		}
-		heaviest := int64(1)
+		// Beside other backends, weights are scaled only if they cannot be divided as they are.
+		heaviest, exact := int64(1), len(refs) > 1
 		for _, ref := range refs {
 			heaviest = max(heaviest, number(ref, "weight", 1))
+			exact = exact && (!p.copied[backendOf(a, ref)] || number(ref, "weight", 1)*weight%100 == 0)
 		}
 		share := func(ref fields, percent int64) int64 {
 			n := number(ref, "weight", 1) * percent
+			if exact {
+				return n / 100
+			}
 			if n > 0 && heaviest*100 > maxWeight {
 				return max(1, n*(maxWeight/100)/heaviest)
 			}
@@ -70,7 +75,7 @@ func (p *pair) split(a address, route *unstructured.Unstructured, weight int64) 
 				continue
 			}
 			canary := runtime.DeepCopyJSON(ref)
-			canary["name"], canary["port"], canary["weight"] = canaryName(service.name), p.canaryPort(a, ref), share(ref, weight)
+			canary["name"], canary["port"], canary["weight"] = CanaryName(service.name), p.canaryPort(a, ref), share(ref, weight)
 			ref["weight"] = share(ref, 100-weight)
 			backends = append(backends, canary)
 		}

@@ -1,8 +1,9 @@
 // Package rollout is the controller of ApplicationDeployments.
 //
-//   - It writes nothing but the ApplicationDeployment. The owner's controller applies what that status says.
+//   - It writes no workload. The owner's controller applies what the ApplicationDeployment's status says.
+//   - It changes an existing HTTPRoute only with the Application's rights, never deletes one, and puts it back.
 //   - One that is deleted first takes the traffic off its canaries, for as long as its deadline allows.
-//   - While nothing changes it makes no request.
+//   - Except to check a route that it has borrowed, it makes no request while nothing changes.
 package rollout
 
 import (
@@ -18,7 +19,12 @@ import (
 
 // Controller steps each ApplicationDeployment through its waves and traffic steps, or back.
 var Controller = controller.Define("rollout", func(ctx context.Context) (*controller.Controller, error) {
+	borrower, err := newBorrower(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return controller.New(ctx, deploymentinformer.Get(ctx), &stepper{
+		borrower:     borrower,
 		planner:      rollout.NewPlanner(ctx),
 		applications: watch.For(ctx, applicationinformer.Get(ctx)),
 		bindings:     watch.For(ctx, bindinginformer.Get(ctx)),

@@ -2,11 +2,10 @@ package rollout
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"knative.dev/pkg/apis"
 
 	"github.com/trimtab-dev/trimtab/internal/rollout"
@@ -17,6 +16,7 @@ import (
 
 type stepper struct {
 	planner      *rollout.Planner
+	borrower     *borrower
 	applications watch.Lister[*v1alpha1.Application]
 	bindings     watch.Lister[*v1alpha1.ApplicationBinding]
 }
@@ -24,72 +24,50 @@ type stepper struct {
 // Reconcile takes one step. The owner's answer to it, or the time running out, brings the next.
 func (r *stepper) Reconcile(ctx context.Context, d *v1alpha1.ApplicationDeployment) error {
 	next, err := r.step(ctx, d)
-	if err != nil || next.Wake == 0 {
-		return err
+	if next.Wake > 0 {
+		return errors.Join(err, reconciler.RequeueAfter(next.Wake))
 	}
-	return reconciler.RequeueAfter(next.Wake)
+	return err
 }
 
 // Finalize waits until no canary has traffic, since the owner removes them as soon as nothing governs it.
 func (r *stepper) Finalize(ctx context.Context, d *v1alpha1.ApplicationDeployment) error {
 	next, err := r.step(ctx, d)
-	if err != nil || next.Removable {
+	if !next.Removable {
+		return errors.Join(err, reconciler.RequeueAfter(max(next.Wake, time.Second)))
+	}
+	if len(d.Status.Borrowed) == 0 {
 		return err
 	}
-	return reconciler.RequeueAfter(max(next.Wake, time.Second))
+	if time.Since(d.DeletionTimestamp.Time) < rollout.Deadline(d) {
+		return errors.Join(err, reconciler.RequeueAfter(recheckProblem))
+	}
+	for _, b := range d.Status.Borrowed {
+		reconciler.Warningf(ctx, "RouteLeft", "HTTPRoute %s/%s in cluster %s could not be put back: remove its canary backends", b.Namespace, b.Name, b.Cluster)
+	}
+	return nil
 }
 
 func (r *stepper) step(ctx context.Context, d *v1alpha1.ApplicationDeployment) (rollout.Outcome, error) {
-	next, err := r.outcome(ctx, d)
+	o, err := r.ownerOf(ctx, d)
 	if err != nil {
-		return next, err
+		return rollout.Outcome{}, err
+	}
+	unrouted, err := r.borrower.steer(ctx, d, o)
+	var next rollout.Outcome
+	if o.absent != nil {
+		next = *o.absent
+		next.Status = rollout.Forget(&d.Status)
+	} else {
+		next = rollout.Advance(d, rollout.Owner{UID: o.uid, Delivery: o.delivery, Unrouted: unrouted}, time.Now())
+	}
+	if again := recheck(next.Status.Borrowed, unrouted); again > 0 && (next.Wake == 0 || again < next.Wake) {
+		next.Wake = again
 	}
 	announce(ctx, &d.Status, next)
 	d.Status = next.Status
 	d.Status.Manage().SetCondition(apis.Condition{Type: apis.ConditionReady, Status: next.Ready, Reason: next.Reason, Message: next.Message})
-	return next, nil
-}
-
-func (r *stepper) outcome(ctx context.Context, d *v1alpha1.ApplicationDeployment) (rollout.Outcome, error) {
-	name, owner, delivery, err := r.owner(ctx, d)
-	if apierrors.IsNotFound(err) {
-		return idle(d, "OwnerNotFound", name+" does not exist"), nil
-	} else if err != nil {
-		return rollout.Outcome{}, err
-	}
-	if owner.GetDeletionTimestamp() != nil {
-		return idle(d, "OwnerNotFound", name+" is being deleted"), nil
-	}
-	governor, err := r.planner.Governor(ctx, owner)
-	if err != nil {
-		return rollout.Outcome{}, err
-	}
-	if governor != nil && governor.Name != d.Name {
-		return idle(d, "Conflict", fmt.Sprintf("ApplicationDeployment %s already governs %s: delete one of the two", governor.Name, name)), nil
-	}
-	return rollout.Advance(d, rollout.Owner{UID: owner.GetUID(), Delivery: delivery}, time.Now()), nil
-}
-
-func (r *stepper) owner(ctx context.Context, d *v1alpha1.ApplicationDeployment) (name string, _ reconciler.Object, _ *v1alpha1.Delivery, _ error) {
-	if d.Spec.Binding != "" {
-		name = "ApplicationBinding " + d.Spec.Binding
-		binding, err := r.bindings.Get(ctx, d.Namespace, d.Spec.Binding)
-		if err != nil {
-			return name, nil, nil, err
-		}
-		return name, binding, &binding.Status.Delivery, nil
-	}
-	name = "Application " + d.Spec.Application
-	app, err := r.applications.Get(ctx, d.Namespace, d.Spec.Application)
-	if err != nil {
-		return name, nil, nil, err
-	}
-	return name, app, &app.Status.Delivery, nil
-}
-
-// idle is the outcome for an ApplicationDeployment that governs nothing.
-func idle(d *v1alpha1.ApplicationDeployment, reason, message string) rollout.Outcome {
-	return rollout.Outcome{Status: rollout.Forget(&d.Status), Ready: corev1.ConditionFalse, Reason: reason, Message: message, Removable: true}
+	return next, err
 }
 
 // announce records an Event for each step and each change of phase.

@@ -1,0 +1,189 @@
+package clusters_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trimtab-dev/trimtab/internal/cli"
+)
+
+// steer runs `trimtab rollout` on the ApplicationDeployment shop.
+func (r *rig) steer(verb string, flags ...string) {
+	r.Helper()
+	kubeconfig := filepath.Join(r.TempDir(), "kubeconfig")
+	r.check(os.WriteFile(kubeconfig, r.hub.Kubeconfig(), 0o600))
+	var out strings.Builder
+	args := append([]string{"rollout", verb, "shop", "--kubeconfig", kubeconfig, "-n", r.namespace}, flags...)
+	if code := cli.Run(r.Context(), args, cli.Streams{Out: &out, Err: &out}); code != 0 {
+		r.Fatalf("trimtab rollout %s exits with %d:\n%s", verb, code, &out)
+	}
+}
+
+// httpRouteCRD is the Gateway API's own, from the module cache.
+func httpRouteCRD(r *rig) []byte {
+	download := exec.CommandContext(r.Context(), "go", "mod", "download", "-json", "sigs.k8s.io/gateway-api@v1.6.3")
+	download.Dir = r.TempDir() // Outside the module, whose go.sum must not change.
+	out, err := download.Output()
+	if err != nil {
+		r.Fatalf("go mod download: %v\n%s", err, out)
+	}
+	var module struct{ Dir string }
+	r.check(json.Unmarshal(out, &module))
+	crd, err := os.ReadFile(filepath.Join(module.Dir, "config/crd/standard/gateway.networking.k8s.io_httproutes.yaml"))
+	r.check(err)
+	return crd
+}
+
+func governedBy(spec string) string {
+	return `{apiVersion: trimtab.dev/v1alpha1, kind: ApplicationDeployment, metadata: {name: shop, namespace: $NS}, spec: {` + spec + `}}`
+}
+
+const (
+	podImage     = "{.spec.template.spec.containers[0].image}"
+	rolloutPhase = "{.status.phase} {.status.stable.revision}"
+	backends     = "{range .spec.rules[*].backendRefs[*]}{.name}={.weight} {end}"
+)
+
+func TestBadRevisionStopsAtTheFirstWave(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	// The stand-in kubelet fails the pods that have this annotation.
+	shop := func(image string, fail bool) string {
+		return fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop, namespace: $NS}, spec: {bindingsOnly: true,
+			components: [{name: web, type: webservice, properties: {image: %s, annotations: {localcluster.trimtab.dev/fail: "%t"}}}]}}`, image, fail)
+	}
+	const spec = "binding: prod, waves: [{size: 1}]"
+	r.hub.apply(placementOf("all", "all: true"), governedBy(spec), shop("one", false),
+		`{apiVersion: trimtab.dev/v1alpha1, kind: ApplicationBinding, metadata: {name: prod, namespace: $NS}, spec: {application: shop, placement: all}}`)
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
+	r.hub.ready("ApplicationBinding/prod")
+
+	r.hub.apply(shop("bad", true))
+	r.east.await("Deployment/prod-web", podImage+" {.status.updatedReplicas} {.status.unavailableReplicas}", "bad 1 1")
+	r.hub.says("ApplicationDeployment/shop", "in wave 1 (east); cluster east is")
+	r.hub.apply(governedBy(spec + ", progressDeadline: 1s"))
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase+" {.status.rollback.reason}", "RolledBack shop-v1 DeadlineExceeded")
+	r.east.await("Deployment/prod-web", podImage, "one")
+	r.west.is("Deployment/prod-web", podImage+" {.metadata.generation}", "one 1")
+
+	r.hub.apply(governedBy(spec))
+	r.hub.await("ApplicationDeployment/shop", "{.status.observedGeneration}", "3")
+	r.hub.apply(shop("two", false))
+	r.steer("status", "--wait", "--timeout", "3m")
+	r.east.is("Deployment/prod-web", podImage, "two")
+	r.west.is("Deployment/prod-web", podImage, "two")
+}
+
+// routedRig has the HTTPRoute CRD in the hub, and the ServiceAccount deployer.
+func routedRig(t *testing.T) *rig {
+	r := newRig(t)
+	routeCRD.Do(func() { r.check(r.hub.Apply(t.Context(), httpRouteCRD(r))) })
+	r.hub.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer, namespace: $NS}}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: deployer, namespace: $NS},
+			rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, create, patch, delete]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer, namespace: $NS},
+			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer, namespace: $NS}]}`)
+	return r
+}
+
+var routeCRD sync.Once
+
+func webShop(image, traits, more string) string {
+	return fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop, namespace: $NS}, spec: {serviceAccountName: deployer,
+		components: [{name: web, type: webservice, properties: {image: %s, ports: [{port: 80, expose: true}]}, traits: [%s]}, %s]}}`, image, traits, more)
+}
+
+func TestRouteWeightsStep(t *testing.T) {
+	t.Parallel()
+	r := routedRig(t)
+	shop := func(image string) string {
+		return webShop(image, `{type: gateway, properties: {http: {/: 80}, parentRefs: [{name: gw}]}}`,
+			`{name: data, type: k8s-objects, properties: {objects: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+				spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: of-`+image+`}}]}}`)
+	}
+	r.hub.apply(governedBy("application: shop, traffic: {steps: [{weight: 20}, {weight: 50, hold: 1s}, {weight: 100}]}"), shop("one"))
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
+	// Nothing binds claims here.
+	claims, _ := r.hub.locate("PersistentVolumeClaim/data")
+	_, err := claims.Patch(t.Context(), "data", types.MergePatchType, []byte(`{"status": {"phase": "Bound"}}`), metav1.PatchOptions{}, "status")
+	r.check(err)
+	shared := map[string]string{}
+	for _, object := range []string{"PersistentVolumeClaim/data", "HTTPRoute/shop-web", "Service/shop-web", "Deployment/shop-web"} {
+		shared[object] = r.hub.field(object, "{.metadata.uid}")
+	}
+	waitsAt := func(weight int) {
+		t.Helper()
+		r.hub.await("ApplicationDeployment/shop", "{.status.phase} {.status.weight}", fmt.Sprint("Waiting ", weight))
+		r.hub.is("HTTPRoute/shop-web", backends, fmt.Sprintf("shop-web=%d shop-web-canary=%d ", 100-weight, weight))
+		r.hub.is("Deployment/shop-web", podImage, "one")
+		r.hub.is("Deployment/shop-web-canary", podImage+" {.status.readyReplicas}", "two 1")
+		r.hub.is("ConfigMap/of-one", "{.metadata.name}", "of-one")
+		r.hub.lacks("PersistentVolumeClaim/data-canary")
+	}
+
+	r.hub.apply(shop("two"))
+	waitsAt(20)
+	pods, _ := r.hub.locate("Pod/")
+	for service, want := range map[string]string{"shop-web": "one", "shop-web-canary": "two"} {
+		var selector labels.Set
+		r.check(json.Unmarshal([]byte(r.hub.field("Service/"+service, "{.spec.selector}")), &selector))
+		selected, err := pods.List(t.Context(), metav1.ListOptions{LabelSelector: selector.String()})
+		if r.check(err); len(selected.Items) != 1 {
+			t.Fatalf("Service %s selects %d pods, want 1", service, len(selected.Items))
+		}
+		r.hub.is("Pod/"+selected.Items[0].GetName(), "{.spec.containers[0].image}", want)
+	}
+	r.steer("abort")
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "RolledBack shop-v1")
+	r.hub.gone("Deployment/shop-web-canary", "Service/shop-web-canary", "ConfigMap/of-two")
+	r.hub.is("HTTPRoute/shop-web", backends, "shop-web=1 ")
+
+	r.steer("retry")
+	waitsAt(20)
+	r.steer("resume")
+	waitsAt(100)
+	r.steer("resume")
+	r.steer("status", "--wait", "--timeout", "3m")
+	r.hub.gone("Deployment/shop-web-canary", "Service/shop-web-canary", "ConfigMap/of-one")
+	r.hub.is("HTTPRoute/shop-web", backends, "shop-web=1 ")
+	r.hub.is("Deployment/shop-web", podImage, "two")
+	for object, uid := range shared {
+		r.hub.is(object, "{.metadata.uid}{.metadata.deletionTimestamp}", uid)
+	}
+}
+
+func TestExistingRouteIsSteeredAndPutBack(t *testing.T) {
+	t.Parallel()
+	r := routedRig(t)
+	r.hub.apply(governedBy("application: shop, traffic: {existingRoute: mine, steps: [{weight: 20}]}"), webShop("one", "", ""),
+		`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: mine, namespace: $NS}, spec: {parentRefs: [{name: gw}], rules: [
+			{backendRefs: [{name: shop-web, port: 80, weight: 90}, {name: legacy, port: 80, weight: 10}]},
+			{matches: [{path: {value: /blog}}], backendRefs: [{name: blog, port: 80}]}]}}`)
+	const whole = "{.metadata.uid} {.metadata.annotations} {.spec}"
+	before := r.hub.field("HTTPRoute/mine", whole)
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
+	const stepped = "shop-web=72 shop-web-canary=18 legacy=10 blog=1 "
+
+	r.hub.apply(webShop("two", "", ""))
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Waiting shop-v1")
+	r.hub.is("HTTPRoute/mine", backends, stepped)
+	r.steer("resume")
+	r.steer("status", "--wait", "--timeout", "3m")
+	r.hub.is("HTTPRoute/mine", whole, before)
+
+	r.hub.apply(webShop("three", "", ""))
+	r.hub.await("HTTPRoute/mine", backends, stepped)
+	r.hub.remove("Application/shop", "ApplicationDeployment/shop")
+	r.hub.gone("Application/shop", "ApplicationDeployment/shop")
+	r.hub.is("HTTPRoute/mine", whole, before)
+}
