@@ -48,12 +48,12 @@ func newBorrower(ctx context.Context) (*borrower, error) {
 // recheck is when to look at the routes again, or zero.
 func recheck(borrowed []v1alpha1.BorrowedRoute, unrouted map[string]string) time.Duration {
 	switch {
-	case len(borrowed) == 0:
-		return 0
 	case len(unrouted) > 0:
 		return recheckProblem
+	case len(borrowed) > 0:
+		return recheckSettled
 	}
-	return recheckSettled
+	return 0
 }
 
 // steer gives each existing route the weight that the stored status asks for, and brings status.borrowed up to date. It
@@ -74,12 +74,15 @@ func (b *borrower) steer(ctx context.Context, d *v1alpha1.ApplicationDeployment,
 	err := group.Wait()
 
 	unrouted := map[string]string{}
+	listed := len(d.Status.Borrowed)
 	d.Status.Borrowed = nil
-	for _, v := range visits {
+	for i, v := range visits {
+		// A route that cannot be used gets no weight, so there will be nothing to put back.
+		unused := i >= listed && v.problem != "" && v.weight == 0
 		if v.wanted && v.problem != "" {
 			unrouted[v.Cluster] = fmt.Sprintf("HTTPRoute %s/%s in cluster %s: %s", v.Namespace, v.Name, v.Cluster, targets.Brief(v.problem))
 		}
-		if v.wanted || !v.clean {
+		if !unused && (v.wanted || !v.clean) {
 			d.Status.Borrowed = append(d.Status.Borrowed, v.BorrowedRoute)
 		}
 	}

@@ -159,7 +159,7 @@ func TestRollouts(t *testing.T) {
 
 func TestExistingRoute(t *testing.T) {
 	t.Parallel()
-	const spec = "application: shop, traffic: {existingRoute: mine, steps: [{weight: 20}]}"
+	const spec = "application: shop, progressDeadline: 5s, traffic: {existingRoute: mine, steps: [{weight: 20}]}"
 	mine := func(backends string) runtime.Object {
 		return route("mine", "spec: {parentRefs: [{name: gw}], rules: [{backendRefs: ["+backends+"]}, {backendRefs: [{name: other}]}]}")
 	}
@@ -214,17 +214,24 @@ func TestExistingRoute(t *testing.T) {
 	}, {
 		Name: "must exist, and lead to the components", Given: rt.Objects{unrouted("one"), governs(spec)},
 		Steps: rt.Steps{
-			two, rt.Advance(11 * time.Minute), rt.Event("HTTPRoute default/mine in cluster local: it does not exist; deploy"),
-			rt.Apply(mine("{name: stranger}")), retry, rt.Advance(11 * time.Minute), rt.Event("none of its backends"), is("stranger=<nil> other=<nil> 0 notes"),
+			two, rt.Advance(7 * time.Second), rt.Event("HTTPRoute default/mine in cluster local: it does not exist; deploy"),
+			rt.Apply(mine("{name: stranger}")), retry, rt.Advance(7 * time.Second), rt.Event("none of its backends"), is("stranger=<nil> other=<nil> 0 notes"),
 		},
 	}, {
 		Name: "is written only with the ServiceAccount's rights", Given: given,
 		Steps: rt.Steps{
 			rt.Apply(it.Object("rbac.authorization.k8s.io/v1", "Role", "name: deployer",
 				`rules: [{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}, {apiGroups: ["*"], resources: [httproutes], verbs: [get]}]`)),
-			two, back, rt.Advance(11 * time.Minute), rt.Event("ServiceAccount deployer needs get and patch"), noCanary,
+			two, back, rt.Advance(7 * time.Second), rt.Event("ServiceAccount deployer needs get and patch"), noCanary,
 		},
 		Want:  rt.Objects{runs("shop-web", "one"), phase("RolledBack", "")},
+		Waive: rt.Waivers{rt.Permitted: "the refusal is the point"},
+	}, {
+		Name: "is not waited for if it could never be read", Given: given,
+		Steps: rt.Steps{
+			rt.Apply(it.Object("rbac.authorization.k8s.io/v1", "Role", "name: deployer", `rules: [{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}]`)),
+			two, rt.Delete(governs("")), rt.Absent(governs("")),
+		},
 		Waive: rt.Waivers{rt.Permitted: "the refusal is the point"},
 	}}.With(options(false)).Run(t, controllers...)
 }
