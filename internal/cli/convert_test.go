@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/manifest"
@@ -40,6 +41,22 @@ func TestConvertExitCodesAndStreams(t *testing.T) {
 				t.Errorf("want exit %d, output %t and %q on standard error; got %+v", tc.code, tc.written, tc.stderr, got)
 			}
 		})
+	}
+}
+
+func TestTextSurvivesConvertAndRender(t *testing.T) {
+	const data = `{"<<": "yes", "on": "0777", "1e3": "1e3", a: "\\(x) $HOME \"'", b: " one\r\n---\ntwo \n", c: "9007199254740993"}`
+	for _, data := range []string{data, strings.Replace(data, "<<", "plain", 1)} {
+		object := `{apiVersion: example.com/v1, kind: Thing, spec: {count: 9007199254740993, data: ` + data + `}}`
+		converted := runTrimtab(t, velaShop+"  - {name: thing, type: raw, properties: "+object+"}\n", "convert", "-f", "-")
+		rendered := runTrimtab(t, converted.Stdout, "render", "-f", "-")
+		documents, err := manifest.Parse("output", []byte(rendered.Stdout+"---\n"+object))
+		if err != nil || len(documents) != 3 {
+			t.Fatalf("want 2 objects, got error %v: %+v then %+v", err, converted, rendered)
+		}
+		if diff := cmp.Diff(documents[2].Object["spec"], documents[1].Object["spec"]); diff != "" {
+			t.Errorf("spec (-want +got):\n%s", diff)
+		}
 	}
 }
 

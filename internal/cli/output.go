@@ -84,10 +84,10 @@ func terminalSafeJSON(value any) ([]byte, error) {
 }
 
 // terminalSafeYAML keeps the JSON, which is YAML too, for a document with a direction
-// override: the YAML encoder would write that as it is.
+// override or a key named <<: the YAML encoder would write those as they are.
 func terminalSafeYAML(safeJSON []byte) ([]byte, error) {
 	data, err := yaml.JSONToYAML(safeJSON)
-	if bytes.ContainsFunc(data, func(r rune) bool { return r > '~' && steersTerminal(r) }) {
+	if bytes.Contains(safeJSON, []byte(`"<<":`)) || bytes.ContainsFunc(data, func(r rune) bool { return r > '~' && steersTerminal(r) }) {
 		return safeJSON, nil
 	}
 	return data, err
