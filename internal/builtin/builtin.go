@@ -18,8 +18,7 @@ var files embed.FS
 
 var (
 	scalable = []string{"deployments.apps", "statefulsets.apps", "replicasets.apps"}
-	serving  = slices.Concat(scalable, []string{"daemonsets.apps", "pods"})
-	withPods = slices.Concat(serving, []string{"jobs.batch", "cronjobs.batch"})
+	withPods = slices.Concat(scalable, []string{"daemonsets.apps", "pods", "jobs.batch", "cronjobs.batch"})
 )
 
 var definitions = sync.OnceValue(func() []render.Definition {

@@ -86,7 +86,9 @@ func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
 	}
 	local := charts.Local{Hosts: settings.Allowed{Key: "--allow-chart-host", Patterns: r.ChartHosts}, ConfigMaps: r.configMaps, Secrets: r.secrets}
 	if ref := d.Helm.ConfigMap; ref != nil {
-		if !slices.ContainsFunc(local.ConfigMaps, func(c *corev1.ConfigMap) bool { return cmp.Or(c.Namespace, d.Namespace) == d.Namespace && c.Name == ref.Name }) {
+		if !slices.ContainsFunc(local.ConfigMaps, func(c *corev1.ConfigMap) bool {
+			return cmp.Or(c.Namespace, d.Namespace) == d.Namespace && c.Name == ref.Name
+		}) {
 			return nil, render.Errorf(NotInInput, "its chart is in ConfigMap %s/%s: give that with -f, or the chart with --chart %s=PATH", d.Namespace, ref.Name, d.Name)
 		}
 	} else if u, err := url.Parse(d.Helm.Repository); err == nil && local.Hosts.CheckURL(u) != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -19,17 +18,13 @@ func (in *Input) Check(ctx context.Context, i *Instance, renderer render.Rendere
 		return faults, err
 	}
 	if app == i {
-		return slices.DeleteFunc(faults, func(f *Fault) bool { return app.application.Spec.BindingsOnly && bindingMayMend(f) }), nil
+		// Admission wants the properties complete even so, but what a template refuses may be mended by the overrides.
+		return slices.DeleteFunc(faults, func(f *Fault) bool { return app.application.Spec.BindingsOnly && f.Reason == render.Refused }), nil
 	}
 	inherited, err := in.Check(ctx, app, renderer)
 	return slices.DeleteFunc(faults, func(f *Fault) bool {
 		return slices.ContainsFunc(inherited, func(known *Fault) bool { return known.Message == f.Message })
 	}), err
-}
-
-// bindingMayMend tells the faults that come of values being left to the overrides.
-func bindingMayMend(f *Fault) bool {
-	return f.Reason == render.Refused || f.Reason == render.InvalidProperties && strings.Contains(f.Message, "required")
 }
 
 func (in *Input) faults(ctx context.Context, i *Instance, renderer render.Renderer) ([]*Fault, error) {
