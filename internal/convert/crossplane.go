@@ -129,12 +129,10 @@ func remoteResource(meta metav1.ObjectMeta, manifest node, defaultName string) *
 	object := embedded(manifest)
 	object.SetName(cmp.Or(object.GetName(), defaultName))
 	kind := object.GroupVersionKind()
-	if object.GetNamespace() == "" && knownNamespaced(kind.GroupKind()) {
+	if object.GetNamespace() == "" && knownScope(kind.GroupKind()) == namespaced {
 		object.SetNamespace("default")
 	}
-	if minor := removedIn(kind); minor > 0 {
-		manifest.get("apiVersion").report(Note, "is kept, but clusters from Kubernetes 1.%d on do not serve %s of %s", minor, kind.Kind, kind.GroupVersion())
-	}
+	manifest.get("apiVersion").reportRemoved(Note, kind)
 	return &v1alpha1.RemoteResource{ObjectMeta: meta, Spec: v1alpha1.RemoteResourceSpec{Manifest: *raw(object.Object)}}
 }
 

@@ -36,11 +36,17 @@ func (in *input) providerObject(s *source) {
 	}
 	var object unstructured.Unstructured
 	if object.UnmarshalJSON(resource.Spec.Manifest.Raw) == nil && resource.Spec.Policy != v1alpha1.PolicyObserveOnly {
-		in.writes(s, placed{meta.Namespace + "/" + target, identityOf(&object)})
+		in.writes(writer{source: s}, placed{meta.Namespace + "/" + target, identityOf(&object)})
+	}
+	if propagation := spec.get("forProvider", "deletionPropagationPolicy"); propagation.text() == "Foreground" {
+		propagation.report(Note, "the remote object's dependents are deleted after it, not before")
+	} else if propagation.text() != "Background" && resource.Spec.Policy == "" {
+		propagation.drop(Safeguard, "Trimtab deletes an object's dependents with it")
 	}
 	spec.get("forProvider").sweep(Safeguard)
-	// Every RemoteResource is watched.
+	// Every RemoteResource is watched, and none is polled.
 	spec.get("watch").take()
+	spec.get("readiness", "noRequeue").take()
 	if policy := spec.get("readiness", "policy"); policy.text() == "DeriveFromCelQuery" || policy.text() == "AllTrue" {
 		spec.get("readiness").drop(Lost, "readiness is judged from the remote object's standard status")
 	} else {

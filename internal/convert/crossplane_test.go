@@ -1,6 +1,9 @@
 package convert
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func object(name, spec string) string {
 	return `{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: ` + name + `}, spec: {` + spec + `
@@ -53,4 +56,14 @@ func TestObjectPolicies(t *testing.T) {
 		checkYAML(t, want, byName(convertClean(t, object("a", spec)))["RemoteResource a"], "spec", "policy")
 	}
 	checkYAML(t, "ObserveOnly", byName(convertLossy(t, object("a", `managementPolicies: [Observe, Delete],`)))["RemoteResource a"], "spec", "policy")
+}
+
+func TestObjectWithTheServersDefaults(t *testing.T) {
+	exported := func(propagation string) string {
+		return strings.Replace(object("a", `managementPolicies: ["*"], deletionPolicy: Delete, watch: false, readiness: {policy: SuccessfulCreate, noRequeue: false},`),
+			"forProvider: {", "forProvider: {deletionPropagationPolicy: "+propagation+", ", 1)
+	}
+	check(t, "objects", convertClean(t, object("a", "")).Objects, convertClean(t, exported("Background")).Objects)
+	convertClean(t, exported("Foreground"))
+	checkWithheld(t, "spec.forProvider.deletionPropagationPolicy", exported("Orphan"))
 }

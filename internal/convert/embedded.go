@@ -1,8 +1,6 @@
 package convert
 
 import (
-	"slices"
-
 	apiextensionsv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,6 +51,30 @@ func removedIn(kind schema.GroupVersionKind) int {
 	return 0
 }
 
-func knownNamespaced(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(componentkind.Builtin(), func(k componentkind.Kind) bool { return k.Namespaced && k.GroupKind == kind })
+func (n node) reportRemoved(severity Severity, kind schema.GroupVersionKind) {
+	if minor := removedIn(kind); minor > 0 {
+		n.report(severity, "%s of %s is kept, but clusters from Kubernetes 1.%d on do not serve it", kind.Kind, kind.GroupVersion(), minor)
+	}
+}
+
+type scope int
+
+const (
+	unknownScope scope = iota
+	namespaced
+	clusterScoped
+)
+
+// knownScope knows only Kubernetes' own kinds.
+func knownScope(kind schema.GroupKind) scope {
+	for _, k := range componentkind.Builtin() {
+		switch {
+		case k.GroupKind != kind:
+		case k.Namespaced:
+			return namespaced
+		default:
+			return clusterScoped
+		}
+	}
+	return unknownScope
 }

@@ -23,8 +23,8 @@ type input struct {
 	workloads map[*source]*workload
 	// instances counts the uses of each OAM Component.
 	instances map[identity]int
-	// writers holds the first document that writes each object.
-	writers map[placed]*source
+	// writers holds the first to write each object.
+	writers map[placed]writer
 }
 
 // identity takes no namespace for "default", where such an object usually goes.
@@ -44,7 +44,7 @@ func identityOf(u *unstructured.Unstructured) identity {
 func newInput(documents []manifest.Document) (*input, error) {
 	in := &input{
 		byName: map[identity]*source{}, included: map[*source]bool{}, workloads: map[*source]*workload{},
-		instances: map[identity]int{}, writers: map[placed]*source{},
+		instances: map[identity]int{}, writers: map[placed]writer{},
 	}
 	var duplicates []error
 	for _, doc := range slices.SortedStableFunc(slices.Values(documents), func(a, b manifest.Document) int {
@@ -84,18 +84,31 @@ func (in *input) findDefinition(kind, namespace, name string) *source {
 	return cmp.Or(in.find(oamGroup, kind, namespace, name), in.find(oamGroup, kind, velaNamespace, name))
 }
 
-// placed is an object in a named Target, or in this cluster.
+// placed is an object in the Targets that target describes, or in this cluster.
 type placed struct {
 	target string
 	identity
 }
 
-// writes reports a second document that would write one object, since an object has one owner.
-func (in *input) writes(s *source, object placed) {
-	if first := in.writers[object]; first == nil {
-		in.writers[object] = s
-	} else if first != s {
-		s.root.report(Lost, "%s writes %s %s too, and only one of them can own it", first, object.Kind, object.name)
+// writer is a document, or one of the bindings that it becomes.
+type writer struct {
+	source  *source
+	binding string
+}
+
+func (w writer) String() string {
+	if w.binding == "" {
+		return w.source.String()
+	}
+	return "binding " + w.binding
+}
+
+// writes reports a second writer of one object, since an object has one owner.
+func (in *input) writes(w writer, object placed) {
+	if first, taken := in.writers[object]; !taken {
+		in.writers[object] = w
+	} else if first != w {
+		w.source.root.report(Lost, "%s and %s both write %s %s, and only one of them can own it", first, w, object.Kind, object.name)
 	}
 }
 

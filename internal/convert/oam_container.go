@@ -51,7 +51,8 @@ func containerizedTemplate(w *workload) string {
 		podAnnotations["trimtab.dev/config-digest"] = expr(`hex.Encode(sha256.Sum256(json.Marshal(outputs.config.data)))`)
 	}
 	if len(p.ports) > 0 {
-		spec.report(Note, "the Service is of type ClusterIP and has every port, where the OAM runtime opened the first port to the outside")
+		spec.report(Note, "the Service is of type ClusterIP and has every port, where the OAM runtime opened the first port to the outside: "+
+			"the expose trait with type LoadBalancer opens it")
 		p.outputs["service"] = fields("apiVersion", "v1", "kind", "Service", "metadata", fields("name", p.name),
 			"spec", fields("selector", instanceLabels(), "ports", p.ports))
 	}

@@ -101,9 +101,7 @@ func (w *workload) template() string {
 // plainObject is a workload of any other kind, as it is.
 func (w *workload) plainObject() map[string]any {
 	kind := schema.FromAPIVersionAndKind(w.get("apiVersion").required(), w.get("kind").required())
-	if minor := removedIn(kind); minor > 0 {
-		w.get("apiVersion").report(Lost, "clusters from Kubernetes 1.%d on do not serve %s of %s", minor, kind.Kind, kind.GroupVersion())
-	}
+	w.get("apiVersion").reportRemoved(Lost, kind)
 	object := merge(w.object(), map[string]any{"metadata": map[string]any{"name": w.objectName()}})
 	delete(object, "status")
 	meta, _ := object["metadata"].(map[string]any)

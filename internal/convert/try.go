@@ -91,8 +91,8 @@ func ownDefinition(s *source) []runtime.Object {
 
 // fault reports a fault of the input, and returns any other error.
 func (n node) fault(err error) error {
-	var fault *render.Error
-	if !errors.As(err, &fault) {
+	fault, ok := errors.AsType[*render.Error](err)
+	if !ok {
 		return err
 	}
 	n.report(Lost, "does not render: %s", fault.Message)
@@ -116,7 +116,7 @@ func (t trial) lookup(s *source, kind render.Kind, typ string) (render.Definitio
 	}
 	for _, at := range s.mentionsOf(kind, typ) {
 		if !ok {
-			at.report(Lost, "unknown %s type %q: it is not built in, and the input has no definition of it that converts",
+			at.report(Lost, "unknown %s type %q: it is not built in, and the input has no definition of it that converts: add one with -f",
 				strings.ToLower(strings.TrimSuffix(string(kind), "Definition")), typ)
 		} else if pinned && version != found.version {
 			at.report(Lost, "%q pins a version of KubeVela's, and Trimtab numbers its own: remove the pin, or give the definition that spec.version", typ)
@@ -153,17 +153,14 @@ func (t trial) application(ctx context.Context, s *source) error {
 	if err := compose.Validate(app.Name, app.Spec.Components); err != nil {
 		return s.root.get("spec", "components").fault(err)
 	}
-	// Admission checks the Application's own properties even if only bindings run it.
 	rendered, err := t.instance(ctx, s, app, app.Spec.Components, app.Namespace, !app.Spec.BindingsOnly)
-	t.claim(s, rendered)
+	t.inspect(s, &v1alpha1.ApplicationBinding{}, rendered)
 	for _, object := range s.objects {
 		if binding, ok := object.(*v1alpha1.ApplicationBinding); ok && err == nil {
 			components, fault := compose.Override(app.Spec.Components, binding)
 			if err = s.root.fault(fault); fault == nil {
 				rendered, err = t.instance(ctx, s, app, components, cmp.Or(binding.Spec.Namespace, app.Namespace), true)
-				if binding.Spec.Placement == "" {
-					t.claim(s, rendered)
-				}
+				t.inspect(s, binding, rendered)
 			}
 		}
 	}
@@ -195,7 +192,7 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 			one[0].Objects, err = t.renderer.Render(ctx, one[0].Request)
 			rendered = append(rendered, one...)
 		} else if err == nil {
-			err = t.renderer.Check(ctx, one[0].Request)
+			err = t.check(ctx, one[0].Request)
 		}
 		if err := s.components[indexOf(s.components, c.Name)].at.fault(err); err != nil {
 			return nil, err
@@ -204,13 +201,11 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 	return rendered, s.root.get("spec", "components").fault(compose.Distinct(rendered))
 }
 
-// claim records the objects that a document makes in this cluster.
-func (t trial) claim(s *source, rendered []render.Component) {
-	for _, c := range rendered {
-		for _, object := range c.Objects {
-			id := identityOf(object.Manifest)
-			id.namespace = cmp.Or(object.Manifest.GetNamespace(), c.Request.Context.Namespace)
-			t.in.writes(s, placed{identity: id})
-		}
+// check is what admission asks of a component that only bindings run.
+func (t trial) check(ctx context.Context, request render.Request) error {
+	err := t.renderer.Check(ctx, request)
+	if fault, ok := errors.AsType[*render.Error](err); ok {
+		return render.Errorf(fault.Reason, "%s; the Application must be valid without its bindings' overrides too", fault.Message)
 	}
+	return err
 }

@@ -52,9 +52,11 @@ func (in *input) velaApplication(s *source) {
 		p.reportUnused()
 	}
 	v.replaceRaw()
-	v.checkPinnedObjects()
+	for _, d := range v.deliveries {
+		d.placeObjects()
+	}
 	v.emitInstances()
-	s.root.report(Note, "the objects keep their names, and deleting the original deletes them unless it has the finalizer app.oam.dev/orphan-resource")
+	v.noteDifferences()
 }
 
 func (v *velaApp) readAnnotations(annotations node) {
@@ -114,41 +116,6 @@ func (v *velaApp) orderByInputs() {
 			}
 		}
 		c.at.get("inputs").drop(Lost, "components cannot pass values to each other: write the value in the properties")
-	}
-}
-
-// replaceRaw turns KubeVela's older type for one object into k8s-objects. It runs once the overrides are merged in.
-func (v *velaApp) replaceRaw() {
-	if v.in.findDefinition("ComponentDefinition", v.namespace, "raw") != nil {
-		return
-	}
-	lists := [][]component{v.base}
-	for _, d := range v.deliveries {
-		lists = append(lists, d.components)
-	}
-	for _, components := range lists {
-		for i, c := range components {
-			if c.typ == "raw" {
-				components[i].typ, components[i].properties = "k8s-objects", fields("objects", []any{c.properties})
-			}
-		}
-	}
-}
-
-// checkPinnedObjects finds the objects that a label sends to another cluster than their component's.
-func (v *velaApp) checkPinnedObjects() {
-	for _, d := range v.deliveries {
-		for _, c := range d.components {
-			if c.typ != "k8s-objects" {
-				continue
-			}
-			objects, _ := c.properties["objects"].([]any)
-			for i, object := range objects {
-				if cluster, _ := dig(object, "metadata", "labels", "app.oam.dev/cluster").(string); cluster != "" && cluster != d.cluster {
-					c.at.report(Safeguard, "label app.oam.dev/cluster keeps objects[%d] in cluster %q, and Trimtab would send it wherever its component goes", i, cluster)
-				}
-			}
-		}
 	}
 }
 

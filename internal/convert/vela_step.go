@@ -10,6 +10,7 @@ import (
 var sideSteps = []string{
 	"notification", "webhook-notification", "print-message-in-status", "collect-service-endpoints", "read-object",
 	"export2config", "export2secret", "export-data", "export-service", "create-config", "read-config", "list-config",
+	"delete-config", "webhook", "generate-jdbc-connection", "clean-jobs",
 }
 
 func (v *velaApp) runStep(step node, subStepsInTurn bool) []delivery {
@@ -47,7 +48,7 @@ func (v *velaApp) runStep(step node, subStepsInTurn bool) []delivery {
 			step.drop(Lost, "%s step %q is not run: Trimtab has no workflows", typ, name)
 		} else {
 			v.unknownSteps = true
-			step.drop(Safeguard, "step %q has the unknown type %q, so it may hold back or direct what is deployed", name, typ)
+			step.drop(Safeguard, "step %q of type %q is not run, and it may hold back or direct what is deployed", name, typ)
 		}
 		return nil
 	}

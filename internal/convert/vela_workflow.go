@@ -28,7 +28,7 @@ func (v *velaApp) runWorkflow(workflow node) {
 	}
 }
 
-// runImpliedSteps does what KubeVela does for an Application with no workflow.
+// runImpliedSteps does what KubeVela does for an Application with no workflow, whose steps all start at once.
 func (v *velaApp) runImpliedSteps() {
 	var topologies, overrides []*policy
 	for _, p := range v.policies {
@@ -56,9 +56,6 @@ func (v *velaApp) runImpliedSteps() {
 	}
 	if !implied {
 		v.deliver(v.root, here(), v.base)
-	}
-	if len(v.deliveries) > 1 {
-		v.root.get("spec", "policies").report(Note, "the destinations are deployed together, where KubeVela took them in turn")
 	}
 }
 
