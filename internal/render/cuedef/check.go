@@ -20,6 +20,8 @@ type checker struct {
 	accepted int
 	// excused is whether a missing property was let pass since the template tests for one of its name. strict lets none.
 	excused, strict bool
+	// insisted is whether a missing property is marked with "!".
+	insisted bool
 }
 
 func (c *checker) report(path data.Path, format string, args ...any) {
@@ -93,6 +95,10 @@ func (c *checker) fitFields(schema cue.Value, value map[string]any, path data.Pa
 			field = schema.LookupPath(cue.MakePath(cue.Str(name).Optional()))
 		}
 		switch {
+		case !field.Exists() && c.facts.readsUndeclared(path.Field(name)) && schema.Allows(cue.Str(name)):
+			if value[name] != nil {
+				out[name] = value[name]
+			}
 		case !field.Exists():
 			c.report(path.Field(name), "is unknown%s", suggest(name, fields))
 		case value[name] == nil && kindsOf(field)&cue.NullKind == 0:
@@ -144,6 +150,7 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 			}
 		}
 		c.problems, c.excused = append(c.problems, best.problems...), c.excused || best.excused
+		c.insisted = c.insisted || best.insisted
 		return
 	}
 	if v.Kind() == cue.ListKind {
@@ -167,6 +174,7 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 		selector := fields.Selector()
 		switch name := selector.Unquoted(); {
 		case selector.ConstraintType() == cue.RequiredConstraint:
+			c.insisted = true
 			c.report(path.Field(name), "is required (%s)", c.expected(fields.Value()))
 		case fields.IsOptional():
 		case object[name] != nil || !c.facts.probed[name] || c.strict:

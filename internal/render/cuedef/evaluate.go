@@ -85,9 +85,14 @@ func (t *Template) Bind(properties, context map[string]any) (*Instance, error) {
 		}
 	}
 	instance := &Instance{t, value}
+	fits := len(c.problems) == 0
 	c.missing(parameter, properties, "")
 	// Without a workload, a trait that reads it is incomplete whatever its properties.
-	if decidable := context["output"] != nil || !t.facts.context["output"]; c.excused && len(c.problems) == 0 && decidable && !instance.complete() {
+	switch decidable := context["output"] != nil || !t.facts.context["output"]; {
+	case !fits || !decidable:
+	case len(c.problems) > 0 && !c.insisted && instance.complete() && instance.decided():
+		return instance, nil // nothing that it makes needs what is missing
+	case len(c.problems) == 0 && c.excused && !instance.complete():
 		c.strict = true
 		c.missing(parameter, properties, "")
 	}
@@ -99,12 +104,31 @@ func (t *Template) Bind(properties, context map[string]any) (*Instance, error) {
 
 // complete reports whether all that the template makes has a value.
 func (i *Instance) complete() bool {
-	values := []cue.Value{i.Field("output"), i.Field("patch"), i.Field("patchOutputs")}
+	values := []cue.Value{i.Field("output"), i.Field("patch")}
 	outputs, _ := i.Outputs()
-	for _, output := range outputs {
+	patches, _ := i.PatchOutputs()
+	for _, output := range append(outputs, patches...) {
 		values = append(values, output.Value)
 	}
 	return !slices.ContainsFunc(values, func(v cue.Value) bool { return v.Exists() && v.Validate(cue.Concrete(true)) != nil })
+}
+
+// decided reports whether the template refuses nothing, and leaves nothing out for want of a value to test.
+func (i *Instance) decided() bool {
+	for _, v := range []cue.Value{i.value, i.Field("outputs"), i.Field("patchOutputs"), i.Field("errs")} {
+		if v.Exists() && !onlyAbsent(v.Err()) {
+			return false
+		}
+	}
+	return i.Err() == nil
+}
+
+// onlyAbsent reports whether err says no more than that fields are not there. CUE has no exported code for that.
+func onlyAbsent(err error) bool {
+	return !slices.ContainsFunc(cueerrors.Errors(err), func(e cueerrors.Error) bool {
+		format, _ := e.Msg()
+		return !strings.HasPrefix(format, "undefined field") && !strings.HasPrefix(format, "cannot reference optional field")
+	})
 }
 
 // conflicts reports properties that fit one by one, but not together.
@@ -151,14 +175,24 @@ func (i *Instance) Field(name string) cue.Value { return lookup(i.value, name) }
 
 // Outputs returns outputs.NAME in the template's order. As in KubeVela, one whose condition reads an absent optional
 // property is left out.
-func (i *Instance) Outputs() ([]Output, error) {
-	outputs, _ := i.Field("outputs").Default()
+func (i *Instance) Outputs() ([]Output, error) { return i.members("outputs") }
+
+// PatchOutputs is like [Instance.Outputs], for patchOutputs.NAME.
+func (i *Instance) PatchOutputs() ([]Output, error) {
+	if patches := i.Field("patchOutputs"); patches.Exists() && !onlyAbsent(patches.Err()) {
+		return nil, render.Errorf(render.InvalidTemplate, "%s", Explain(patches.Err(), i.template.source))
+	}
+	return i.members("patchOutputs")
+}
+
+func (i *Instance) members(name string) ([]Output, error) {
+	outputs, _ := i.Field(name).Default()
 	if !outputs.Exists() {
 		return nil, nil
 	}
 	fields, err := outputs.Fields(cue.Optional(true))
 	if err != nil {
-		return nil, render.Errorf(render.InvalidTemplate, "outputs must be a struct of objects: %s", Explain(err, i.template.source))
+		return nil, render.Errorf(render.InvalidTemplate, "%s must be a struct of objects: %s", name, Explain(err, i.template.source))
 	}
 	var out []Output
 	for fields.Next() {

@@ -6,6 +6,8 @@ import (
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/ast/astutil"
 	"cuelang.org/go/cue/token"
+
+	"github.com/trimtab-dev/trimtab/internal/render/data"
 )
 
 // facts are what a template's text shows.
@@ -19,10 +21,12 @@ type facts struct {
 	wholeContext bool
 	// readsParameter is whether anything refers to the properties.
 	readsParameter bool
+	// undeclared has the properties that are read though no schema has a field of that name. Every index is 0.
+	undeclared map[data.Path]bool
 }
 
 func study(file *ast.File) facts {
-	f := facts{declares: map[string]bool{}, probed: map[string]bool{}, context: map[string]bool{}}
+	f := facts{declares: map[string]bool{}, probed: map[string]bool{}, context: map[string]bool{}, undeclared: undeclared(file)}
 	declared(file.Decls, f.declares)
 	// Labels, and the names on either side of a dot, are not uses of a whole value.
 	accounted := map[ast.Node]bool{}

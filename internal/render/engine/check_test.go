@@ -99,3 +99,40 @@ func TestCheckNamesTheTrait(t *testing.T) {
 	request := component(thing, ``, trait("quiet", `parameter: {}, patch: {}`, `{"a":1}`))
 	wantError(t, engine.New().Check(t.Context(), request), render.InvalidProperties, `component "web": trait "quiet": property a is unknown`)
 }
+
+func TestWhatATemplateDoesNotNeedOrDeclare(t *testing.T) {
+	const extra = `{apiVersion: "v1", kind: "Secret"}`
+	renderer := engine.New()
+	for name, test := range map[string]struct{ template, properties, want, wrong string }{
+		"unused":                  {`parameter: {a: int, b: int}, output: spec: parameter.a`, `{"a":1}`, `1`, ""},
+		"unused branch":           {`parameter: {tls: *false | bool, host: string}, output: spec: {if parameter.tls {h: parameter.host}}`, ``, `{}`, ""},
+		"used branch":             {`parameter: {tls: *false | bool, host: string}, output: spec: {if parameter.tls {h: parameter.host}}`, `{"tls":true}`, "", "host is required"},
+		"beside an absent":        {`parameter: {a?: [...string], b: int}, output: spec: 1, outputs: {for k in parameter.a {(k): ` + extra + `}}`, ``, `1`, ""},
+		"marked":                  {`parameter: b!: int`, ``, "", "b is required"},
+		"in an output":            {`parameter: b: int, outputs: x: ` + extra + ` & {data: parameter.b}`, ``, "", "b is required"},
+		"decides outputs":         {`parameter: b: bool, outputs: {if parameter.b {x: ` + extra + `}}`, ``, "", "b is required"},
+		"decides at the top":      {`parameter: b: string, if parameter.b == "x" {outputs: x: ` + extra + `}`, ``, "", "b is required"},
+		"decides after an absent": {`parameter: {a?: [...string], b: bool}, outputs: {for k in parameter.a {(k): {}}, if parameter.b {x: ` + extra + `}}`, ``, "", "b is required"},
+		"decides errs":            {`parameter: b: bool, errs: [if parameter.b {"no"}]`, ``, "", "b is required"},
+
+		"undeclared":         {`parameter: a?: int, if parameter["b"] != _|_ {output: spec: parameter.b}`, `{"b":[1]}`, `[1]`, ""},
+		"undeclared in item": {`parameter: a: [...{b?: int}], output: spec: [for v in parameter.a if v.c != _|_ {v.c}]`, `{"a":[{},{"c":2}]}`, `[2]`, ""},
+		"read elsewhere":     {`parameter: a: [...{b?: int}], output: spec: [for v in parameter.a if v.c != _|_ {v.c}]`, `{"c":2}`, "", "c is unknown"},
+		"closed":             {`parameter: close({a?: int}), if parameter.b != _|_ {output: spec: 1}`, `{"b":1}`, "", "b is unknown"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			request := component(thing+test.template, test.properties)
+			checked := renderer.Check(t.Context(), request)
+			objects, err := renderer.Render(t.Context(), request)
+			if test.wrong != "" {
+				wantError(t, checked, render.InvalidProperties, test.wrong)
+				wantError(t, err, render.InvalidProperties, test.wrong)
+				return
+			}
+			if checked != nil || err != nil {
+				t.Fatalf("Check: %v\nRender: %v", checked, err)
+			}
+			wantField(t, objects[0], "spec", test.want)
+		})
+	}
+}

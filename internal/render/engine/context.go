@@ -30,6 +30,7 @@ func newContext(request render.Request, use render.Use, properties map[string]an
 		"componentType":  request.Component.Definition.Name,
 		"cluster":        c.Cluster,
 		"parameter":      properties,
+		"replicaKey":     "",
 		"workflowName":   "",
 		"publishVersion": "",
 	}

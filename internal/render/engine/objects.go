@@ -22,7 +22,7 @@ func (r *rendering) finish() ([]render.Object, error) {
 		kind            schema.GroupKind
 		namespace, name string
 	}
-	seen := map[identity]*draft{}
+	seen := map[identity]int{}
 	objects := make([]render.Object, 0, len(r.drafts))
 	for _, d := range r.drafts {
 		value, err := d.node.Data()
@@ -37,11 +37,12 @@ func (r *rendering) finish() ([]render.Object, error) {
 			manifest.SetName(defaultName(r.request.Context.Name, d.key))
 		}
 		id := identity{manifest.GroupVersionKind().GroupKind(), cmp.Or(manifest.GetNamespace(), r.request.Context.Namespace), manifest.GetName()}
-		if first := seen[id]; first != nil {
-			return nil, fmt.Errorf("%s and %s are both %s %q", r.name(first), r.name(d), id.kind.Kind, id.name)
+		object := render.Object{Source: d.source, Key: d.key, Manifest: manifest}
+		if i, twice := seen[id]; !twice {
+			seen[id], objects = len(objects), append(objects, object)
+		} else if first := &objects[i]; !r.joinServices(first, object) {
+			return nil, fmt.Errorf("%s and %s are both %s %q", r.name(&draft{source: first.Source, key: first.Key}), r.name(d), id.kind.Kind, id.name)
 		}
-		seen[id] = d
-		objects = append(objects, render.Object{Source: d.source, Key: d.key, Manifest: manifest})
 	}
 	label(objects, r.request.Context)
 	return objects, nil

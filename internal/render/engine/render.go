@@ -95,20 +95,17 @@ func (r *rendering) trait(source int, trait render.Use) error {
 			return err
 		}
 	}
-	if value := instance.Field("patchOutputs"); value.Exists() {
-		if err := value.Err(); err != nil {
-			return within("patchOutputs", errors.New(cuedef.Explain(err, trait.Definition.Template)))
-		}
-		patches := patch.FromPatch(value)
+	patches, err := instance.PatchOutputs()
+	for _, p := range patches {
 		for _, d := range r.drafts {
-			if p := patches.Field(d.key); p != nil && d.key != "" {
-				if err := r.apply(d, p); err != nil {
+			if d.key == p.Name && d.key != "" {
+				if err := r.apply(d, patch.FromMember(instance.Field("patchOutputs"), p.Value)); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 func (r *rendering) apply(d *draft, p *patch.Node) error {

@@ -69,11 +69,11 @@ func applyMergePatch(base, patch *Node) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return FromData(mergePatch(target, changes)), nil
+	return FromData(Overlay(target, changes)), nil
 }
 
-// mergePatch works on decoded JSON, which saves the commonest patches two trips through text.
-func mergePatch(target, patch any) any {
+// Overlay merges decoded JSON by RFC 7396, and changes a target that is an object in place.
+func Overlay(target, patch any) any {
 	changes, ok := patch.(map[string]any)
 	if !ok {
 		return patch
@@ -86,7 +86,7 @@ func mergePatch(target, patch any) any {
 		if change == nil {
 			delete(fields, name)
 		} else {
-			fields[name] = mergePatch(fields[name], change)
+			fields[name] = Overlay(fields[name], change)
 		}
 	}
 	return fields

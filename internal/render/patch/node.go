@@ -6,6 +6,7 @@
 package patch
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -66,6 +67,13 @@ func FromOutput(v cue.Value) *Node { return read(v, false, 0) }
 
 // FromPatch reads a patch with its comments.
 func FromPatch(v cue.Value) *Node { return read(v, true, 0) }
+
+// FromMember reads one of a struct's patches, which takes the struct's comments where it has none of its own.
+func FromMember(patches, member cue.Value) *Node {
+	n, above := FromPatch(member), tagsOf(patches)
+	n.tags = tags{cmp.Or(n.tags.key, above.key), cmp.Or(n.tags.strategy, above.strategy)}
+	return n
+}
 
 // maxRests bounds the nesting of [...T], where T may be recursive.
 const maxRests = 4
@@ -204,21 +212,8 @@ func (n *Node) Settled() any {
 	return n.scalar
 }
 
-// Field returns a field of an object, or nil. The field takes the object's comments where it has none of its own.
-func (n *Node) Field(name string) *Node {
-	field := n.fields[name]
-	if field == nil {
-		return nil
-	}
-	out := *field
-	if out.tags.key == "" {
-		out.tags.key = n.tags.key
-	}
-	if out.tags.strategy == "" {
-		out.tags.strategy = n.tags.strategy
-	}
-	return &out
-}
+// Field returns a field of an object, or nil.
+func (n *Node) Field(name string) *Node { return n.fields[name] }
 
 func (n *Node) json() ([]byte, error) {
 	value, err := n.Data()
