@@ -48,9 +48,6 @@ func (r remote) pull(ctx context.Context, client *http.Client) ([]byte, error) {
 	}
 	what := r.chart + " " + reference
 	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		if !r.isOwn(response.URL) && r.password != "" {
-			what += " (credentials are sent to " + r.base.Host + " alone)"
-		}
 		return nil, refusal(response.URL.Host, what, response.StatusCode)
 	}
 	switch {

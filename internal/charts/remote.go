@@ -76,6 +76,8 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	request = request.Clone(request.Context())
 	switch {
+	case g.base.Scheme == "oci" && u.Scheme == "https" && request.Response == nil:
+		// No redirect led here, so this is the registry or the token service that it named.
 	case !g.isOwn(u):
 		request.Header.Del("Authorization")
 		request.Header.Del("Referer")
@@ -85,6 +87,10 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := g.next.RoundTrip(request)
 	if err != nil {
 		return nil, failure{u.Host + ": " + describe(err)}
+	}
+	if !g.isOwn(u) {
+		// Only the registry may say who gets its credentials.
+		response.Header.Del("Www-Authenticate")
 	}
 	return response, nil
 }

@@ -94,6 +94,15 @@ func TestRemote(t *testing.T) {
 		}
 	}
 	archive, repository := text(string(web.Archive())), http.StripPrefix("/c", charttest.Repository(web))
+	stored := func(blob http.Handler) routes {
+		r := registry("auth.test", redirect("https://cdn.test/blob"))
+		r["/blob"] = blob
+		return r
+	}
+	challenge := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Www-Authenticate", `Bearer realm="https://cdn.test/token",scope="other"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
 	const oci = "oci://repo.test/c"
 	for name, c := range map[string]struct {
 		routes routes
@@ -121,7 +130,9 @@ func TestRemote(t *testing.T) {
 		"wrong blob":       {routes: registry("repo.test", text(strings.Repeat("a", len(web.Archive())))), helm: v1alpha1.Helm{Repository: oci}, want: "digest", fault: true},
 		"no such tag":      {routes: registry("repo.test", archive), helm: v1alpha1.Helm{Repository: oci, Version: "2.0.0"}, want: "404"},
 		"unlisted realm":   {routes: registry("unlisted.test", archive), helm: v1alpha1.Helm{Repository: oci}, want: "is not allowed", fault: true},
-		"realm of another": {routes: registry("cdn.test", archive), helm: v1alpha1.Helm{Repository: oci}, want: "repo.test alone"},
+		"realm of another": {routes: registry("auth.test", archive), helm: v1alpha1.Helm{Repository: oci}},
+		"stored elsewhere": {routes: stored(archive), helm: v1alpha1.Helm{Repository: oci}},
+		"storage's realm":  {routes: stored(challenge), helm: v1alpha1.Helm{Repository: oci}, want: "cdn.test answered 401"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			mux := http.NewServeMux()
@@ -129,7 +140,7 @@ func TestRemote(t *testing.T) {
 				mux.Handle(pattern, handler)
 			}
 			ctx := WithTransport(t.Context(), charttest.Transport{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if host := r.URL.Host; host == "unlisted.test" || host != "repo.test" && r.Header.Get("Authorization") != "" {
+				if host := r.URL.Host; host == "unlisted.test" || host == "cdn.test" && r.Header.Get("Authorization") != "" {
 					t.Errorf("%s got a request, with the headers %v", host, r.Header)
 				}
 				mux.ServeHTTP(w, r)
@@ -142,7 +153,7 @@ func TestRemote(t *testing.T) {
 			if h.Version+h.Digest == "" {
 				h.Version = "1.0.0"
 			}
-			local := Local{Hosts: settings.Allowed{Key: "chart-hosts", Patterns: []string{"repo.test", "cdn.test"}}, Secrets: []*corev1.Secret{secret("", password("hunter2\n"))}}
+			local := Local{Hosts: settings.Allowed{Key: "chart-hosts", Patterns: []string{"repo.test", "auth.test", "cdn.test"}}, Secrets: []*corev1.Secret{secret("", password("hunter2\n"))}}
 			got, err := local.Get(ctx, render.Definition{Name: "web", Helm: &h})
 			check(t, got, err, c.want, c.fault)
 		})
