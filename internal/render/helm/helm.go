@@ -76,6 +76,9 @@ func subject(r render.Request) string {
 	return fmt.Sprintf("component %q (%s)", r.Name, r.Component.Definition.Name)
 }
 
+// maxMessage keeps an error fit for a condition.
+const maxMessage = 2048
+
 // finish gives an error its subject, and a reason if it has none. Helm's libraries panic on some malformed charts.
 func finish(err *error, subject string) {
 	if recover() != nil {
@@ -88,7 +91,12 @@ func finish(err *error, subject string) {
 	if fault, ok := errors.AsType[*render.Error](*err); ok {
 		reason = fault.Reason
 	}
-	*err = render.Errorf(reason, "%s: %v", subject, *err)
+	message := (*err).Error()
+	// An error within includes names each of them, and its cause last.
+	if half := maxMessage / 2; len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:half]+" ... "+message[len(message)-half:], "")
+	}
+	*err = render.Errorf(reason, "%s: %s", subject, message)
 }
 
 // prepare returns the chart with only its enabled subcharts, and the values that its templates see.

@@ -205,3 +205,11 @@ func TestCompile(t *testing.T) {
 		}
 	}
 }
+
+func TestLongErrorKeepsItsCause(t *testing.T) {
+	nested := `{{ define "a" }}{{ if lt . 50 }}{{ include "a" (add1 .) }}{{ else }}{{ index . 1 }}{{ end }}{{ end }}{{ include "a" 0 }}`
+	_, err := Render(request(files{"templates/a.yaml": nested}, "", v1alpha1.Helm{}))
+	if err == nil || len(err.Error()) > maxMessage+100 || !strings.Contains(err.Error(), "can't index") {
+		t.Errorf("got %v, want a short error with its cause", err)
+	}
+}

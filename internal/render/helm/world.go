@@ -12,7 +12,7 @@ import (
 )
 
 // world stands in for all that a template could learn from outside. There are two, which differ in every answer, and
-// a chart is accepted only if it makes the same objects in both. No stand-in therefore reaches an object.
+// a chart is accepted only if it makes the same objects in both.
 type world struct {
 	other bool
 	// unstable holds the functions of chance or of the clock that were called.
