@@ -161,7 +161,7 @@ func TestLimits(t *testing.T) {
 	}{
 		"time":           {Limits{CPU: 100 * time.Millisecond}, chart(spinning), "render-cpu-time"},
 		"one allocation": {small, chart(`{{ repeat 1000000000 "a" | len }}`), "render-memory"},
-		"growth":         {small, cue("import \"list\"\n"+honest+"output: x: [for a in list.Range(0, 999, 1) for b in list.Range(0, 999, 1) {v: a}]", ""), "render-memory"},
+		"growth":         {small, cue("import \"list\"\n"+honest+`output: x: [for a in list.Range(0, 999, 1) {"\(a)" + "a"*500000}]`, ""), "render-memory"},
 		"stack":          {small, chart(`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ print $d }}`), "render-memory"},
 		"bytes":          {small, cue(honest+`output: x: "a" * 5000`, ""), "render-output"},
 		"objects":        {small, chart("{{ range until 4 }}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s{{ . }}}}{{ end }}"), "render-objects"},
@@ -244,4 +244,21 @@ func TestRaisedLimitTakesEffect(t *testing.T) {
 	wantLimit(t, err, "render-output")
 	limits.Output = 4096
 	mustRender(t, p, request)
+}
+
+func TestWorkerKilledAtWork(t *testing.T) {
+	t.Parallel()
+	p := New(t.Context(), Limits{CPU: time.Minute})
+	mustRender(t, p, cue(honest, ""))
+	worker := p.workers.reuse(p.limits(t.Context()))
+	j, err := p.newJob(opRender, chart(spinning), nil, worker.limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Sooner or later, the kill gives the same answer: the job never ends by itself.
+	time.AfterFunc(50*time.Millisecond, func() { _ = worker.cmd.Process.Kill() })
+	if res, err := p.workers.runOn(t.Context(), worker, j); !errors.Is(err, errLost) || res.exceeded != "" {
+		t.Errorf("got %+v and %v, want a lost worker and no verdict on the chart", res, err)
+	}
+	mustRender(t, p, cue(honest, `{"n": 2}`))
 }
