@@ -20,7 +20,7 @@ type checker struct {
 	accepted int
 	// excused is whether a missing property was let pass since the template tests for one of its name. strict lets none.
 	excused, strict bool
-	// insisted is whether a missing property is marked with "!".
+	// insisted is whether a missing property is marked with "!", or is never read, so that it is declared only to be asked for.
 	insisted bool
 }
 
@@ -178,7 +178,9 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 			c.report(path.Field(name), "is required (%s)", c.expected(fields.Value()))
 		case fields.IsOptional():
 		case object[name] != nil || !c.facts.probed[name] || c.strict:
+			before := len(c.problems)
 			c.missing(fields.Value(), object[name], path.Field(name))
+			c.insisted = c.insisted || path == "" && len(c.problems) > before && !c.facts.selected[name]
 		default:
 			c.excused = c.excused || fields.Value().Validate(cue.Concrete(true)) != nil
 		}

@@ -16,6 +16,8 @@ type facts struct {
 	declares map[string]bool
 	// probed has the names of the fields that are compared with _|_, and so may be absent.
 	probed map[string]bool
+	// selected has the names of the fields that are read from anything.
+	selected map[string]bool
 	// context has the fields selected from the context, and wholeContext is set if it is used in any other way.
 	context      map[string]bool
 	wholeContext bool
@@ -26,7 +28,10 @@ type facts struct {
 }
 
 func study(file *ast.File) facts {
-	f := facts{declares: map[string]bool{}, probed: map[string]bool{}, context: map[string]bool{}, undeclared: undeclared(file)}
+	f := facts{
+		declares: map[string]bool{}, probed: map[string]bool{}, selected: map[string]bool{}, context: map[string]bool{},
+		undeclared: undeclared(file),
+	}
 	declared(file.Decls, f.declares)
 	// Labels, and the names on either side of a dot, are not uses of a whole value.
 	accounted := map[ast.Node]bool{}
@@ -35,12 +40,13 @@ func study(file *ast.File) facts {
 		case *ast.Field:
 			accounted[node.Label] = true
 		case *ast.SelectorExpr:
-			accounted[node.Sel] = true
+			accounted[node.Sel], f.selected[lastName(node)] = true, true
 			if root, ok := node.X.(*ast.Ident); ok && root.Name == "context" {
 				accounted[root] = true
 				f.context[lastName(node)] = true
 			}
 		case *ast.IndexExpr:
+			f.selected[lastName(node)] = true
 			if root, ok := node.X.(*ast.Ident); ok && root.Name == "context" && lastName(node) != "" {
 				accounted[root] = true
 				f.context[lastName(node)] = true

@@ -104,11 +104,11 @@ func TestWhatATemplateDoesNotNeedOrDeclare(t *testing.T) {
 	const extra = `{apiVersion: "v1", kind: "Secret"}`
 	renderer := engine.New()
 	for name, test := range map[string]struct{ template, properties, want, wrong string }{
-		"unused":                  {`parameter: {a: int, b: int}, output: spec: parameter.a`, `{"a":1}`, `1`, ""},
+		"never read":              {`parameter: {a: int, b: int}, output: spec: parameter.a`, `{"a":1}`, "", "b is required"},
 		"unused branch":           {`parameter: {tls: *false | bool, host: string}, output: spec: {if parameter.tls {h: parameter.host}}`, ``, `{}`, ""},
 		"used branch":             {`parameter: {tls: *false | bool, host: string}, output: spec: {if parameter.tls {h: parameter.host}}`, `{"tls":true}`, "", "host is required"},
-		"beside an absent":        {`parameter: {a?: [...string], b: int}, output: spec: 1, outputs: {for k in parameter.a {(k): ` + extra + `}}`, ``, `1`, ""},
-		"marked":                  {`parameter: b!: int`, ``, "", "b is required"},
+		"beside an absent":        {`parameter: {a?: [...string], b: int}, output: spec: 1, outputs: {for k in parameter.a {(k): parameter.b}}`, ``, `1`, ""},
+		"marked":                  {`parameter: b!: int, if false {output: spec: parameter.b}`, ``, "", "b is required"},
 		"in an output":            {`parameter: b: int, outputs: x: ` + extra + ` & {data: parameter.b}`, ``, "", "b is required"},
 		"decides outputs":         {`parameter: b: bool, outputs: {if parameter.b {x: ` + extra + `}}`, ``, "", "b is required"},
 		"decides at the top":      {`parameter: b: string, if parameter.b == "x" {outputs: x: ` + extra + `}`, ``, "", "b is required"},
