@@ -1,8 +1,6 @@
 package convert
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -12,44 +10,13 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
-	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/config"
+	"github.com/trimtab-dev/trimtab/internal/crdschema"
 )
 
-// schemas holds the schema of each of Trimtab's kinds.
-var schemas = sync.OnceValues(func() (map[string]*spec.Schema, error) {
-	files, err := config.Required()
-	if err != nil {
-		return nil, err
-	}
-	byKind := map[string]*spec.Schema{}
-	for _, file := range files {
-		if !strings.Contains(file.Name, "-crd-") {
-			continue
-		}
-		var crd struct {
-			Spec struct {
-				Names    struct{ Kind string }
-				Versions [1]struct {
-					Schema struct{ OpenAPIV3Schema json.RawMessage }
-				}
-			}
-		}
-		schema := &spec.Schema{}
-		if err = yaml.Unmarshal(file.Data, &crd); err == nil {
-			err = schema.UnmarshalJSON(crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", file.Name, err)
-		}
-		byKind[crd.Spec.Names.Kind] = schema
-	}
-	return byKind, nil
-})
+var schemas = sync.OnceValues(crdschema.Load)
 
 // validate refuses the document if one of its objects does not fit its CRD.
 func (s *source) validate(object *unstructured.Unstructured) error {
@@ -58,7 +25,7 @@ func (s *source) validate(object *unstructured.Unstructured) error {
 		return err
 	}
 	var faults []string
-	for _, err := range validate.NewSchemaValidator(byKind[object.GetKind()], nil, "", strfmt.Default).Validate(object.Object).Errors {
+	for _, err := range validate.NewSchemaValidator(byKind[object.GroupVersionKind().GroupKind()].Schema, nil, "", strfmt.Default).Validate(object.Object).Errors {
 		faults = append(faults, strings.Replace(err.Error(), " in body", "", 1))
 	}
 	for _, fault := range validation.IsDNS1123Subdomain(object.GetName()) {

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/trimtab-dev/trimtab/internal/crdschema"
 	"github.com/trimtab-dev/trimtab/internal/manifest"
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
@@ -79,7 +80,7 @@ type Report struct {
 // embedded CRDs or the renderer are broken.
 func Check(ctx context.Context, documents []manifest.Document, renderer render.Renderer) (Report, error) {
 	in := newInput(documents)
-	checkers, err := checkEach(documents, func(c *checker, served servedSchema, index int) {
+	checkers, err := checkEach(documents, func(c *checker, served crdschema.Served, index int) {
 		for _, d := range c.document.Duplicates {
 			c.findings = append(c.findings, Finding{c.document.File, d.Line, DuplicateKey, Warning, d.String() + ", whose value is lost"})
 		}
@@ -109,7 +110,7 @@ func Refusals(documents []manifest.Document) error {
 		kind, _ := meantKind(d.Unstructured().GetAPIVersion(), d.Unstructured().GetKind())
 		return kind.Group != trimtabApplication.Group
 	})
-	checkers, err := checkEach(documents, func(c *checker, served servedSchema, _ int) { c.checkDocument(served, nil, 0) })
+	checkers, err := checkEach(documents, func(c *checker, served crdschema.Served, _ int) { c.checkDocument(served, nil, 0) })
 	errs := []error{err}
 	for _, c := range checkers {
 		for _, f := range c.sorted() {
@@ -122,7 +123,7 @@ func Refusals(documents []manifest.Document) error {
 }
 
 // checkEach returns a checker for each document, or nil for another project's. It calls check unless the type is wrong.
-func checkEach(documents []manifest.Document, check func(c *checker, served servedSchema, index int)) ([]*checker, error) {
+func checkEach(documents []manifest.Document, check func(c *checker, served crdschema.Served, index int)) ([]*checker, error) {
 	schemas, err := loadSchemas()
 	if err != nil {
 		return nil, fmt.Errorf("reading the embedded CRDs: %w", err)
@@ -137,7 +138,7 @@ func checkEach(documents []manifest.Document, check func(c *checker, served serv
 		c := &checker{document: document, explained: map[string]bool{}}
 		checkers[i] = c
 		kind, served, ok := servedKind(schemas, kind)
-		switch apiVersion := kind.Group + "/" + served.version; {
+		switch apiVersion := kind.Group + "/" + served.Version; {
 		case !ok:
 			c.add(path{"kind"}, UnknownKind, Error, "%s has no kind %.80q", kind.Group, u.GetKind())
 		case u.GetAPIVersion() != apiVersion:
@@ -158,8 +159,8 @@ func (c *checker) sorted() []Finding {
 
 // checkDocument runs the specific checks before the general ones, so that a value is reported under its cause. With no
 // input it checks only what the API server would.
-func (c *checker) checkDocument(served servedSchema, in *input, index int) {
-	app, err := newApplication(c.checkShape(nil, c.document.Object, served.schema))
+func (c *checker) checkDocument(served crdschema.Served, in *input, index int) {
+	app, err := newApplication(c.checkShape(nil, c.document.Object, served.Schema))
 	if err != nil {
 		c.add(path{"spec"}, InvalidValue, Error, "%v", err)
 		return
@@ -169,7 +170,7 @@ func (c *checker) checkDocument(served servedSchema, in *input, index int) {
 	if selects {
 		listed = c.checkKinds(app, in)
 	}
-	c.checkValues(nil, c.document.Object, served.schema)
+	c.checkValues(nil, c.document.Object, served.Schema)
 	c.checkMetadata(app)
 	c.checkSelector(path{"spec", "targetSelector"}, app.Spec.TargetSelector)
 	c.checkSelector(path{"spec", "resourceSelector"}, app.Spec.ResourceSelector)

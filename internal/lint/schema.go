@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -9,13 +8,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/config"
+	"github.com/trimtab-dev/trimtab/internal/crdschema"
 )
-
-type servedSchema struct {
-	version string
-	schema  *spec.Schema
-}
 
 // A CRD leaves metadata to the API server, which also sets the untyped fields here.
 const metadataSchema = `
@@ -38,55 +32,27 @@ properties:
   uid: {}
 `
 
-var loadSchemas = sync.OnceValues(func() (map[schema.GroupKind]servedSchema, error) {
-	required, err := config.Required()
-	if err != nil {
-		return nil, err
-	}
-	optional, err := config.Optional()
-	if err != nil {
-		return nil, err
-	}
+var loadSchemas = sync.OnceValues(func() (map[schema.GroupKind]crdschema.Served, error) {
 	var metadata spec.Schema
 	if err := yaml.Unmarshal([]byte(metadataSchema), &metadata); err != nil {
 		return nil, err
 	}
-	schemas := map[schema.GroupKind]servedSchema{}
-	for _, file := range slices.Concat(required, optional) {
-		if !strings.Contains(file.Name, "-crd") {
-			continue
-		}
-		var crd struct {
-			Spec struct {
-				Group    string
-				Names    struct{ Kind string }
-				Versions []struct {
-					Name   string
-					Schema struct{ OpenAPIV3Schema *spec.Schema }
-				}
-			}
-		}
-		if err := yaml.Unmarshal(file.Data, &crd); err != nil {
-			return nil, err
-		}
-		for _, version := range crd.Spec.Versions {
-			root := version.Schema.OpenAPIV3Schema
-			// Applying a file ignores its status.
-			root.Properties["metadata"], root.Properties["status"] = metadata, spec.Schema{}
-			schemas[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = servedSchema{version.Name, root}
-		}
+	schemas, err := crdschema.Load()
+	for _, served := range schemas {
+		// Applying a file ignores its status.
+		served.Schema.Properties["metadata"], served.Schema.Properties["status"] = metadata, spec.Schema{}
 	}
-	return schemas, nil
+	return schemas, err
 })
 
 // servedKind finds a kind in whatever case it is written.
-func servedKind(schemas map[schema.GroupKind]servedSchema, meant schema.GroupKind) (schema.GroupKind, servedSchema, bool) {
+func servedKind(schemas map[schema.GroupKind]crdschema.Served, meant schema.GroupKind) (schema.GroupKind, crdschema.Served, bool) {
 	for kind, served := range schemas {
 		if kind.Group == meant.Group && strings.EqualFold(kind.Kind, meant.Kind) {
 			return kind, served, true
 		}
 	}
-	return meant, servedSchema{}, false
+	return meant, crdschema.Served{}, false
 }
 
 // fieldSchema returns nil for a field that the API server does not know.
