@@ -79,6 +79,8 @@ func TestLossesAreNamedAndTheRestIsWritten(t *testing.T) {
 		{"spec.components[0].traits[0]", strings.Replace(shop(""), "scaler", "home-made", 1)},
 		{"spec.components[0]", strings.Replace(shop(""), "replicas: 2", "replicas: two", 1)},
 		{"spec.components", strings.Replace(shop(""), "name: web,", "name: web, dependsOn: [web],", 1)},
+		{"spec.components[0]", strings.Replace(shop(`policies: [{name: eu, type: topology, properties: {clusters: [eu]}}], workflow: {steps: [{name: s,
+  type: deploy-components, properties: {components: [{name: web, policies: [eu]}, {name: mail}]}}]}`), "name: web,", "name: web, dependsOn: [mail],", 1)},
 		{"spec.policies[0]", shop(`policies: [{name: p, type: take-over}]`)},
 		{"spec.workflow.steps[1]", shop(`workflow: {steps: [{name: a, type: deploy}, {name: b, type: notification}]}`)},
 		{"spec.components[0].revisionName", blog, configuration("a", image+`revisionName: blog-v1`)},

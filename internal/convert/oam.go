@@ -58,8 +58,10 @@ func (in *input) oamConfiguration(s *source) {
 	app := &v1alpha1.Application{ObjectMeta: metadata(s.root.get("metadata"))}
 	var components, objects []component
 	taken, producers := names{}, map[string]string{}
+	var workloads []*workload
 	for _, item := range componentList(s.root.get("spec")) {
-		c := in.oamInstance(item, taken)
+		c, w := in.oamInstance(item, taken)
+		workloads = append(workloads, w)
 		for _, output := range item.get("dataOutputs").items() {
 			producers[output.get("name").text()] = c.name
 		}
@@ -75,7 +77,7 @@ func (in *input) oamConfiguration(s *source) {
 		c.at.get("dataOutputs").drop(Lost, "components cannot pass values to each other")
 		c.at.get("dataInputs").drop(Lost, "components cannot pass values to each other: give the value as a parameter")
 		for _, item := range c.at.get("traits").items() {
-			objects = append(objects, in.oamTrait(item.get("trait"), c, taken)...)
+			objects = append(objects, in.oamTrait(item.get("trait"), c, workloads[i], taken)...)
 		}
 		for _, scope := range c.at.get("scopes").items() {
 			if kind := scope.get("scopeRef", "kind").text(); kind == "HealthScope" {
@@ -90,7 +92,7 @@ func (in *input) oamConfiguration(s *source) {
 
 var revisionSuffix = regexp.MustCompile(`-v\d+$`)
 
-func (in *input) oamInstance(n node, taken names) component {
+func (in *input) oamInstance(n node, taken names) (component, *workload) {
 	s, c := n.owner, component{typ: n.get("componentName").text(), properties: map[string]any{}, at: n}
 	if revision := n.get("revisionName"); revision.text() != "" {
 		c.typ = cmp.Or(c.typ, revisionSuffix.ReplaceAllString(revision.text(), ""))
@@ -128,11 +130,11 @@ func (in *input) oamInstance(n node, taken names) component {
 	} else {
 		n.report(Note, "instanceName keeps the workload's name, %q; another instance in this namespace needs another", c.instanceName)
 	}
-	return c
+	return c, w
 }
 
 // oamTrait gives the component a trait, or returns a component for a trait that is a plain Kubernetes object.
-func (in *input) oamTrait(n node, c *component, taken names) []component {
+func (in *input) oamTrait(n node, c *component, w *workload, taken names) []component {
 	s := n.owner
 	apiVersion, kindName, spec := n.get("apiVersion").text(), n.get("kind").text(), n.get("spec")
 	if kindName == "" {
@@ -162,8 +164,10 @@ func (in *input) oamTrait(n node, c *component, taken names) []component {
 		instance := cmp.Or(c.instanceName, compose.InstanceName(s.name, c.name))
 		object.SetName(cmp.Or(object.GetName(), compose.InstanceName(s.name, name)))
 		if target, _ := dig(object.Object, "spec", "scaleTargetRef", "name").(string); kind.Kind == "HorizontalPodAutoscaler" && (target == "" || target == c.name) {
-			object.Object = merge(object.Object, fields("spec", fields("scaleTargetRef", fields("apiVersion", "apps/v1", "kind", "Deployment", "name", instance))))
-			n.report(Note, "scales Deployment %q", instance)
+			scaled := w.madeKind()
+			reference := fields("apiVersion", scaled.GroupVersion().String(), "kind", scaled.Kind, "name", instance)
+			object.Object = merge(object.Object, fields("spec", fields("scaleTargetRef", reference)))
+			n.report(Note, "scales %s %q", scaled.Kind, instance)
 		} else if c.instanceName == "" && mentions(object.Object["spec"], c.name) {
 			n.report(Lost, "mentions %q, but the component's objects are now named %q", c.name, instance)
 		}

@@ -110,3 +110,10 @@ func TestComponentHidesNoBuiltIn(t *testing.T) {
 	result := convertClean(t, rename.Replace(blog), rename.Replace(configuration("a", `parameterValues: [{name: image, value: x}]`)))
 	check(t, "objects", []string{"Application a", "ComponentDefinition worker-oam"}, slices.Sorted(maps.Keys(byName(result))))
 }
+
+func TestAutoscalerPointsAtTheWorkloadsKind(t *testing.T) {
+	objects := renderAll(t, convertClean(t,
+		`{apiVersion: core.oam.dev/v1alpha2, kind: Component, metadata: {name: blog}, spec: {workload: {apiVersion: apps/v1, kind: StatefulSet}}}`,
+		configuration("a", `traits: [{trait: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {maxReplicas: 9}}}]`)))
+	checkYAML(t, `{apiVersion: apps/v1, kind: StatefulSet, name: a-blog}`, objects["a: HorizontalPodAutoscaler h"], "spec", "scaleTargetRef")
+}

@@ -77,6 +77,16 @@ func (w *workload) objectName() expr {
 	return expr(name)
 }
 
+// madeKind is that of the main object. It is a guess if the Component is not in the input.
+func (w *workload) madeKind() schema.GroupVersionKind {
+	apiVersion, _ := dig(w.value, "apiVersion").(string)
+	kind, _ := dig(w.value, "kind").(string)
+	if w.containerized || kind == "" {
+		apiVersion, kind = "apps/v1", "Deployment"
+	}
+	return schema.FromAPIVersionAndKind(apiVersion, kind)
+}
+
 func (w *workload) template() string {
 	var out strings.Builder
 	w.get("metadata", "namespace").fixed().drop(Note, "the objects go to the namespace of each Application")

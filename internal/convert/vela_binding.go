@@ -19,6 +19,7 @@ type instance struct {
 // through bindings only.
 func (v *velaApp) emitInstances() {
 	v.checkOverlaps()
+	v.checkDistantDependencies()
 	components := slices.Clone(v.base)
 	if len(v.deliveries) == 1 {
 		// With one destination, the order of steps has become dependsOn, and apply-object steps are plain components.

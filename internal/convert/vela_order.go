@@ -38,6 +38,20 @@ func (v *velaApp) keepOrder(w wait) {
 	}
 }
 
+// checkDistantDependencies finds the components that wait for one that runs only at another destination.
+func (v *velaApp) checkDistantDependencies() {
+	for _, d := range v.deliveries {
+		for _, c := range d.components {
+			for _, needed := range c.dependsOn {
+				runs := func(there *delivery) bool { return indexOf(there.components, needed) >= 0 }
+				if !runs(d) && slices.ContainsFunc(v.deliveries, runs) {
+					c.at.report(Lost, "at %q, component %q does not wait for %q, which runs elsewhere", d.hint, c.name, needed)
+				}
+			}
+		}
+	}
+}
+
 // dependsOn reports whether one component is the other, or waits for it through any others.
 func dependsOn(components []component, name, other string, seen map[string]bool) bool {
 	i := indexOf(components, name)
