@@ -21,6 +21,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
@@ -55,6 +56,38 @@ func TestPauseKeepsData(t *testing.T) {
 	f.await("api/v1", "pods/before", `"phase":"Running"`)
 	f.await("api/v1", "pods/after", `"phase":"Running"`)
 	must(t, f.Err())
+}
+
+func TestCompactForgetsOlderVersions(t *testing.T) {
+	f := sharedFixture(t)
+	client, err := kubernetes.NewForConfig(f.Config())
+	must(t, err)
+	// The API server has no cache of Events, so etcd answers.
+	list := func(version string) (string, error) {
+		options := metav1.ListOptions{ResourceVersion: version}
+		if version != "" {
+			options.ResourceVersionMatch = metav1.ResourceVersionMatchExact
+		}
+		events, err := client.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), options)
+		return events.ResourceVersion, err
+	}
+	old, err := list("")
+	must(t, err)
+	f.apply(pod("later", "", ""))
+	_, err = list(old)
+	must(t, err)
+	recent, err := list("")
+	must(t, err)
+
+	must(t, f.Compact(t.Context(), recent))
+	if _, err := list(old); !apierrors.IsResourceExpired(err) {
+		t.Errorf("at an older version: got %v, want 410 Gone", err)
+	}
+	_, err = list(recent)
+	must(t, err)
+	if err := f.Compact(t.Context(), "latest"); err == nil || !strings.Contains(err.Error(), `"latest" is no resourceVersion`) {
+		t.Errorf("got %v, want the version refused", err)
+	}
 }
 
 func TestClosedToOtherUsers(t *testing.T) {
