@@ -196,8 +196,15 @@ func FuzzParse(f *testing.F) {
 			if err != nil || d.LineOf("kind") < 1 {
 				t.Fatalf("line %d, error %v", d.LineOf("kind"), err)
 			}
-			if again := mustParse(t, string(encoded)); len(again) != 1 {
+			again := mustParse(t, string(encoded))
+			if len(again) != 1 {
 				t.Fatalf("%s reads back as %d documents", encoded, len(again))
+			}
+			// As JSON, since 1.0 is written as 1.
+			var want, got any
+			reencoded, err := json.Marshal(again[0].Object)
+			if err := errors.Join(err, json.Unmarshal(encoded, &want), json.Unmarshal(reencoded, &got)); err != nil || !cmp.Equal(want, got) {
+				t.Fatalf("%s reads back as %s (%v)", encoded, reencoded, err)
 			}
 		}
 	})
