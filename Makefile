@@ -2,7 +2,7 @@
 # starting dozens of control planes.
 TEST = go test -vet=off -timeout 20m -p 3
 
-.PHONY: build test test-short test-tables-real corpus lint generate verify cluster
+.PHONY: build test test-short test-tables-real corpus soak fuzz lint generate verify cluster
 
 build: ## Write bin/trimtab, bin/controller and bin/webhook.
 	go build -o bin/ ./cmd/...
@@ -20,6 +20,16 @@ corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDE
 	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
 	TRIMTAB_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(TEST) -count 1 -run '^TestCorpus' \
 		$$(grep -rl --include '*_test.go' '^func TestCorpus' . | xargs -n 1 dirname | sort -u)
+
+SEED ?= 0
+KILLS ?= 100
+ROUNDS ?= 4
+soak: cluster ## Run the real processes under faults for about ten minutes: make soak SEED=7 KILLS=100 ROUNDS=4
+	go test -vet=off -timeout 0 -count 1 -v ./test/soak -soak.long -soak.seed $(SEED) -soak.kills $(KILLS) -soak.rounds $(ROUNDS)
+
+FUZZTIME ?= 30s
+fuzz: ## Run each fuzz target in turn: make fuzz FUZZTIME=5m
+	hack/fuzz.sh $(FUZZTIME)
 
 lint: ## Type-check, and run golangci-lint, which must be on PATH.
 	go build ./...

@@ -1,0 +1,122 @@
+//go:build linux
+
+package soak
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/trimtab-dev/trimtab/internal/stack"
+)
+
+// kill sends n SIGKILLs. Each victim is started again at once, and may be killed again before it is ready.
+func (r *rig) kill(n int) fault {
+	return func(random *rand.Rand) (string, error) {
+		killed, unheard := 0, 0
+		for turn := 0; killed < n; turn++ {
+			time.Sleep(time.Duration(random.Int64N(int64(lasting(500*time.Millisecond, 2*time.Second)))))
+			var victims []*process
+			reply := make(chan struct{})
+			switch {
+			case turn == 1:
+				victims = []*process{r.webhook}
+			case turn == 2:
+				victims = r.replicas[:min(len(r.replicas), n-killed)]
+			case turn%3 == 0 || turn == 7:
+				c, err := r.catchCommit(random.IntN(5))
+				if err != nil {
+					return "", err
+				}
+				victims = slices.DeleteFunc(r.processes(), func(p *process) bool { return p.name != c.author })
+				reply = c.reply
+				unheard++
+			default:
+				victims = []*process{r.replicas[random.IntN(len(r.replicas))]}
+			}
+			var err error
+			for _, p := range victims {
+				status := p.end(syscall.SIGKILL)
+				err = errors.Join(err, unless(status.Signal() == syscall.SIGKILL, "%s was not killed: %s", p.name, p.cmd.ProcessState))
+				killed++
+			}
+			close(reply)
+			for _, p := range victims {
+				err = errors.Join(err, p.start())
+			}
+			if err != nil {
+				return "", err
+			}
+		}
+		return fmt.Sprintf("killed %d processes, %d of them between a write and its reply", killed, unheard), nil
+	}
+}
+
+// catchCommit lets some writes pass, and holds back the reply to the next.
+func (r *rig) catchCommit(skip int) (commit, error) {
+	for timeout := time.After(patience); ; skip-- {
+		select {
+		case c := <-r.network.commits:
+			if skip == 0 {
+				return c, nil
+			}
+			close(c.reply)
+		case <-timeout:
+			return commit{}, fmt.Errorf("nothing was written in %s of churn", patience)
+		}
+	}
+}
+
+// leaders has the holder of each bucket's Lease.
+type leaders map[string]string
+
+func (r *rig) leaders() (leaders, error) {
+	list, err := r.core.CoordinationV1().Leases(stack.Namespace).List(r.ctx, metav1.ListOptions{LabelSelector: "trimtab.dev/lease=bucket"})
+	if err != nil {
+		return nil, err
+	}
+	l := leaders{}
+	for _, lease := range list.Items {
+		l[lease.Name] = ptr.Deref(lease.Spec.HolderIdentity, "")
+	}
+	return l, nil
+}
+
+func (l leaders) of(p *process) (buckets []string) {
+	for bucket, holder := range l {
+		if identity := p.proxy.identity.Load(); identity != nil && strings.HasSuffix(holder, "_"+*identity) {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return buckets
+}
+
+// freeze stops a replica until the others have taken its buckets and worked on them, and then lets it run on.
+func (r *rig) freeze(random *rand.Rand) (string, error) {
+	p := r.replicas[random.IntN(len(r.replicas))]
+	var led []string
+	leads := func() error {
+		l, err := r.leaders()
+		led = l.of(p)
+		return errors.Join(err, unless(len(led) > 0, "it leads nothing"))
+	}
+	if err := errors.Join(r.await(p.name+" to lead", leads), p.cmd.Process.Signal(syscall.SIGSTOP)); err != nil {
+		return "", err
+	}
+	began, taken := time.Now(), 0
+	err := r.await("the frozen "+p.name+" to lose its buckets", func() error {
+		l, err := r.leaders()
+		taken = len(slices.DeleteFunc(slices.Clone(led), func(bucket string) bool { return l[bucket] == "" }))
+		return errors.Join(err, unless(len(l.of(p)) == 0 && taken > 0, "it has %v", l.of(p)))
+	})
+	err = errors.Join(err, r.awaitChanges(lasting(5, 40)), p.cmd.Process.Signal(syscall.SIGCONT))
+	proof := fmt.Sprintf("%s was frozen for %.0f s, lost %d buckets to the others, and leads again", p.name, time.Since(began).Seconds(), taken)
+	return proof, errors.Join(err, r.await("the resumed "+p.name+" to lead", leads))
+}
