@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,9 @@ type Work struct {
 	Sync func(ctx context.Context, target Target, in *children.Set) error
 	// MayLeave, if set, is asked after those calls whether the clusters that are no longer picked can be left yet.
 	MayLeave func() bool
-	// Orphan lets go of the children in a cluster that is no longer picked. By default they are deleted.
-	Orphan bool
+	// Leave, if set, is called as Sync is for a cluster that is no longer picked, and may say what it waits for. By
+	// default the children there are deleted.
+	Leave func(ctx context.Context, target Target, in *children.Set) (waits string, err error)
 }
 
 // State is how the work in a cluster ended.
@@ -139,11 +141,13 @@ func (p *Pool) leave(ctx context.Context, w Work, former []Target, now bool) Out
 		if !now {
 			return Outcome{Target: t, State: Leaving, Message: "kept until the picked Targets have taken over"}
 		}
+		var waits string
 		o := p.visit(ctx, namespace, t, func(t Target) (err error) {
-			if w.Orphan {
-				return w.Set.In(t.Name).Release(ctx, w.Owner)
+			if w.Leave != nil {
+				waits, err = w.Leave(ctx, t, w.Set.In(t.Name))
+			} else {
+				_, err = w.Set.In(t.Name).Sync(ctx, w.Owner)
 			}
-			_, err = w.Set.In(t.Name).Sync(ctx, w.Owner)
 			return err
 		})
 		switch {
@@ -152,7 +156,7 @@ func (p *Pool) leave(ctx context.Context, w Work, former []Target, now bool) Out
 		case Failed(o.Err):
 			o.Message = Brief(o.Err.Error())
 		default:
-			o.Message = "waiting for objects that are terminating or protected"
+			o.Message = cmp.Or(waits, "waiting for objects that are terminating or protected")
 		}
 		o.State = Leaving
 		return o

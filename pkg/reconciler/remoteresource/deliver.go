@@ -40,23 +40,42 @@ func sightOf(obj *unstructured.Unstructured) *sight {
 }
 
 // visit delivers or observes in one cluster. The sight is nil if the object could not be seen.
-func (p *parcel) visit(ctx context.Context, cluster *watch.Cluster, in *children.Set) (*sight, error) {
+func (p *parcel) visit(ctx context.Context, target targets.Target, in *children.Set) (*sight, error) {
 	if p.owner.Spec.Policy == v1alpha1.PolicyObserveOnly {
-		return observe(ctx, cluster, p.manifest)
+		return observe(ctx, target.Cluster, p.manifest)
 	}
-	objs := append(slices.Clone(p.secrets), p.manifest)
+	occupied, err := p.tenants.survey(ctx, p.owner, target.Name, in)
+	if err != nil {
+		return nil, err
+	}
+	objs := slices.Concat(p.secrets, occupied.guard(p.manifest))
 	if p.keep {
 		// What an earlier policy delivered under another name is not protected.
 		objs = append(objs, children.HoldMatching(labels.Everything()))
 	}
 	live, err := in.Sync(ctx, p.owner, objs...)
-	p.awaitNamespace(ctx, cluster, err)
+	p.awaitNamespace(ctx, target.Cluster, err)
 	if len(live) > len(p.secrets) {
 		if obj, ok := live[len(p.secrets)].Object.(*unstructured.Unstructured); ok {
 			return sightOf(obj), err
 		}
 	}
 	return nil, err
+}
+
+// leave empties a cluster that is no longer picked, as far as the policy and the tenants allow.
+func (p *parcel) leave(ctx context.Context, target targets.Target, in *children.Set) (waits string, err error) {
+	occupied, err := p.tenants.survey(ctx, p.owner, target.Name, in)
+	switch {
+	case err != nil:
+		return "", err
+	case p.keep || occupied.stays(ctx):
+		return "", in.Release(ctx, p.owner)
+	case len(occupied) > 0:
+		return "kept while " + occupied[0].String(), nil
+	}
+	_, err = in.Sync(ctx, p.owner)
+	return "", err
 }
 
 // awaitNamespace has the run repeated when the manifest's namespace comes, if that is what err is about. It is often

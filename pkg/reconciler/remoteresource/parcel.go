@@ -32,6 +32,8 @@ type parcel struct {
 	missing []string
 	// keep is set if nothing may be deleted.
 	keep bool
+	// tenants is nil unless the owner has delivered a Namespace or CRD.
+	tenants tenants
 }
 
 func pack(ctx context.Context, resource *v1alpha1.RemoteResource) (*parcel, error) {
