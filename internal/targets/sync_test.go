@@ -25,15 +25,15 @@ import (
 type copier struct {
 	pool *targets.Pool
 	set  *children.Set
-	// delay is how long each request to east takes.
-	delay *atomic.Int64
+	// wrap stands between the controller and east.
+	wrap func(http.RoundTripper) http.RoundTripper
 }
 
 func (c *copier) Reconcile(run context.Context, source *corev1.ConfigMap) error {
 	ctx := watch.WithKubeconfigReader(run, func(kubeconfig []byte) (*rest.Config, error) {
 		config, err := watch.ReadKubeconfig(run, kubeconfig)
 		if err == nil && strings.Contains(string(kubeconfig), "east") {
-			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return slow{next, c.delay} })
+			config.Wrap(c.wrap)
 		}
 		return config, err
 	})
@@ -90,7 +90,7 @@ func TestHangingClusterDelaysNoOther(t *testing.T) {
 		}
 		return all
 	}
-	rt.Table{{
+	copies(t, rt.Table{{
 		Name:  "hangs",
 		Given: append(tt.Clusters("east", "west"), notes("a")...),
 		Steps: rt.Steps{
@@ -102,14 +102,19 @@ func TestHangingClusterDelaysNoOther(t *testing.T) {
 		Name:  "is only slow",
 		Given: append(tt.Clusters("east", "west"), notes("a")...),
 		Steps: rt.Steps{takes(2 * time.Second), rt.Apply(notes("b")...), rt.Advance(time.Minute), rt.Has(rt.In("east", notes("b")...))},
-	}}.With(rt.Options{CRDs: rt.Objects{rt.Files("../../config/300-crd-target.yaml", "../../config/300-crd-placement.yaml")}}).Run(t,
+	}}, func(next http.RoundTripper) http.RoundTripper { return slow{next, &delay} }, func() { delay.Store(0) })
+}
+
+// copies runs a table against a copier, and calls reset whenever that starts.
+func copies(t *testing.T, table rt.Table, wrap func(http.RoundTripper) http.RoundTripper, reset func()) {
+	table.With(rt.Options{CRDs: rt.Objects{rt.Files("../../config/300-crd-target.yaml", "../../config/300-crd-placement.yaml")}}).Run(t,
 		controller.Define("copier", func(ctx context.Context) (*controller.Controller, error) {
-			delay.Store(0)
+			reset()
 			pool, err := targets.NewPool(ctx)
 			if err != nil {
 				return nil, err
 			}
 			sources := watch.Typed[*corev1.ConfigMap](ctx, watch.Namespaces(metav1.NamespaceDefault))
-			return controller.New(ctx, sources, &copier{pool, children.NewSet(ctx, "copies").WithClusters(pool.Connect), &delay})
+			return controller.New(ctx, sources, &copier{pool, children.NewSet(ctx, "copies").WithClusters(pool.Connect), wrap})
 		}))
 }

@@ -2,8 +2,13 @@ package caches
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,7 +44,17 @@ func (s *source) list(_ context.Context, options metav1.ListOptions) (runtime.Ob
 	if raw, ok := list.(*rawList); ok && err == nil {
 		return raw.decode(s.part.cache.spec.Example)
 	}
+	if err != nil && s.part.cache.cluster.Name != "" && undecodable(err) {
+		// The decoder quotes the reply, and whatever answers at a tenant's address may be no API server.
+		return nil, errors.New("the server's reply is no list of that kind")
+	}
 	return list, err
+}
+
+// undecodable reports whether an error is neither a refusal nor the connection's.
+func undecodable(err error) bool {
+	return !errors.As(err, new(apierrors.APIStatus)) && !errors.As(err, new(net.Error)) &&
+		!errors.As(err, new(*http.MaxBytesError)) && !errors.Is(err, context.Canceled) && !errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"reflect"
@@ -54,6 +55,16 @@ func BuiltIn(obj runtime.Object) bool {
 	return strings.HasPrefix(reflect.TypeOf(obj).Elem().PkgPath(), "k8s.io/api/")
 }
 
+func builtInGroup(group string) bool {
+	// Programs add their own groups to the scheme.
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		if kind.Group == group && strings.HasPrefix(goType.PkgPath(), "k8s.io/api/") {
+			return true
+		}
+	}
+	return group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
+
 // Resource is where a cluster serves a kind.
 type Resource struct {
 	schema.GroupVersionResource
@@ -88,7 +99,11 @@ type notServed struct {
 }
 
 func (e notServed) Error() string {
-	return fmt.Sprintf("the cluster does not serve %s in %s: install its CustomResourceDefinition", e.what, e.gv)
+	advice := "install its CustomResourceDefinition"
+	if builtInGroup(e.gv.Group) {
+		advice = "the group is Kubernetes' own, so the kind is misspelt, or this version has been removed or is not enabled"
+	}
+	return fmt.Sprintf("the cluster does not serve %s in %s: %s", e.what, e.gv, advice)
 }
 
 func (notServed) Unwrap() error { return &meta.NoKindMatchError{} }
@@ -130,8 +145,8 @@ func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind) (R
 		return Resource{}, notServed{kind.Kind, gv}
 	}
 	var list metav1.APIResourceList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
+	if err == nil && json.Unmarshal(body, &list) != nil {
+		err = errors.New("the server's reply is no list of resources")
 	}
 	if err != nil {
 		return Resource{}, fmt.Errorf("discovering %s in %s: %w", kind.Kind, gv, err)
