@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -88,6 +89,8 @@ func newLink(ctx context.Context, name string, kubeconfig []byte, hosts func(con
 		state: watch.NewValue("the cluster of Target "+name, connecting), current: connecting,
 		probed: make(chan struct{}), nudges: make(chan struct{}, 1), endSession: func() {},
 	}
+	// A token that was pasted into a YAML block ends in a line break, which no header may hold.
+	config.BearerToken = strings.TrimSpace(config.BearerToken)
 	config.Dial = l.dialer.DialContext
 	// This is client-go's default. Naming it keeps the transport out of that library's process-wide cache.
 	config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)

@@ -39,7 +39,8 @@ func linkTo(t *testing.T, trusted bool, handler http.HandlerFunc) *link {
 	if trusted {
 		authority = base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	}
-	l, err := newLink(t.Context(), "east", fmt.Appendf(nil, `{apiVersion: v1, kind: Config, contexts: [{name: a, context: {cluster: a}}],
+	l, err := newLink(t.Context(), "east", fmt.Appendf(nil, `{apiVersion: v1, kind: Config, contexts: [{name: a, context: {cluster: a, user: a}}],
+  users: [{name: a, user: {token: "pasted\r\n"}}],
   clusters: [{name: a, cluster: {server: %q, certificate-authority-data: %q}}]}`, server.URL, authority), hosts("127.0.0.1"))
 	if err != nil {
 		t.Fatal(err)
@@ -76,6 +77,15 @@ func TestProbeQuotesOnlyAStatus(t *testing.T) {
 	}
 	if followed.Load() {
 		t.Error("a redirect was followed")
+	}
+}
+
+func TestTokenLosesItsLineBreak(t *testing.T) {
+	l := linkTo(t, true, func(w http.ResponseWriter, req *http.Request) {
+		_, _ = io.WriteString(w, req.Header.Get("Authorization"))
+	})
+	if _, got, err := l.get(t.Context(), "version"); err != nil || string(got) != "Bearer pasted" {
+		t.Errorf("want the bare token, got %q and %v", got, err)
 	}
 }
 
