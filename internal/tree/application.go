@@ -87,7 +87,10 @@ func (a *application) judge(obj *unstructured.Unstructured, node *Node) {
 	switch {
 	case obj.GetDeletionTimestamp() != nil:
 		result := health.OfMetadata(obj)
-		node.Status, node.Message = result.Status, result.Message
+		// The controller says there what a deletion waits for.
+		if node.Status, node.Message = result.Status, result.Message; ready.Status != corev1.ConditionTrue && ready.Reason != "" && ready.Message != "" {
+			node.Message += ": " + ready.Message
+		}
 	case observed == 0 && len(a.Status.Conditions) == 0:
 		node.Status, node.Message = health.Unknown, "no status has been written; is the controller running?"
 	case node.Stale:

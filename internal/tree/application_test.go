@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,5 +18,16 @@ func TestAReadyApplicationSaysWhatItLeftOut(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"MembersVisible=True: may not list secrets"}, describe(obj).Conditions); diff != "" {
 		t.Errorf("conditions (-want +got):\n%s", diff)
+	}
+}
+
+func TestADeletionSaysWhatItWaitsFor(t *testing.T) {
+	obj := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(`{apiVersion: trimtab.dev/v1alpha1, kind: ApplicationBinding, metadata: {name: live, deletionTimestamp: "2026-01-01T00:00:00Z"},
+  status: {conditions: [{type: Ready, status: "False", reason: Failed, message: Target east is not ready}]}}`), obj); err != nil {
+		t.Fatal(err)
+	}
+	if got := describe(obj).Message; !strings.HasSuffix(got, ": Target east is not ready") {
+		t.Errorf("want the condition's message, got %q", got)
 	}
 }

@@ -210,6 +210,21 @@ func TestRemoteResource(t *testing.T) {
 			rt.Delete(managed), rt.Absent(managed, east(first), tt.Target("east")),
 		},
 	}, {
+		Name:  "an orphan whose marks cannot be removed says so",
+		Given: onEast(remote(first, "policy: OrphanOnDelete")),
+		Steps: rt.Steps{
+			rt.Fail(rt.Request{Cluster: "east", Verb: "patch", Times: rt.Forever}), rt.Delete(managed),
+			rt.Error("to remove the marks"), rt.Has(reports("False", "DeletionWaits", "")),
+			rt.Heal(), rt.Advance(2 * time.Minute), rt.Absent(managed), rt.Has(east(first)),
+		},
+	}, {
+		Name:  "a deletion that has lost its credentials says so, and ends when they return",
+		Given: onEast(managed),
+		Steps: rt.Steps{
+			rt.Delete(secret("east", "")), rt.Restart(), rt.Delete(managed), rt.Error("Secret east does not exist"), rt.Event("Secret east does not exist"), rt.Has(east(first)),
+			rt.Apply(tt.Secret("east", rt.Kubeconfig("east"))), rt.Absent(managed, east(first)),
+		},
+	}, {
 		Name:  "a Target that leads elsewhere gets nothing, and loses nothing",
 		Given: onEast(managed),
 		Steps: rt.Steps{
@@ -228,6 +243,7 @@ func TestRemoteResource(t *testing.T) {
 			invalid(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, annotations: {port: 80}}}`, "metadata.annotations must be text"),
 			invalid(`{apiVersion: v1, kind: List, items: []}`, "is a list"),
 			rt.Steps{rt.Apply(remote(`{apiVersion: example.com/v1, kind: Gadget, metadata: {name: x}}`, "")), rt.Error("does not serve Gadget"), rt.Has(east(first))},
+			rt.Steps{rt.Apply(remote(`{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: x}}`, "")), rt.Error("has been removed"), rt.Has(east(first))},
 		),
 	}}.With(tt.Options(false)).Run(t, target.Controller, placement.Controller, remoteresource.Controller)
 }

@@ -27,12 +27,14 @@ func TestContainersSpareTheirTenants(t *testing.T) {
 	const gadget = `{apiVersion: example.com/v1, kind: Gadget, metadata: {name: x, namespace: default}}`
 	binding := tt.Object("ApplicationBinding", `b, annotations: {children.trimtab.dev/binding: '[{"set":"a","cluster":"east","kinds":["v1 Service shop"]}]'}`,
 		"spec: {application: a}")
+	waits := tt.Reports("RemoteResource", "space", "False", "DeletionWaits", "")
 	rt.Table{{
 		Name:  "a Namespace goes after its tenants",
 		Given: onEast(space),
 		Steps: rt.Steps{
 			rt.Apply(tenant, binding), rt.Delete(space), rt.Error("Namespace shop holds the objects of RemoteResource r, ApplicationBinding b"),
-			rt.Has(east(inside)), rt.Delete(tenant), rt.Has(east(shop)), rt.Delete(binding), rt.Absent(space, east(shop)),
+			rt.Has(east(inside), waits),
+			rt.Delete(tenant), rt.Has(east(shop)), rt.Delete(binding), rt.Absent(space, east(shop)),
 		},
 	}, {
 		Name:  "a CRD goes after its tenants",
@@ -54,7 +56,7 @@ func TestContainersSpareTheirTenants(t *testing.T) {
 		Name:  "a dead cluster is named, and can be left",
 		Given: onEast(space),
 		Steps: rt.Steps{
-			tt.Outage("east"), noticed, rt.Delete(space), rt.Error("trimtab.dev/orphan=unreachable"),
+			tt.Outage("east"), noticed, rt.Delete(space), rt.Error("trimtab.dev/orphan=unreachable"), rt.Has(waits),
 			rt.Apply(member(", annotations: {trimtab.dev/orphan: unreachable}", shop)), rt.Absent(space), rt.Has(east(shop)),
 		},
 	}, {
