@@ -1,6 +1,14 @@
 package clusters_test
 
-import "testing"
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+)
 
 func TestPoliciesDecideWhatIsDeleted(t *testing.T) {
 	t.Parallel()
@@ -97,4 +105,38 @@ func TestDeletingTheNamespaceCleansUp(t *testing.T) {
 	r.hub.gone("RemoteResource/note", "Target/east", "Target/west")
 	r.east.lacks("ConfigMap/note")
 	r.west.lacks("ConfigMap/note")
+}
+
+func TestARemoteNamespaceSparesWhatIsInIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	members := func(name, policy string) []string {
+		return []string{
+			remoteOf("g", name, `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-`+name+`}}`, ""),
+			remoteOf("g", "in-"+name, `{apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: $NS-`+name+`}, data: {value: one}}`, "policy: "+policy),
+		}
+	}
+	const deleted = "{.metadata.deletionTimestamp}"
+	r.hub.apply(slices.Concat([]string{placementOf("g", onEast)}, members("kept", "OrphanOnDelete"), members("managed", "Manage"))...)
+	r.hub.await("Placement/g", "{.status.resourcesReady}", "4/4")
+	r.east.await("Namespace/$NS-kept", `{.metadata.annotations.trimtab\.dev/kept-for}`, "RemoteResource in-kept")
+
+	r.hub.remove("RemoteResource/in-kept", "RemoteResource/managed")
+	r.hub.gone("RemoteResource/in-kept")
+	r.hub.remove("RemoteResource/kept")
+	r.hub.gone("RemoteResource/kept")
+	r.east.is("Namespace/$NS-kept", deleted, "")
+	r.east.is("ConfigMap/$NS-kept/note", value, "one")
+
+	r.hub.says("RemoteResource/managed", "holds the objects of RemoteResource in-managed")
+	r.east.is("Namespace/$NS-managed", deleted, "")
+	r.hub.remove("RemoteResource/in-managed")
+	// Waiting for it to go would cost the namespace controller's five seconds.
+	clustertest.Eventually(t, "the namespace to be deleted", func() error {
+		when, err := r.east.read("Namespace/$NS-managed", deleted)
+		if when != "" || apierrors.IsNotFound(err) {
+			return nil
+		}
+		return errors.Join(err, errors.New("it is not terminating"))
+	})
 }
