@@ -111,7 +111,13 @@ func refuses(t *testing.T, want string, args ...string) {
 
 func TestUpServesOnceItsKubeconfigIsThere(t *testing.T) {
 	dir := t.TempDir()
-	client, interrupt := up(t, dir)
+	client, interrupt := up(t, dir, "--targets", "1")
+	target := filepath.Join(dir, "target-1", "kubeconfig")
+	file, _ := os.ReadFile(target)
+	secret, err := client.CoreV1().Secrets("default").Get(t.Context(), "target-1", metav1.GetOptions{})
+	if err != nil || len(file) == 0 || !strings.HasSuffix(string(file), string(secret.Data["kubeconfig"])) {
+		t.Errorf("%s does not lead where the Target's Secret does (%v)", target, err)
+	}
 	pod, err := client.CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "p", Labels: map[string]string{"applicationId": "legacy"}},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i"}}},
@@ -121,6 +127,9 @@ func TestUpServesOnceItsKubeconfigIsThere(t *testing.T) {
 	}
 	refuses(t, "in use by another run", "up", "--dir", dir)
 	interrupt()
+	if _, err := os.Stat(target); err == nil {
+		t.Error("the Target's kubeconfig outlived its cluster")
+	}
 
 	client, interrupt = up(t, dir, "--bare")
 	if _, err := client.CoreV1().Namespaces().Get(t.Context(), "trimtab-system", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
