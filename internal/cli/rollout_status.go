@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/rollout"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -62,7 +63,7 @@ Exits with 0 if the desired revision is rolled out, 1 if it is not, and 2 if tha
 			return err
 		case *wait && !view.ended():
 			return findingf("stopped waiting before the rollout ended")
-		case view.behind || view.deployment.Status.Phase != v1alpha1.RolloutComplete:
+		case view.behind || view.fault != "" || view.deployment.Status.Phase != v1alpha1.RolloutComplete:
 			return errFinding
 		}
 		return nil
@@ -106,6 +107,8 @@ type rolloutView struct {
 	delivery   v1alpha1.Delivery
 	// behind is set while an edit has not yet reached the status, which would pass the last rollout off as the next.
 	behind bool
+	// fault is why the owner's present spec is not applied, when no rollout is under way to say so.
+	fault string
 }
 
 func readRollout(ctx context.Context, client trimtabclient.TrimtabV1alpha1Interface, namespace, name string) (rolloutView, error) {
@@ -141,6 +144,7 @@ func (v *rolloutView) readOwner(ctx context.Context, client trimtabclient.Trimta
 		}
 		v.delivery, name, follows = binding.Status.Delivery, binding.Spec.Application, binding.Spec.Revision == ""
 		v.behind = v.behind || binding.Status.ObservedGeneration != binding.Generation
+		v.noteFault(binding)
 	}
 	if !follows {
 		return nil
@@ -151,9 +155,22 @@ func (v *rolloutView) readOwner(ctx context.Context, client trimtabclient.Trimta
 	}
 	if d.Spec.Binding == "" {
 		v.delivery = app.Status.Delivery
+		v.noteFault(app)
 	}
 	v.behind = v.behind || app.Status.ObservedGeneration != app.Generation || app.Status.LatestRevision != v.delivery.Desired.Revision
 	return nil
+}
+
+// passingReasons are those of ComponentsApplied that end by themselves.
+var passingReasons = []string{"WaitingForDependencies", "Moving", "Progressing", "HeldByRollout", "ClusterUnavailable", "ApplyFailed", "RenderUnavailable"}
+
+// noteFault finds a spec that makes no snapshot, and so leaves the last rollout Complete.
+func (v *rolloutView) noteFault(owner duckv1.KRShaped) {
+	c := owner.GetStatus().GetCondition(v1alpha1.ConditionComponentsApplied)
+	if v.deployment.Status.Phase == v1alpha1.RolloutComplete && owner.GetStatus().ObservedGeneration == owner.GetGeneration() &&
+		c.IsFalse() && !slices.Contains(passingReasons, c.Reason) {
+		v.fault = fmt.Sprintf("%s reports %s: %s", owner.GetName(), c.Reason, c.Message)
+	}
 }
 
 func (v rolloutView) ended() bool {
@@ -166,6 +183,8 @@ func (v rolloutView) message() string {
 	switch {
 	case ready == nil:
 		return "the controller has not seen it yet"
+	case v.fault != "":
+		return ready.Message + ", but " + v.fault
 	case v.behind:
 		return ready.Message + " (a later change has not been taken up yet)"
 	}

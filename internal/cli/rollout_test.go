@@ -49,6 +49,9 @@ status: {observedGeneration: 1, conditions: [{type: Ready, status: Unknown, mess
 	c.mentions(run("resume", "shop"), 1, "holds no healthy traffic step")
 
 	// The end of the last rollout must not pass for that of the next.
+	c.app("trimtab.dev", "shop", "status: {observedGeneration: 1, latestRevision: shop-v1, desired: "+v1+
+		`, conditions: [{type: ComponentsApplied, status: "False", reason: DefinitionNotFound, message: no such type}]}`)
+	c.mentions(run("status", "shop", "--wait"), 1, "DefinitionNotFound: no such type")
 	desire(v2, "shop-v2")
 	c.mentions(run("status", "shop", "--wait", "--timeout", "1ms"), 1, "stopped waiting", "not been taken up")
 	waiting := start("status", "shop", "--wait")
