@@ -113,6 +113,9 @@ func telling(components []v1alpha1.ComponentStatus, share int) []v1alpha1.Compon
 	var first, unready, ready []v1alpha1.ComponentStatus
 	for _, c := range components {
 		switch {
+		case c.Status == v1alpha1.MemberReady && c.Canary:
+			// A rollout tells by this that there is a canary.
+			ready = slices.Insert(ready, 0, c)
 		case c.Status == v1alpha1.MemberReady:
 			ready = append(ready, c)
 		case slices.ContainsFunc(first, func(f v1alpha1.ComponentStatus) bool { return f.Canary == c.Canary }):

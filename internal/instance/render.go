@@ -14,21 +14,6 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
-// arrange returns what the plan has for a cluster.
-func (r *run) arrange(ctx context.Context, s site, primary, canary v1alpha1.Snapshot) ([]render.Component, error) {
-	stable, err := r.render(ctx, s, primary.Name)
-	if err != nil {
-		return nil, err
-	}
-	var candidate []render.Component
-	if canary.Name != "" {
-		if candidate, err = r.render(ctx, s, canary.Name); err != nil {
-			return nil, err
-		}
-	}
-	return r.plan.Arrange(s.name, stable, candidate)
-}
-
 // render returns all of a snapshot's components or none. Each object has a namespace, even if its kind needs none.
 func (r *run) render(ctx context.Context, s site, snapshot string) ([]render.Component, error) {
 	content, err := r.snapshots.Load(ctx, r.namespace, snapshot)

@@ -64,11 +64,10 @@ func interrupted(err error) (waiting bool, retry error) {
 // deliver gives a cluster what the plan has for it.
 func (r *run) deliver(ctx context.Context, s site) result {
 	entry := r.planned(s.name)
-	components, err := r.arrange(ctx, s, entry.Snapshot, entry.Canary)
+	l, err := r.listed(ctx, s, entry)
 	if err != nil {
 		return r.refuse(ctx, s, entry, err)
 	}
-	l := newListing(components, entry.FinishedJobs)
 	if s.local() && len(l.items) == 0 {
 		out := r.withdraw(ctx, s)
 		if !out.waiting && out.problem == nil {

@@ -27,7 +27,7 @@ func (p Plan) Arrange(cluster string, primary, canary []render.Component) ([]ren
 	promoted := c.Stage == v1alpha1.StagePromoting || c.Stage == v1alpha1.StageReturning
 	out := slices.Clone(primary)
 	if promoted {
-		out = append(slices.Clone(canary), both.retiring(primary)...)
+		out = append(slices.Clone(canary), p.retiring(both, primary)...)
 	}
 	// Only a component that is being updated waits for others. Otherwise a sick dependency would freeze the weights.
 	if c.Stage != v1alpha1.StagePromoting {
@@ -95,16 +95,25 @@ func (p Plan) check(both *pair) error {
 	return nil
 }
 
-// retiring returns what only the stable revision has.
-func (p *pair) retiring(stable []render.Component) []render.Component {
+// retiring returns what only the stable revision has. A route among that is still steered, or it would lead to the
+// canary until both are pruned.
+func (p Plan) retiring(both *pair, stable []render.Component) []render.Component {
 	var out []render.Component
 	for _, c := range stable {
-		only := slices.DeleteFunc(slices.Clone(c.Objects), func(o render.Object) bool { return p.candidate[addressOf(&c, o)] != nil })
-		if len(only) > 0 {
-			out = append(out, render.Component{Request: c.Request, Objects: only, Retiring: true})
+		held := render.Component{Request: c.Request, Retiring: true}
+		routes := render.Component{Request: withoutPolicies(c.Request, map[int]bool{0: true})}
+		for _, o := range c.Objects {
+			switch a := addressOf(&c, o); {
+			case both.candidate[a] != nil:
+			case p.steers(a):
+				routes.Objects = append(routes.Objects, o)
+			default:
+				held.Objects = append(held.Objects, o)
+			}
 		}
+		out = append(out, held, routes)
 	}
-	return out
+	return slices.DeleteFunc(out, func(c render.Component) bool { return len(c.Objects) == 0 })
 }
 
 // canaries returns the candidate's copies, and until it is promoted the objects that only it has.

@@ -3,6 +3,7 @@ package rollout
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,6 +140,20 @@ func TestStages(t *testing.T) {
 			wantFields(t, one(all["HTTPRoute/web"], "spec", "rules"), "backendRefs: ["+tc.backends+"]")
 		})
 	}
+}
+
+func TestRetiringRouteLeavesTheCanary(t *testing.T) {
+	stable := component(t, "web", web("v1"), webService, webRoute)
+	candidate := component(t, "web", web("v2"), webService, route("renamed", "{backendRefs: [{name: web, port: 80}]}"))
+	out, err := planAt(v1alpha1.StageReturning, 0).Arrange("a", []render.Component{stable}, []render.Component{candidate})
+	if err != nil {
+		t.Fatal(err)
+	}
+	applied := index(slices.DeleteFunc(out, func(c render.Component) bool { return c.Retiring }))[address{routeKind, "shop", "web"}]
+	if applied == nil {
+		t.Fatal("the stable revision's route is held, so it keeps the canary's weight")
+	}
+	wantFields(t, applied.Object, webRoute)
 }
 
 func TestWhatIsCopied(t *testing.T) {

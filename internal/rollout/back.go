@@ -54,8 +54,9 @@ func (m *machine) rollBack() bool {
 		m.dropCandidate()
 		return true
 	}
-	m.say(v1alpha1.RolloutRolledBack, s.Rollback.Reason, "%s was rolled back to %s: %s; deploy another revision, or: %s",
-		Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, m.command("retry"))
+	m.say(v1alpha1.RolloutRolledBack, s.Rollback.Reason, "%s was rolled back to %s: %s; deploy another revision, or: %s "+
+		"(deleting this ApplicationDeployment would deploy %s everywhere)",
+		Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, m.command("retry"), s.Candidate.Revision)
 	m.markFailed()
 	return false
 }

@@ -164,6 +164,9 @@ func (m *machine) position() string {
 	where := fmt.Sprintf("%s in wave %d (%s)", candidate, last.Wave, strings.Join(names, ", "))
 	switch last.Stage {
 	case v1alpha1.StageCanary:
+		if m.answered && !m.moved && lacksCanary(m.owner.report(last.Name)) {
+			return fmt.Sprintf("%s is at the step of %d%%, but has no canary, since no Deployment that can run twice has changed", where, last.Weight)
+		}
 		return fmt.Sprintf("%s has %d%% of the traffic", where, last.Weight)
 	case v1alpha1.StagePromoting:
 		return where + " is replacing the primary"

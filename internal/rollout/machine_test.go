@@ -189,6 +189,12 @@ func TestOwnerDoesNotRunAheadOfAMissingStatus(t *testing.T) {
 		"one dead cluster": {&v1alpha1.ApplicationDeployment{}, v1alpha1.Delivery{Clusters: []v1alpha1.ClusterDelivery{
 			{Name: "a", Snapshot: v1, Status: v1alpha1.MemberUnknown}, {Name: "b", Snapshot: v1, Status: v1alpha1.MemberReady},
 		}}, v1},
+		"one that has missed a revision": {&v1alpha1.ApplicationDeployment{}, v1alpha1.Delivery{CurrentSnapshot: "v0", Clusters: []v1alpha1.ClusterDelivery{
+			{Name: "a", Snapshot: v1, Status: v1alpha1.MemberUnknown}, {Name: "b", Snapshot: v1, Status: v1alpha1.MemberReady},
+		}}, v1},
+		"clusters that differ": {&v1alpha1.ApplicationDeployment{}, v1alpha1.Delivery{CurrentSnapshot: "v1", CurrentRevision: "v1", Clusters: []v1alpha1.ClusterDelivery{
+			{Name: "a", Snapshot: v2, Status: v1alpha1.MemberReady}, {Name: "b", Snapshot: v1, Status: v1alpha1.MemberReady},
+		}}, v1},
 	} {
 		tc.delivery.Desired = v2
 		if got, _ := planOf(tc.d, Owner{UID: "owner", Delivery: &tc.delivery}).Snapshots("a"); got != tc.want {
@@ -207,7 +213,9 @@ func TestWaves(t *testing.T) {
 		"{size: 2}":                            {"ab", "cd", "e"},
 		"{size: 1}, {size: 50%}":               {"a", "bcd", "e"},
 		"{targets: [d, gone]}":                 {"d", "abce"},
-		"{targets: [gone]}, {size: 4}":         {"abcd", "e"},
+		"{targets: [gone]}, {size: 4}":         {"a", "bcde"},
+		"{targets: [gone]}":                    {"a", "bcde"},
+		"{size: 1}, {targets: [x]}, {size: 3}": {"a", "bcd", "e"},
 		"{size: 100%}, {targets: [a]}":         {"bcde", "a"},
 		"{size: 1}, {targets: [a]}, {size: 9}": {"b", "a", "cde"},
 	} {

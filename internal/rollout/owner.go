@@ -62,6 +62,12 @@ func judge(c v1alpha1.ClusterRollout, report *v1alpha1.ClusterDelivery) string {
 	}
 }
 
+// lacksCanary reports whether a cluster is known to have nothing beside its primary.
+func lacksCanary(report *v1alpha1.ClusterDelivery) bool {
+	return report != nil && report.Status == v1alpha1.MemberReady && len(report.Components) > 0 &&
+		!slices.ContainsFunc(report.Components, func(c v1alpha1.ComponentStatus) bool { return c.Canary })
+}
+
 func describe(what string, status v1alpha1.MemberStatus, message string) string {
 	if message == "" {
 		return fmt.Sprintf("%s is %s", what, status)

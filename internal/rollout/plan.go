@@ -100,18 +100,17 @@ func planID(d *v1alpha1.ApplicationDeployment, sequence int64) string {
 	return fmt.Sprintf("%s/%d", d.UID, sequence)
 }
 
-// running returns what an owner has deployed so far, or nothing. A first revision that one dead cluster keeps from
-// being current still counts.
+// running returns what an owner has deployed so far, or nothing. A revision that one dead cluster keeps from being
+// current still counts, or governing an owner would take all the others back.
 func running(delivery *v1alpha1.Delivery) v1alpha1.Snapshot {
-	if delivery.CurrentSnapshot != "" {
-		return v1alpha1.Snapshot{Name: delivery.CurrentSnapshot, Revision: delivery.CurrentRevision}
-	}
-	for _, c := range delivery.Clusters {
-		if c.Status == v1alpha1.MemberReady {
-			return c.Snapshot
+	if i := slices.IndexFunc(delivery.Clusters, func(c v1alpha1.ClusterDelivery) bool { return c.Status == v1alpha1.MemberReady }); i >= 0 {
+		ready := delivery.Clusters[i].Snapshot
+		mixed := slices.ContainsFunc(delivery.Clusters, func(c v1alpha1.ClusterDelivery) bool { return c.Snapshot != ready })
+		if !mixed || delivery.CurrentSnapshot == "" {
+			return ready
 		}
 	}
-	return v1alpha1.Snapshot{}
+	return v1alpha1.Snapshot{Name: delivery.CurrentSnapshot, Revision: delivery.CurrentRevision}
 }
 
 // ID goes into Delivery.ObservedPlan, together with the Clusters that the plan led to. It is empty if nothing governs.
@@ -130,6 +129,18 @@ func (p Plan) Snapshots(cluster string) (primary, canary v1alpha1.Snapshot) {
 	default:
 		return p.stable, p.candidate
 	}
+}
+
+// Provisional reports whether the clusters may yet go to another revision without a new request, forward or back. What
+// holds data must not be pruned until then.
+func (p Plan) Provisional(desired v1alpha1.Snapshot) bool {
+	return p.stable != desired || p.candidate.Name != ""
+}
+
+// Draining reports whether a cluster's canary only waits for its requests to leave. [Plan.Arrange] can then do without
+// the candidate, provided that nothing is pruned.
+func (p Plan) Draining(cluster string) bool {
+	return p.cluster(cluster).Stage == v1alpha1.StageDraining
 }
 
 // InUse names the snapshots that must not be trimmed.

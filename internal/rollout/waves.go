@@ -21,7 +21,12 @@ func pickWave(waves []v1alpha1.Wave, moved []v1alpha1.ClusterRollout, all []v1al
 		}
 	}
 	for ; int(number) <= len(waves); number++ {
-		if names := members(waves[number-1], waves[number:], left, len(all)); len(names) > 0 {
+		names := members(waves[number-1], waves[number:], left, len(all))
+		if len(names) == 0 && number == 1 {
+			// A misspelt or retired Target must not make a large wave the first.
+			names = members(v1alpha1.Wave{Size: new(intstr.FromInt32(1))}, waves[number:], left, len(all))
+		}
+		if len(names) > 0 {
 			return number, names
 		}
 	}
