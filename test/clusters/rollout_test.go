@@ -1,6 +1,7 @@
 package clusters_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/cli"
 )
 
@@ -57,18 +59,12 @@ const (
 func TestBadRevisionStopsAtTheFirstWave(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	// The stand-in kubelet fails the pods that have this annotation.
-	shop := func(image string, fail bool) string {
-		return fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop, namespace: $NS}, spec: {bindingsOnly: true,
-			components: [{name: web, type: webservice, properties: {image: %s, annotations: {localcluster.trimtab.dev/fail: "%t"}}}]}}`, image, fail)
-	}
 	const spec = "binding: prod, waves: [{size: 1}]"
-	r.hub.apply(placementOf("all", "all: true"), governedBy(spec), shop("one", false),
-		`{apiVersion: trimtab.dev/v1alpha1, kind: ApplicationBinding, metadata: {name: prod, namespace: $NS}, spec: {application: shop, placement: all}}`)
+	r.hub.apply(placementOf("all", "all: true"), governedBy(spec), boundShop("one", false), boundTo("all"))
 	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
 	r.hub.ready("ApplicationBinding/prod")
 
-	r.hub.apply(shop("bad", true))
+	r.hub.apply(boundShop("bad", true))
 	r.east.await("Deployment/prod-web", podImage+" {.status.updatedReplicas} {.status.unavailableReplicas}", "bad 1 1")
 	r.hub.says("ApplicationDeployment/shop", "in wave 1 (east); cluster east is")
 	r.hub.apply(governedBy(spec + ", progressDeadline: 1s"))
@@ -78,7 +74,7 @@ func TestBadRevisionStopsAtTheFirstWave(t *testing.T) {
 
 	r.hub.apply(governedBy(spec))
 	r.hub.await("ApplicationDeployment/shop", "{.status.observedGeneration}", "3")
-	r.hub.apply(shop("two", false))
+	r.hub.apply(boundShop("two", false))
 	r.steer("status", "--wait", "--timeout", "3m")
 	r.east.is("Deployment/prod-web", podImage, "two")
 	r.west.is("Deployment/prod-web", podImage, "two")
@@ -113,10 +109,7 @@ func TestRouteWeightsStep(t *testing.T) {
 	}
 	r.hub.apply(governedBy("application: shop, traffic: {steps: [{weight: 20}, {weight: 50, hold: 1s}, {weight: 100}]}"), shop("one"))
 	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
-	// Nothing binds claims here.
-	claims, _ := r.hub.locate("PersistentVolumeClaim/data")
-	_, err := claims.Patch(t.Context(), "data", types.MergePatchType, []byte(`{"status": {"phase": "Bound"}}`), metav1.PatchOptions{}, "status")
-	r.check(err)
+	r.hub.bind("data")
 	shared := map[string]string{}
 	for _, object := range []string{"PersistentVolumeClaim/data", "HTTPRoute/shop-web", "Service/shop-web", "Deployment/shop-web"} {
 		shared[object] = r.hub.field(object, "{.metadata.uid}")
@@ -186,4 +179,71 @@ func TestExistingRouteIsSteeredAndPutBack(t *testing.T) {
 	r.hub.remove("Application/shop", "ApplicationDeployment/shop")
 	r.hub.gone("Application/shop", "ApplicationDeployment/shop")
 	r.hub.is("HTTPRoute/mine", whole, before)
+}
+
+func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.check(r.west.Apply(t.Context(), httpRouteCRD(r)))
+	// Each release has a definition of its own. The second adds a volume.
+	release := func(name, claim string) string {
+		chart := charttest.Web()
+		chart.Files["templates/more.yaml"] = claim + `
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: {{ .Release.Name }}},
+ spec: {parentRefs: [{name: gw}], rules: [{backendRefs: [{name: {{ .Release.Name }}, port: 80}]}]}}`
+		return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: $NS}, binaryData: {chart.tgz: %[2]s}}
+---
+{apiVersion: trimtab.dev/v1alpha1, kind: ComponentDefinition, metadata: {name: %[1]s, namespace: $NS},
+			spec: {schematic: {helm: {configMap: {name: %[1]s}, version: 1.0.0}}}}`, name, base64.StdEncoding.EncodeToString(chart.Archive()))
+	}
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	deploy := func(release, image string) {
+		t.Helper()
+		r.hub.apply(fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop, namespace: $NS},
+			spec: {bindingsOnly: true, components: [{name: web, type: %s, properties: {image: %s}}]}}`, release, image))
+	}
+	waitsWith := func(image string) {
+		t.Helper()
+		r.west.await("Deployment/prod-web-canary", podImage, image)
+		r.hub.await("ApplicationDeployment/shop", "{.status.phase}", "Waiting")
+		r.west.is("HTTPRoute/prod-web", backends, "prod-web=80 prod-web-canary=20 ")
+		r.west.is("Deployment/prod-web", podImage, "one")
+	}
+	r.hub.apply(release("first", ""), release("second", claim), placementOf("west", onWest), boundTo("west"),
+		governedBy("binding: prod, traffic: {steps: [{weight: 20}]}"))
+	deploy("first", "one")
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
+
+	deploy("second", "two")
+	r.west.await("PersistentVolumeClaim/data", "{.metadata.name}", "data")
+	r.west.bind("data")
+	const alive = uid + "{.metadata.deletionTimestamp}"
+	volume := r.west.field("PersistentVolumeClaim/data", alive)
+	waitsWith("two")
+
+	// An abort needs no chart of the candidate's, and takes no volume along.
+	r.hub.remove("ConfigMap/second")
+	r.hub.says("ApplicationDeployment/shop", "cluster west is Failed")
+	r.steer("abort")
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "RolledBack shop-v1")
+	r.west.gone("Deployment/prod-web-canary", "Service/prod-web-canary")
+	r.west.is("HTTPRoute/prod-web", backends, "prod-web=1 ")
+	r.west.is("PersistentVolumeClaim/data", alive, volume)
+
+	r.hub.apply(release("second", claim))
+	deploy("second", "three")
+	waitsWith("three")
+	r.steer("resume")
+	r.steer("status", "--wait", "--timeout", "3m")
+	r.west.is("Deployment/prod-web", podImage, "three")
+	r.west.is("PersistentVolumeClaim/data", alive, volume)
+}
+
+// bind stands in for a provisioner.
+func (s *site) bind(claim string) {
+	s.rig.Helper()
+	claims, _ := s.locate("PersistentVolumeClaim/")
+	_, err := claims.Patch(s.rig.Context(), claim, types.MergePatchType, []byte(`{"status": {"phase": "Bound"}}`), metav1.PatchOptions{}, "status")
+	s.rig.check(err)
 }

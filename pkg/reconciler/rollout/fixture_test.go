@@ -3,7 +3,12 @@ package rollout_test
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
@@ -53,9 +61,13 @@ if parameter.routed {
 		spec: {parentRefs: [{name: "gw"}], rules: [{backendRefs: [{name: context.name, port: 80}]}]}}
 }`
 
-func options(explore bool) rt.Options {
+var (
+	server = it.Definition("server", serverTemplate, "")
+	note   = it.Definition("note", it.NoteTemplate, `status: {healthPolicy: 'isHealth: context.output.data.text != "bad"'}`)
+)
+
+func options() rt.Options {
 	o := it.Options()
-	o.Explore = explore
 	o.RBAC = append(o.RBAC, rt.YAML(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: pods},
  rules: [{apiGroups: [apps], resources: [deployments/status], verbs: [patch]}]}
 ---
@@ -65,11 +77,53 @@ func options(explore bool) rt.Options {
  metadata: {name: httproutes.gateway.networking.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}},
  spec: {group: gateway.networking.k8s.io, scope: Namespaced, names: {kind: HTTPRoute, plural: httproutes}, versions: [{name: v1, served: true,
   storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`))
-	o.Given = rt.Objects{
-		it.Account(), it.Rights("default"), it.Grant("default"), it.Definition("server", serverTemplate, ""),
-		it.Definition("note", it.NoteTemplate, `status: {healthPolicy: 'isHealth: context.output.data.text != "bad"'}`),
-	}
+	o.Given = rt.Objects{it.Account(), it.Rights("default"), it.Grant("default"), server, note}
 	return o
+}
+
+// explored is for a row that is replayed a hundred times and more. It has only what it is given, and renders each
+// request once.
+func explored(given ...runtime.Object) rt.Options {
+	o := options()
+	o.Explore, o.Given = true, given
+	o.Waive = rt.Waivers{
+		rt.SurvivesCoalescing: "a revision that was never deployed is not rolled out from",
+		rt.SurvivesRecreation: "a new object has a new history",
+	}
+	renderer := &remembering{Renderer: engine.New()}
+	o.Context = func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, renderer) }
+	return o
+}
+
+// remembering keeps what it has rendered, as the pool of a real controller does.
+type remembering struct {
+	render.Renderer
+	rendered sync.Map
+}
+
+func (r *remembering) Render(ctx context.Context, request render.Request) ([]render.Object, error) {
+	key, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	known, ok := r.rendered.Load(string(key))
+	if !ok {
+		if known, err = r.Renderer.Render(ctx, request); err != nil {
+			return nil, err
+		}
+		r.rendered.Store(string(key), known)
+	}
+	objects := slices.Clone(known.([]render.Object))
+	for i := range objects {
+		objects[i].Manifest = objects[i].Manifest.DeepCopy()
+	}
+	return objects, nil
+}
+
+// TestMain trades memory for time, since each replay leaves a whole cluster behind as garbage.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
+	m.Run()
 }
 
 // shop renders a Deployment, a Service and an HTTPRoute, all named shop-web.
@@ -80,6 +134,17 @@ func shop(image string) runtime.Object {
 // unrouted is shop without the HTTPRoute.
 func unrouted(image string) runtime.Object {
 	return it.Shop("{name: web, type: server, properties: {routed: false, image: "+image+"}}", "")
+}
+
+// stores is shop with a claim beside it.
+func stores(image, claim string) runtime.Object {
+	return it.Shop("{name: web, type: server, properties: {image: "+image+"}}, {name: data, type: k8s-objects, properties: {objects: ["+
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: "+claim+"}, "+
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}", "")
+}
+
+func claim(name, rest string) runtime.Object {
+	return it.Object("v1", "PersistentVolumeClaim", "name: "+name, rest)
 }
 
 func governs(spec string) runtime.Object {

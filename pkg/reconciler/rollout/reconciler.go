@@ -32,7 +32,11 @@ func (r *stepper) Reconcile(ctx context.Context, d *v1alpha1.ApplicationDeployme
 
 // Finalize waits until no canary has traffic, since the owner removes them as soon as nothing governs it.
 func (r *stepper) Finalize(ctx context.Context, d *v1alpha1.ApplicationDeployment) error {
+	rolledBack, candidate := d.Status.Phase == v1alpha1.RolloutRolledBack, d.Status.Candidate
 	next, err := r.step(ctx, d)
+	if rolledBack && next.Status.OwnerUID != "" {
+		reconciler.Warningf(ctx, "Ungoverned", "%s was rolled back but is still desired, and now goes to every cluster", rollout.Describe(candidate))
+	}
 	if !next.Removable {
 		return errors.Join(err, reconciler.RequeueAfter(max(next.Wake, time.Second)))
 	}

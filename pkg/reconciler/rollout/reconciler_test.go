@@ -15,6 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
 
@@ -47,12 +50,6 @@ var served = rt.Check("traffic goes only to what is ready", func(ctx context.Con
 	return err
 })
 
-// historical waives the schedules that tell another story: a rollout depends on which revisions were seen.
-var historical = rt.Waivers{
-	rt.SurvivesCoalescing: "a revision that was never deployed is not rolled out from",
-	rt.SurvivesRecreation: "a new object has a new history",
-}
-
 func TestTrafficUnderFaults(t *testing.T) {
 	t.Parallel()
 	rt.Table{{
@@ -63,8 +60,8 @@ func TestTrafficUnderFaults(t *testing.T) {
 		Expect: rt.Expectations{
 			noCanary, rt.Event("has 100% of the traffic"), rt.Event("Normal Complete shop-v2 is rolled out"),
 		},
-		Invariants: rt.Expectations{served}, Waive: historical,
-	}}.With(options(true)).Run(t, controllers...)
+		Invariants: rt.Expectations{served},
+	}}.With(explored(it.Account(), it.Rights("default"), it.Grant("default"), server)).Run(t, application.Controller, rollout.Controller, pods)
 }
 
 func TestWavesUnderFaults(t *testing.T) {
@@ -76,8 +73,7 @@ func TestWavesUnderFaults(t *testing.T) {
 		Want:       rt.Objects{phase("RolledBack", "rollback: {reason: DeadlineExceeded}")},
 		Expect:     rt.Expectations{rt.Event("Warning RolledBack")},
 		Invariants: rt.Expectations{rt.Absent(rt.In("west", it.Object("v1", "ConfigMap", "", "data: {text: bad}")))},
-		Waive:      historical,
-	}}.With(options(true)).Run(t, controllers...)
+	}}.With(explored(note)).Run(t, application.Controller, binding.Controller, rollout.Controller)
 }
 
 func TestRollouts(t *testing.T) {
@@ -86,7 +82,7 @@ func TestRollouts(t *testing.T) {
 	then := func(steps ...rt.Step) rt.Steps { return append(append(rt.Steps{}, begun...), steps...) }
 	given := rt.Objects{shop("one"), governs(manual)}
 	second := it.Trimtab("ApplicationDeployment", "another", "spec: {application: shop}")
-	o := options(false)
+	o := options()
 	o.Invariants = rt.Expectations{served}
 	rt.Table{{
 		Name:  "steps are held for a time or until resumed",
@@ -107,6 +103,22 @@ func TestRollouts(t *testing.T) {
 		Name: "a new revision starts afresh", Given: given,
 		Steps: then(rt.Apply(shop("three"))),
 		Want:  rt.Objects{split(20), runs("shop-web", "one"), runs("shop-web-canary", "three")},
+	}, {
+		Name:  "no volume is pruned before a rollout is complete",
+		Given: rt.Objects{stores("one", "old"), governs("application: shop, progressDeadline: 5s")},
+		Steps: rt.Steps{
+			rt.Apply(stores("bad", "new")), rt.Has(claim("old", ""), claim("new", "")), rt.Advance(7 * time.Second),
+			rt.Has(phase("RolledBack", ""), claim("old", ""), claim("new", "")), rt.Apply(stores("two", "new")), rt.SetStatus(claim("new", "status: {phase: Bound}")),
+		},
+		Want: rt.Objects{phase("Complete", "stable: {revision: shop-v3}"), claim("new", "")}, Expect: rt.Expectations{rt.Absent(claim("old", ""))},
+	}, {
+		Name: "a step with no canary says so", Given: given,
+		Steps: then(rt.Apply(shop("one")), noCanary, rt.Event("shop-v3 in wave 1 (local) is at the step of 20%, but has no canary")),
+		Want:  rt.Objects{whole, phase("Waiting", "")},
+	}, {
+		Name: "deleting it after a rollback says what follows", Given: given,
+		Steps: then(abort, rt.Event("would deploy shop-v2 everywhere"), rt.Delete(governs("")), rt.Event("Warning Ungoverned shop-v2")),
+		Want:  rt.Objects{runs("shop-web", "two")},
 	}, {
 		Name: "a spec that makes no revision does not stand in the way of an abort", Given: given,
 		Steps: then(rt.Apply(it.Shop("{name: web, type: unknown}", "")), abort, noCanary),
@@ -154,7 +166,7 @@ func TestRollouts(t *testing.T) {
 		Name: "a recreated owner starts from nothing", Given: given,
 		Steps: then(rt.Delete(shop("")), rt.Has(it.Ready("ApplicationDeployment", "shop", "OwnerNotFound", "stable: null")), rt.Apply(shop("three")), noCanary),
 		Want:  rt.Objects{runs("shop-web", "three"), phase("Complete", "stable: {revision: shop-v1}")},
-	}}.With(options(false)).Run(t, controllers...)
+	}}.With(options()).Run(t, controllers...)
 }
 
 func TestExistingRoute(t *testing.T) {
@@ -233,5 +245,5 @@ func TestExistingRoute(t *testing.T) {
 			two, rt.Delete(governs("")), rt.Absent(governs("")),
 		},
 		Waive: rt.Waivers{rt.Permitted: "the refusal is the point"},
-	}}.With(options(false)).Run(t, controllers...)
+	}}.With(options()).Run(t, controllers...)
 }
