@@ -73,8 +73,7 @@ func (r *run) moves(ctx context.Context, to string) (bool, error) {
 	for i, name := range []string{r.stored.CurrentSnapshot, to} {
 		var err error
 		if both[i], err = r.snapshots.Load(ctx, r.namespace, name); problemOf(err) != nil {
-			// Without the old snapshot it cannot be ruled out.
-			return true, nil
+			return true, nil //nolint:nilerr // Without the old snapshot a move cannot be ruled out.
 		} else if err != nil {
 			return false, err
 		}

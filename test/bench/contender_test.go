@@ -42,7 +42,7 @@ func bare(name string) contender { return contender{name, "bare", false} }
 var binaries string
 
 var build = sync.OnceValue(func() error {
-	out, err := exec.Command("go", "build", "-o", binaries+"/", "./internal/contenders/...").CombinedOutput() //nolint:noctx // It outlives the test that asks first.
+	out, err := exec.Command("go", "build", "-o", binaries+"/", "./internal/contenders/...").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("building the contenders: %w\n%s", err, out)
 	}

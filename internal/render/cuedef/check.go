@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/cuecontext"
 
 	"github.com/trimtab-dev/trimtab/internal/render/data"
 )
@@ -44,7 +45,7 @@ func (c *checker) fit(schema cue.Value, value any, path data.Path) any {
 	}
 	c.accepted++
 	if kind != cue.StructKind && kind != cue.ListKind {
-		if schema.Unify(data.Encode(schema.Context(), value)).Validate() != nil {
+		if schema.Unify(data.Encode(cuecontext.New(), value)).Validate() != nil {
 			c.accepted--
 			c.report(path, "must be %s", c.expected(schema))
 			return data.Any{}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/cuecontext"
 	cueerrors "cuelang.org/go/cue/errors"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -53,7 +54,7 @@ func (t *Template) fill(properties any, context map[string]any) cue.Value {
 			read[name] = value
 		}
 	}
-	return t.value.Unify(data.Encode(t.value.Context(), map[string]any{"parameter": properties, "context": read}))
+	return t.value.Unify(data.Encode(cuecontext.New(), map[string]any{"parameter": properties, "context": read}))
 }
 
 // maxRounds bounds how deep fields may depend on conditions over other conditional fields.

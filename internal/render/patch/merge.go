@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/cuecontext"
 
 	"github.com/trimtab-dev/trimtab/internal/render/data"
 )
@@ -132,7 +133,7 @@ func unify(a, b *Node) *Node {
 	}
 	other := b.choice
 	if !other.Exists() {
-		other = data.Encode(a.choice.Context(), b.Settled())
+		other = data.Encode(cuecontext.New(), b.Settled())
 	}
 	unified := a.choice.Unify(other)
 	if unified.Validate() != nil {

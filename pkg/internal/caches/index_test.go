@@ -54,7 +54,9 @@ func TestTheIndexAgreesWithMatchingEverySelector(t *testing.T) {
 		name, before, after := cache.ObjectName{Namespace: pick("", "one"), Name: "n"}, object(), object()
 		want, got := map[*dependency]int{}, map[*dependency]int{}
 		for _, d := range all {
-			matches := func(obj kube.Object) bool { return obj != nil && d.selection.selector.Matches(labels.Set(obj.GetLabels())) }
+			matches := func(obj kube.Object) bool {
+				return obj != nil && d.selection.selector.Matches(labels.Set(obj.GetLabels()))
+			}
 			if (d.name.Namespace == "" || d.name.Namespace == name.Namespace) && (matches(before) || matches(after)) {
 				want[d] = 1
 			}

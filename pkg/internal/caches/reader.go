@@ -179,7 +179,7 @@ func (r *Reader) Describe() []string {
 	defer r.mu.Unlock()
 	described := make([]string, 0, len(r.dependencies))
 	for _, d := range r.dependencies {
-		described = append(described, d.query.String())
+		described = append(described, d.String())
 	}
 	slices.Sort(described)
 	return described
