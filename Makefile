@@ -2,13 +2,16 @@
 # starting dozens of control planes.
 TEST = go test -vet=off -timeout 20m -p 3
 
-.PHONY: build test test-short test-tables-real corpus soak fuzz lint generate verify cluster
+.PHONY: build test test-race test-short test-tables-real corpus bench soak fuzz lint generate verify cluster
 
 build: ## Write bin/trimtab, bin/controller and bin/webhook.
 	go build -o bin/ ./cmd/...
 
 test: cluster ## Run the unit, table and real-server tests.
 	$(TEST) ./...
+
+test-race: cluster ## Run them all under the race detector, or some: make test-race PACKAGES=./pkg/children
+	GOFLAGS="$$GOFLAGS -race" $(TEST) $(or $(PACKAGES),./...)
 
 test-short: ## Run the tests that need no control plane.
 	$(TEST) -short ./...
@@ -17,9 +20,16 @@ test-tables-real: cluster ## Run the bundled reconcilers' and the examples' tabl
 	TRIMTAB_TEST_CLUSTER=real $(TEST) ./pkg/reconciler/... ./examples/website/...
 
 corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDER
-	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
+	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds oam/, crossplane/, sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
 	TRIMTAB_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(TEST) -count 1 -run '^TestCorpus' \
 		$$(grep -rl --include '*_test.go' '^func TestCorpus' . | xargs -n 1 dirname | sort -u)
+
+BENCH ?= .
+COUNT ?= 5
+bench: cluster ## Measure beside Knative and controller-runtime: make bench BENCH=Dispatch COUNT=5
+	mkdir -p bin
+	go test -vet=off -timeout 0 -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(COUNT) ./test/bench >bin/bench.txt || { cat bin/bench.txt; exit 1; }
+	go -C hack/tools tool benchstat -confidence 0.9 ../../bin/bench.txt
 
 SEED ?= 0
 KILLS ?= 100
