@@ -105,6 +105,7 @@ spec:
                     properties:
                       description: Properties are the definition's parameters, or
                         a chart's values.
+                      nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     traits:
@@ -114,6 +115,7 @@ spec:
                         properties:
                           properties:
                             description: Properties are the definition's parameters.
+                            nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:

@@ -101,6 +101,7 @@ spec:
                       type: string
                     properties:
                       description: Properties are merged into the component's.
+                      nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     traits:
@@ -114,6 +115,7 @@ spec:
                             type: boolean
                           properties:
                             description: Properties are the definition's parameters.
+                            nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:

@@ -93,6 +93,7 @@ type Override struct {
 
 	// Properties are merged into the component's.
 	// +optional
+	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Properties *runtime.RawExtension `json:"properties,omitempty"`
 

@@ -24,6 +24,7 @@ type Component struct {
 
 	// Properties are the definition's parameters, or a chart's values.
 	// +optional
+	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Properties *runtime.RawExtension `json:"properties,omitempty"`
 
@@ -50,6 +51,7 @@ type Trait struct {
 
 	// Properties are the definition's parameters.
 	// +optional
+	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Properties *runtime.RawExtension `json:"properties,omitempty"`
 }
