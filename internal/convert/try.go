@@ -205,6 +205,9 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 func (t trial) check(ctx context.Context, request render.Request) error {
 	err := t.renderer.Check(ctx, request)
 	if fault, ok := errors.AsType[*render.Error](err); ok {
+		if fault.Overridable() {
+			return nil
+		}
 		return render.Errorf(fault.Reason, "%s; the Application must be valid without its bindings' overrides too", fault.Message)
 	}
 	return err

@@ -18,8 +18,7 @@ func (in *Input) Check(ctx context.Context, i *Instance, renderer render.Rendere
 		return faults, err
 	}
 	if app == i {
-		// Admission wants the properties complete even so, but what a template refuses may be mended by the overrides.
-		return slices.DeleteFunc(faults, func(f *Fault) bool { return app.application.Spec.BindingsOnly && f.Reason == render.Refused }), nil
+		return slices.DeleteFunc(faults, func(f *Fault) bool { return app.application.Spec.BindingsOnly && f.overridable }), nil
 	}
 	inherited, err := in.Check(ctx, app, renderer)
 	return slices.DeleteFunc(faults, func(f *Fault) bool {

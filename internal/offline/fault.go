@@ -19,6 +19,8 @@ type Fault struct {
 	Path    []string
 	Reason  render.Reason
 	Message string
+	// overridable is set if a binding may mend it.
+	overridable bool
 }
 
 func (f *Fault) Error() string {
@@ -28,7 +30,7 @@ func (f *Fault) Error() string {
 // fault makes a [*Fault] of a [*render.Error]. Any other error is not the input's.
 func (i *Instance) fault(path []string, err error) error {
 	if cause, ok := errors.AsType[*render.Error](err); ok {
-		return &Fault{i, path, cause.Reason, err.Error()}
+		return &Fault{i, path, cause.Reason, err.Error(), cause.Overridable()}
 	}
 	return fmt.Errorf("%s: %w", i, err)
 }

@@ -40,8 +40,8 @@ func (in *Input) place(made []madeObject) ([]*unstructured.Unstructured, error) 
 			at.placement = o.by.Namespace + "/" + b.Spec.Placement
 		}
 		if other := makers[at]; other != nil {
-			errs = append(errs, &Fault{o.by, nil, compose.Duplicate,
-				fmt.Sprintf("%s makes %s %s too, and only one can own it", other, kind.Kind, at.name)})
+			errs = append(errs, &Fault{Instance: o.by, Reason: compose.Duplicate,
+				Message: fmt.Sprintf("%s makes %s %s too, and only one can own it", other, kind.Kind, at.name)})
 		}
 		makers[at], objects = o.by, append(objects, o.Unstructured)
 	}

@@ -128,7 +128,7 @@ func (r *run) content(i *Instance) (*revision.Content, []error) {
 		content, err = revision.Bind(content, app, i.binding, components, lookup)
 	}
 	if err != nil {
-		return nil, append(errs, &Fault{i, nil, NotInInput, err.Error()})
+		return nil, append(errs, &Fault{Instance: i, Reason: NotInInput, Message: err.Error()})
 	}
 	return &content, errs
 }

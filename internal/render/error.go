@@ -27,11 +27,16 @@ const (
 type Error struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
+	// Incomplete is set if the properties that are given fit, and required ones are missing.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Errorf returns an [*Error].
 func Errorf(reason Reason, format string, args ...any) error {
-	return &Error{reason, fmt.Sprintf(format, args...)}
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Overridable reports whether an Application that runs nothing itself may leave the fault for its bindings to mend.
+func (e *Error) Overridable() bool { return e.Incomplete || e.Reason == Refused }

@@ -98,7 +98,7 @@ func (t *Template) Bind(properties, context map[string]any) (*Instance, error) {
 		c.missing(parameter, properties, "")
 	}
 	if len(c.problems) > 0 {
-		return nil, render.Errorf(render.InvalidProperties, "%s", summarize(c.problems))
+		return nil, &render.Error{Reason: render.InvalidProperties, Message: summarize(c.problems), Incomplete: fits}
 	}
 	return instance, nil
 }

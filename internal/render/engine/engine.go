@@ -64,11 +64,12 @@ type chartError struct{ error }
 
 // within says where err arose. It is the template's fault unless it has another reason.
 func within(subject string, err error) error {
-	reason := render.InvalidTemplate
-	if known := new(*render.Error); errors.As(err, known) {
-		reason = (*known).Reason
+	fault := render.Error{Reason: render.InvalidTemplate}
+	if known, ok := errors.AsType[*render.Error](err); ok {
+		fault = *known
 	}
-	return render.Errorf(reason, "%s: %v", subject, err)
+	fault.Message = subject + ": " + err.Error()
+	return &fault
 }
 
 func componentName(request render.Request) string { return fmt.Sprintf("component %q", request.Name) }

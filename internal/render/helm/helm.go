@@ -87,16 +87,17 @@ func finish(err *error, subject string) {
 	if *err == nil {
 		return
 	}
-	reason := render.InvalidChart
-	if fault, ok := errors.AsType[*render.Error](*err); ok {
-		reason = fault.Reason
+	fault := render.Error{Reason: render.InvalidChart}
+	if known, ok := errors.AsType[*render.Error](*err); ok {
+		fault = *known
 	}
 	message := (*err).Error()
 	// An error within includes names each of them, and its cause last.
 	if half := maxMessage / 2; len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:half]+" ... "+message[len(message)-half:], "")
 	}
-	*err = render.Errorf(reason, "%s: %s", subject, message)
+	fault.Message = subject + ": " + message
+	*err = &fault
 }
 
 // prepare returns the chart with only its enabled subcharts, and the values that its templates see.

@@ -61,17 +61,20 @@ func compileSchemas(c *chart.Chart) error {
 	return nil
 }
 
+const isRequired = "is required"
+
 // validate holds the coalesced values to the schemas of a chart and of its subcharts.
 func validate(c *chart.Chart, values map[string]any) error {
 	faults, err := faultsOf(c, values, "properties")
 	if err != nil || len(faults) == 0 {
 		return err
 	}
+	incomplete := !slices.ContainsFunc(faults, func(fault string) bool { return !strings.HasSuffix(fault, isRequired) })
 	slices.Sort(faults)
 	if faults = slices.Compact(faults); len(faults) > maxFaults {
 		faults = append(faults[:maxFaults], fmt.Sprintf("and %d more", len(faults)-maxFaults))
 	}
-	return render.Errorf(render.InvalidProperties, "%s", strings.Join(faults, "; "))
+	return &render.Error{Reason: render.InvalidProperties, Message: strings.Join(faults, "; "), Incomplete: incomplete}
 }
 
 func faultsOf(c *chart.Chart, values map[string]any, root string) (faults []string, err error) {
@@ -118,7 +121,7 @@ func describe(e *jsonschema.ValidationError, root string) (faults []string) {
 	var want string
 	switch k := e.ErrorKind.(type) {
 	case *kind.Required:
-		return each(k.Missing, "is required")
+		return each(k.Missing, isRequired)
 	case *kind.AdditionalProperties:
 		return each(k.Properties, "is unknown")
 	case *kind.PropertyNames:

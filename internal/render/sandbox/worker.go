@@ -146,7 +146,7 @@ func encode(c *call, limits Limits, renderer render.Renderer) ([]byte, error) {
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
 	}
-	return json.Marshal(reply{Fault: &render.Error{Reason: fault.Reason, Message: message}})
+	return json.Marshal(reply{Fault: &render.Error{Reason: fault.Reason, Message: message, Incomplete: fault.Incomplete}})
 }
 
 func answer(c *call, renderer render.Renderer) (r reply, err error) {
