@@ -133,6 +133,23 @@ func TestRequests(t *testing.T) {
 	}
 }
 
+func TestALongApplicationNameFitsALabel(t *testing.T) {
+	content := parse[revision.Content](t, `{spec: {components: [{name: a, type: t}]}, definitions: {ComponentDefinition: {t: {}}}}`)
+	seen := map[string]bool{}
+	for _, end := range []string{"a", "b"} {
+		content.Application = strings.Repeat("a.", 126) + end
+		components, err := compose.Requests(content, compose.Where{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		name := components[0].Request.Context.AppName
+		if faults := validation.IsValidLabelValue(name); len(faults) > 0 || seen[name] {
+			t.Errorf("appName %q is taken, or no label's value: %v", name, faults)
+		}
+		seen[name] = true
+	}
+}
+
 func TestDistinct(t *testing.T) {
 	makes := func(name, manifest string) render.Component {
 		return render.Component{

@@ -34,7 +34,7 @@ func Requests(content revision.Content, where Where) ([]render.Component, error)
 		c := &content.Spec.Components[i]
 		request := render.Request{Name: c.Name, Context: render.Context{
 			Name: InstanceOf(owner, c), Namespace: cmp.Or(content.Namespace, where.Namespace),
-			AppName: content.Application, AppRevision: content.Revision, AppRevisionNum: content.Number,
+			AppName: revision.Label(content.Application), AppRevision: content.Revision, AppRevisionNum: content.Number,
 			AppLabels: content.Labels, AppAnnotations: content.Annotations,
 			Cluster: cmp.Or(where.Cluster, v1alpha1.LocalCluster), ClusterVersion: where.ClusterVersion,
 		}}

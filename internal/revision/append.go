@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -147,7 +148,11 @@ func (d draft[T]) create(ctx context.Context, r *Reader, number int64, digest st
 	if d.owned {
 		stored.OwnerReferences = []metav1.OwnerReference{d.reference()}
 	}
-	if stored, err = r.client.ControllerRevisions(d.owner.GetNamespace()).Create(ctx, stored, metav1.CreateOptions{}); err != nil {
+	stored, err = r.client.ControllerRevisions(d.owner.GetNamespace()).Create(ctx, stored, metav1.CreateOptions{})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil, errorf(NamespaceTerminating, "namespace %s is being deleted", d.owner.GetNamespace())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("storing %s: %w", d.name(number), err)
 	}
 	return stored, nil

@@ -13,6 +13,9 @@ import (
 // past 63 characters APPLICATION is shortened with a hash.
 func Name(application string, number int64) string { return numbered(application, "-v", number) }
 
+// Label is an Application's name as a label's value can hold it: past 63 characters it is shortened with a hash.
+func Label(application string) string { return shorten(application, 63) }
+
 // Number returns the number of one of an Application's revisions, and false for any other name.
 func Number(application, name string) (int64, bool) {
 	number := numberIn(application, "-v", name)
@@ -74,6 +77,8 @@ const (
 	NotFound   Reason = "RevisionNotFound"
 	TooLarge   Reason = "RevisionTooLarge"
 	Unreadable Reason = "RevisionUnreadable"
+	// NamespaceTerminating is a namespace that takes nothing new, since it is being deleted with the owner in it.
+	NamespaceTerminating Reason = "NamespaceTerminating"
 )
 
 // Error is a fault that no retry mends. The key runs again when its cause changes.
