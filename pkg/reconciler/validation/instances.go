@@ -3,17 +3,16 @@ package validation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/discovery"
-	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/internal/compose"
 	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/kubeversion"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/internal/settings"
@@ -35,15 +34,14 @@ type instances struct {
 	applications watch.Lister[*v1alpha1.Application]
 	bindings     watch.Lister[*v1alpha1.ApplicationBinding]
 	client       trimtabv1alpha1.ApplicationsGetter
-	server       discovery.ServerVersionInterface
-	version      atomic.Pointer[string]
+	version      *kubeversion.Cache
 }
 
 func newInstances(ctx context.Context) (c *instances, err error) {
 	c = &instances{
 		resolver: definition.NewResolver(ctx), stored: revision.NewReader(ctx),
 		applications: watch.For(ctx, applicationinformer.Get(ctx)), bindings: watch.For(ctx, bindinginformer.Get(ctx)),
-		client: client.Get(ctx).TrimtabV1alpha1(), server: kubeclient.Get(ctx).Discovery(),
+		client: client.Get(ctx).TrimtabV1alpha1(), version: kubeversion.New(ctx),
 	}
 	if c.templates, err = newTemplates(ctx); err != nil {
 		return nil, err
@@ -65,11 +63,27 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 			f.refuse("%v", err)
 			return f
 		}
-		c.checkComponents(ctx, &f, content, app.Namespace, func(name string) bool {
+		followers := c.followers(ctx, app)
+		c.checkComponents(ctx, &f, content, app.Namespace, func(name string, fault *render.Error) {
+			switch {
+			case app.Spec.BindingsOnly && fault.Overridable():
+				for _, b := range followers {
+					if !overrides(b, name) {
+						f.warn(staysAsItIs, b.Name, fault)
+					}
+				}
 			// Its definition has changed under it, which must not block the mending of another.
-			return old != nil && equality.Semantic.DeepEqual(component(old, name), component(app, name))
+			case old != nil && old.Spec.BindingsOnly == app.Spec.BindingsOnly && equality.Semantic.DeepEqual(component(old, name), component(app, name)):
+				f.warn("%v", fault)
+			default:
+				f.refuse("%v", fault)
+			}
 		})
-		c.checkFollowers(ctx, &f, app)
+		for _, b := range followers {
+			if _, err := compose.Override(app.Spec.Components, b); err != nil {
+				f.warn(staysAsItIs, b.Name, err)
+			}
+		}
 		return f
 	})
 }
@@ -96,21 +110,29 @@ func (c *instances) checkAccount(ctx context.Context, f *findings, app, old *v1a
 	}
 }
 
-// checkFollowers only warns, since an Application and its bindings cannot change at once.
-func (c *instances) checkFollowers(ctx context.Context, f *findings, app *v1alpha1.Application) {
+// staysAsItIs is only a warning, since an Application and its bindings cannot change at once.
+const staysAsItIs = "ApplicationBinding %s stays as it is until it is mended: %v"
+
+// followers returns the bindings that an edit of app reaches.
+func (c *instances) followers(ctx context.Context, app *v1alpha1.Application) (following []*v1alpha1.ApplicationBinding) {
 	bindings, _ := c.bindings.List(ctx, app.Namespace, nil)
 	for _, b := range bindings {
-		if b.Spec.Application != app.Name || b.Spec.Revision != "" || b.DeletionTimestamp != nil {
-			continue
-		}
-		if _, err := compose.Override(app.Spec.Components, b); err != nil {
-			f.warn("ApplicationBinding %s stays as it is until it is mended: %v", b.Name, err)
+		if b.Spec.Application == app.Name && b.Spec.Revision == "" && b.DeletionTimestamp == nil {
+			following = append(following, b)
 		}
 	}
+	return following
+}
+
+func overrides(b *v1alpha1.ApplicationBinding, component string) bool {
+	return slices.ContainsFunc(b.Spec.Overrides, func(o v1alpha1.Override) bool { return o.Component == component })
 }
 
 func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding) findings {
 	return confirmed(ctx, func(live bool) (f findings) {
+		if lostNulls(ctx, b) {
+			f.warn("kubectl apply has dropped a null from the overrides, so it removes nothing: use kubectl apply --server-side")
+		}
 		if _, ok := revision.Number(b.Spec.Application, b.Spec.Revision); !ok && b.Spec.Revision != "" {
 			f.refuse("spec.revision: %q is not the name of a revision of Application %q, such as %s",
 				b.Spec.Revision, b.Spec.Application, revision.Name(b.Spec.Application, 1))
@@ -134,9 +156,13 @@ func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding)
 			f.refuse("%v", err)
 			return f
 		}
-		c.checkComponents(ctx, &f, content, b.Namespace, func(name string) bool {
-			// What the binding does not touch is the Application's fault.
-			return !slices.ContainsFunc(b.Spec.Overrides, func(o v1alpha1.Override) bool { return o.Component == name })
+		c.checkComponents(ctx, &f, content, b.Namespace, func(name string, fault *render.Error) {
+			// What the binding does not touch is the Application's fault, unless that leaves it to its bindings.
+			if overrides(b, name) || base.Spec.BindingsOnly && fault.Overridable() {
+				f.refuse("%v", fault)
+			} else {
+				f.warn("%v", fault)
+			}
 		})
 		return f
 	})
@@ -186,12 +212,14 @@ func (c *instances) lookup(ctx context.Context, f *findings, namespace string, l
 	}
 }
 
-// checkComponents checks each component whose definition is known. The faults of an excused one are warnings.
-func (c *instances) checkComponents(ctx context.Context, f *findings, content revision.Content, namespace string, excused func(component string) bool) {
+// checkComponents checks each component whose definition is known. It leaves the faults of their properties to weigh.
+func (c *instances) checkComponents(ctx context.Context, f *findings, content revision.Content, namespace string, weigh func(component string, fault *render.Error)) {
 	if len(content.Spec.Components) == 0 {
 		return
 	}
-	components, err := compose.Requests(content, compose.Where{Namespace: namespace, ClusterVersion: c.clusterVersion(ctx)})
+	// Few templates need it, so the rest are checked while the server does not say.
+	version, _ := c.version.Get(ctx)
+	components, err := compose.Requests(content, compose.Where{Namespace: namespace, ClusterVersion: version})
 	if err != nil {
 		f.refuse("%v", err)
 		return
@@ -207,28 +235,11 @@ func (c *instances) checkComponents(ctx context.Context, f *findings, content re
 			withChart.Chart = chart
 			return c.renderer.Check(ctx, withChart)
 		})
-		switch reason := reasonOf(err); {
-		case err == nil:
-		case reason != render.InvalidProperties && reason != render.TraitNotAllowed && reason != render.Refused:
+		fault, ok := errors.AsType[*render.Error](err)
+		if ok && slices.Contains([]render.Reason{render.InvalidProperties, render.TraitNotAllowed, render.Refused}, fault.Reason) {
+			weigh(request.Name, fault)
+		} else if err != nil {
 			f.warn("component %q was not checked: %v", request.Name, err)
-		case excused(request.Name):
-			f.warn("%v", err)
-		default:
-			f.refuse("%v", err)
 		}
 	}
-}
-
-// clusterVersion is this cluster's, or empty while it does not say.
-func (c *instances) clusterVersion(ctx context.Context) string {
-	if c.version.Load() == nil {
-		_ = inTime(ctx, func() error {
-			info, err := c.server.ServerVersion()
-			if err == nil {
-				c.version.Store(&info.GitVersion)
-			}
-			return err
-		})
-	}
-	return *cmp.Or(c.version.Load(), new(""))
 }

@@ -47,6 +47,17 @@ func app(components ...string) runtime.Object {
 	return object("Application", "shop", "components: [{"+strings.Join(components, "}, {")+"}]")
 }
 
+func abstract(component string) runtime.Object {
+	return object("Application", "shop", "bindingsOnly: true, components: [{"+component+"}]")
+}
+
+// appliedWithNull is a binding whose file removed the property size, and that reached the server with these properties.
+func appliedWithNull(name, properties string) runtime.Object {
+	const file = `{"spec": {"overrides": [{"component": "a", "properties": {"size": null}}]}}`
+	return object("ApplicationBinding", name+", annotations: {kubectl.kubernetes.io/last-applied-configuration: '"+file+"'}",
+		"application: shop, overrides: [{component: a, properties: "+properties+"}]")
+}
+
 func binding(spec string) runtime.Object {
 	return object("ApplicationBinding", "prod", "application: shop, "+spec)
 }
@@ -116,6 +127,21 @@ func TestAdmission(t *testing.T) {
 			rt.Apply(app(`name: b, type: web, properties: {port: 80}`)),
 		},
 		Expect: rt.Expectations{rt.Warned("ApplicationBinding prod stays as it is")},
+	}, {
+		Name:  "under bindingsOnly what is required may be left to the bindings",
+		Given: rt.Objects{web},
+		Steps: rt.Steps{
+			rt.Apply(abstract(wrong)).Denied("must be int"), rt.Apply(abstract(`name: a, type: web, properties: {prot: 1}`)).Denied("prot"),
+			rt.Apply(abstract("name: a, type: web")), quiet,
+			rt.Apply(binding("")).Denied("port is required"),
+			rt.Apply(binding("overrides: [{component: a, properties: {port: 81}}]")), quiet,
+			rt.Apply(app("name: a, type: web")).Denied("port is required"),
+			rt.Apply(abstract("name: a, type: web}, {name: b, type: web")), rt.Warned(`prod stays as it is until it is mended: component "b"`),
+		},
+	}, {
+		Name:  "a null that kubectl has dropped is a warning",
+		Given: rt.Objects{web, app(good)},
+		Steps: rt.Steps{rt.Apply(appliedWithNull("kept", "{size: null}")), quiet, rt.Apply(appliedWithNull("lost", "{}")), rt.Warned("--server-side")},
 	}, {
 		Name:  "the operator limits ServiceAccounts",
 		Given: rt.Objects{web, rt.Config(settings.Name, map[string]string{"service-accounts": "deployer"})},
