@@ -23,7 +23,8 @@ import (
 const namespaceRecheck = 15 * time.Second
 
 var (
-	noNamespace = regexp.MustCompile(`namespaces "([a-z0-9-]+)" not found$`)
+	noNamespace    = regexp.MustCompile(`namespaces "([a-z0-9-]+)" not found$`)
+	namespaceGoing = regexp.MustCompile(`in namespace ([a-z0-9-]+) because it is being terminated`)
 	// misfit is how the server refuses a field that a kind lacks, or a value of the wrong type: with the code 500.
 	misfit = regexp.MustCompile(`failed to create typed patch object`)
 	// circumstantial matches refusals that may end with no change to the object.
@@ -73,6 +74,9 @@ func (r *run) classify(ctx context.Context, s site, cause error) (*Problem, erro
 	if match := noNamespace.FindStringSubmatch(text); match != nil {
 		return Errorf(reasonNoNamespace, "namespace %s does not exist: kubectl create namespace %[1]s", match[1]), r.awaitNamespace(ctx, s, match[1], cause)
 	}
+	if match := namespaceGoing.FindStringSubmatch(text); match != nil {
+		return Errorf(reasonNamespaceGoing, "namespace %s is being deleted", match[1]), r.awaitNamespace(ctx, s, match[1], cause)
+	}
 	switch {
 	case errors.As(cause, new(*children.ConflictError)):
 		return Errorf(reasonExists, "%s", text), nil
@@ -94,7 +98,7 @@ func (r *run) classify(ctx context.Context, s site, cause error) (*Problem, erro
 	return Errorf(reasonApplyFailed, "%s", text), cause
 }
 
-// awaitNamespace has the owner run again when a namespace is created. If it cannot be watched, that takes retries.
+// awaitNamespace has the owner run again when a namespace is created or has gone. If it cannot be watched, that takes retries.
 func (r *run) awaitNamespace(ctx context.Context, s site, name string, cause error) error {
 	options := []watch.Option{identityOnly}
 	if !s.local() {
@@ -104,9 +108,9 @@ func (r *run) awaitNamespace(ctx context.Context, s site, name string, cause err
 		}
 		options = append(options, watch.In(cluster))
 	}
-	_, err := watch.For(ctx, watch.Metadata(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), options...)).Get(ctx, "", name)
+	namespace, err := watch.For(ctx, watch.Metadata(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), options...)).Get(ctx, "", name)
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), err == nil && namespace.DeletionTimestamp != nil:
 		return nil
 	case apierrors.IsForbidden(err):
 		return reconciler.RequeueAfter(namespaceRecheck)

@@ -10,20 +10,18 @@ package instance
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
-	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/internal/access"
 	"github.com/trimtab-dev/trimtab/internal/charts"
 	"github.com/trimtab-dev/trimtab/internal/health"
+	"github.com/trimtab-dev/trimtab/internal/kubeversion"
 	"github.com/trimtab-dev/trimtab/internal/membership"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
@@ -48,11 +46,9 @@ type Deliverer struct {
 	reviewer  *access.Reviewer
 	accounts  watch.Lister[*metav1.PartialObjectMetadata]
 	settings  watch.Setting[settings.Settings]
+	version   *kubeversion.Cache
 	// pool is nil for a controller whose instances stay in this cluster.
 	pool *targets.Pool
-
-	server  rest.Interface
-	version atomic.Pointer[string]
 }
 
 var identityOnly = watch.Transform("identity", health.TrimMetadata)
@@ -66,7 +62,7 @@ func New(ctx context.Context, finder *membership.Finder, reviewer *access.Review
 		),
 		snapshots: revision.NewReader(ctx), planner: rollout.NewPlanner(ctx), finder: finder, reviewer: reviewer, pool: pool,
 		accounts: watch.For(ctx, watch.Metadata(ctx, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), identityOnly)),
-		server:   kubeclient.Get(ctx).Discovery().RESTClient(),
+		version:  kubeversion.New(ctx),
 	}
 	if pool != nil {
 		d.set = d.set.WithClusters(pool.Connect)

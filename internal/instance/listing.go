@@ -143,9 +143,12 @@ func (l *listing) needsPeek() bool {
 
 // decide holds each component that needs a write while one that it depends on is not healthy as listed. Nothing is pruned
 // meanwhile, since a held component may be replacing it, nor in a move before everything is healthy.
-func (l *listing) decide(moving bool) {
+//
+// If the listing has been applied in full before, a write to objects that all exist only repairs them, and does not wait.
+func (l *listing) decide(moving, applied bool) {
 	for _, p := range l.parts {
-		if !p.settled() {
+		repair := applied && !slices.ContainsFunc(p.items, func(it *item) bool { return it.live == nil && !it.done() })
+		if !p.settled() && !repair {
 			p.awaited = l.unready(p)
 		}
 		l.keepUnlisted = l.keepUnlisted || len(p.awaited) > 0 || moving && !p.Retiring && !p.health.Ready()

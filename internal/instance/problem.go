@@ -26,6 +26,7 @@ const (
 	reasonForbidden           = "Forbidden"
 	reasonControllerForbidden = "ControllerForbidden"
 	reasonNoNamespace         = "NamespaceNotFound"
+	reasonNamespaceGoing      = "NamespaceTerminating"
 	reasonNotServed           = "KindNotServed"
 	reasonExists              = "ObjectExists"
 	reasonRejected            = "ObjectRejected"

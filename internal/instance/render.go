@@ -2,11 +2,8 @@ package instance
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/trimtab-dev/trimtab/internal/compose"
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -22,7 +19,7 @@ func (r *run) render(ctx context.Context, s site, snapshot string) ([]render.Com
 	}
 	where := compose.Where{Namespace: r.namespace, Cluster: s.name, ClusterVersion: s.version}
 	if s.local() {
-		if where.ClusterVersion, err = r.localVersion(ctx); err != nil {
+		if where.ClusterVersion, err = r.version.Get(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -45,23 +42,6 @@ func (r *run) render(ctx context.Context, s site, snapshot string) ([]render.Com
 		}
 	}
 	return components, compose.Distinct(components)
-}
-
-// localVersion asks once in a process's life.
-func (d *Deliverer) localVersion(ctx context.Context) (string, error) {
-	if known := d.version.Load(); known != nil {
-		return *known, nil
-	}
-	var info version.Info
-	body, err := d.server.Get().AbsPath("/version").DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(body, &info)
-	}
-	if err != nil {
-		return "", fmt.Errorf("asking for the cluster's version: %w", err)
-	}
-	d.version.Store(&info.GitVersion)
-	return info.GitVersion, nil
 }
 
 // moves reports whether a snapshot gives a component another namespace or instance name than it has now.

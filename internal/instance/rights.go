@@ -76,6 +76,8 @@ func (c *concealed) Error() string {
 	return fmt.Sprintf("%s %s: %v", c.child.Kind.Kind, c.child.Name, errConcealed)
 }
 
+func isConcealed(err error) bool { return errors.As(err, new(*concealed)) }
+
 func (r *run) mayGet(ctx context.Context, c *children.Child) (bool, error) {
 	if r.settings.Get(ctx).ServiceAccounts.Check(r.ServiceAccount) != nil {
 		return false, nil //nolint:nilerr // An account that may not be used may get nothing.
@@ -98,7 +100,7 @@ func (r *run) mayGet(ctx context.Context, c *children.Child) (bool, error) {
 
 // lacksRights reports whether RBAC refused the account, rather than the controller, a quota or a policy.
 func (r *run) lacksRights(cause error) bool {
-	if errors.As(cause, new(*concealed)) {
+	if isConcealed(cause) {
 		return true
 	}
 	match := denied.FindStringSubmatch(cause.Error())

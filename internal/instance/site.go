@@ -97,7 +97,7 @@ func (r *run) apply(ctx context.Context, s site, entry v1alpha1.ClusterDelivery,
 			out.waiting, out.err = true, err
 			return out
 		}
-		l.decide(moving)
+		l.decide(moving, r.applied(entry))
 	}
 	err := r.look(ctx, s, l, s.set.Sync)
 	if out.waiting, out.err = interrupted(err); out.waiting {
@@ -119,6 +119,13 @@ func (r *run) apply(ctx context.Context, s site, entry v1alpha1.ClusterDelivery,
 		out.err = errors.Join(out.err, reconciler.RequeueAfter(time.Second))
 	}
 	return out
+}
+
+// applied reports whether a cluster is to get just what it was given in full, with nothing else desired since.
+func (r *run) applied(entry v1alpha1.ClusterDelivery) bool {
+	current := r.stored.CurrentSnapshot
+	return entry.Snapshot.Name == current && r.stored.Desired.Name == current && entry.Canary.Name == "" &&
+		r.before(entry.Name).Snapshot.Name == current
 }
 
 // refuse reports a cluster that is given nothing because of cause.
@@ -160,7 +167,8 @@ func (r *run) observe(ctx context.Context, s site, out *result, snapshots ...str
 		l, seen = &listing{observing: true, keepUnlisted: true}, ""
 		err = r.look(ctx, s, l, s.set.Peek)
 	}
-	waiting, retry := interrupted(err)
+	// The members say what is concealed, and a change to RBAC runs the owner again.
+	waiting, retry := interrupted(errors.Join(slices.DeleteFunc(causesOf(err), isConcealed)...))
 	out.waiting, out.err = out.waiting || waiting, errors.Join(out.err, retry)
 	l.describe(out)
 	if out.Status == v1alpha1.MemberReady && (err != nil || seen == "" || seen != out.Snapshot.Name || out.Canary.Name != "" || !l.settled()) {

@@ -4,9 +4,13 @@ package instancetest
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
@@ -15,16 +19,50 @@ import (
 
 // Options runs a table in a package under pkg/reconciler with the shipped CRDs and roles, less those that other
 // controllers have to write anything. Templates are rendered in the process.
-func Options() rt.Options {
+//
+// Every fault schedule pays for each CRD, so it has only those that components need, and those of the files named.
+func Options(crds ...string) rt.Options {
 	const config = "../../../config/"
+	var schemas rt.Objects
+	for _, name := range slices.Concat(crds, []string{"300-crd-application.yaml", "300-crd-applicationbinding.yaml",
+		"300-crd-applicationdeployment.yaml", "300-crd-componentdefinition.yaml", "300-crd-traitdefinition.yaml"}) {
+		schemas = append(schemas, undescribed(config+name))
+	}
 	renderer := engine.New()
 	return rt.Options{
-		CRDs: rt.Objects{rt.Files(config+"300-crd-*.yaml", config+"optional/app-k8s-io-crd.yaml")},
+		CRDs: schemas,
 		RBAC: rt.Objects{rt.Files(config+"210-rbac-process.yaml", config+"220-rbac-application*.yaml", config+"222-rbac-revisions.yaml",
 			config+"223-rbac-components*.yaml", config+"260-rbac-placement*.yaml", config+"260-rbac-rollout.yaml")},
 		ServiceAccount: "trimtab-system/trimtab-controller",
 		Context:        func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, renderer) },
 	}
+}
+
+// undescribed is a CRD without its descriptions, which are most of its size.
+func undescribed(path string) runtime.Object {
+	crd := &unstructured.Unstructured{}
+	if text, err := os.ReadFile(path); err != nil || yaml.Unmarshal(text, crd) != nil {
+		// The table then says what is wrong with the file.
+		return rt.Files(path)
+	}
+	var strip func(any)
+	strip = func(node any) {
+		switch node := node.(type) {
+		case []any:
+			for _, item := range node {
+				strip(item)
+			}
+		case map[string]any:
+			if _, prose := node["description"].(string); prose {
+				delete(node, "description")
+			}
+			for _, value := range node {
+				strip(value)
+			}
+		}
+	}
+	strip(crd.Object)
+	return crd
 }
 
 // Object is written in YAML's flow style.

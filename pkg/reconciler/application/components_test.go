@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -61,6 +64,11 @@ func phase(phase string) rt.Action {
 func after(dependency, text, rest string) string {
 	return fmt.Sprintf("{name: web, type: note, dependsOn: [%s], properties: {text: %s}, %s}", dependency, text, rest)
 }
+
+var terminating = &apierrors.StatusError{ErrStatus: metav1.Status{
+	Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
+	Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}},
+}}
 
 const noFinalizer = "name: shop, finalizers: null"
 
@@ -120,10 +128,11 @@ func TestComponents(t *testing.T) {
 		},
 		Expect: rt.Expectations{rt.Absent(one, it.Note("shop-b", ""))},
 	}, {
-		Name:  "a held component keeps its old objects, even under another name",
+		Name:  "without its dependency a component is repaired but not changed, even under another name",
 		Given: rt.Objects{it.Shop(after("db", "one", "")+","+volume("1Gi"), "")},
 		Steps: rt.Steps{
 			phase("Bound"), phase("Lost"), rt.Has(shopIs("MembersNotReady", "")),
+			rt.Apply(it.Note("shop-web", "drifted")), rt.Has(it.Note("shop-web", "one"), shopIs("MembersNotReady", "")),
 			rt.Apply(it.Shop(after("db", "two", "instanceName: front")+","+volume("1Gi"), "")),
 			rt.Has(it.Note("shop-web", "one"), shopIs("WaitingForDependencies", "currentRevision: shop-v1")), rt.Absent(it.Note("front", "")),
 			phase("Bound"),
@@ -155,6 +164,20 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		},
 		Want: rt.Objects{shopIs("", "clusters: [{name: local, components: [{name: a, status: Ready, message: is REDACTED}]}]")},
 	}, {
+		Name: "a parent sees the health that a policy gives a component",
+		Given: rt.Objects{
+			app("all", "none", "kinds: [{group: trimtab.dev, kind: Application}]"), gauge(false),
+			it.Definition("gauge", `parameter: up: bool, output: {apiVersion: "v1", kind: "ConfigMap"}`, `status: {healthPolicy: "isHealth: parameter.up"}`),
+		},
+		Steps: rt.Steps{rt.Has(reports("all", "0/1", not("MembersNotReady"))), rt.Apply(gauge(true))},
+		Want:  rt.Objects{reports("all", "1/1", isReady)},
+	}, {
+		Name:    "a namespace that is being deleted is a condition, and no error",
+		Given:   rt.Objects{one},
+		Failing: []rt.Request{{Verb: "create", Kind: "ControllerRevision", Times: rt.Forever, Err: terminating}},
+		Want:    rt.Objects{shopIs("NamespaceTerminating", "")},
+		Expect:  rt.Expectations{rt.Error("").Times(0)},
+	}, {
 		Name:  "the account must exist and be allowed",
 		Given: rt.Objects{one},
 		Steps: rt.Steps{
@@ -171,6 +194,7 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 			rt.Apply(it.Grant("far")), rt.Has(farClaim), says("PVC is not Bound"),
 			rt.Delete(it.Grant("far")), rt.Has(shopIs("Forbidden", "members: [{name: data, status: Unknown}]")),
 			statusOfShop("the claim's state is hidden", func(status string) bool { return !strings.Contains(status, "Bound") }),
+			rt.Delete(it.Account()), rt.Has(shopIs("ServiceAccountNotFound", "")), rt.Error("").Times(0), rt.Apply(it.Account()),
 			rt.Delete(far), rt.Error("deletion waits"), rt.Has(farClaim), says("trimtab.dev/orphan=unreachable"),
 			rt.Change(&v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}}, func(shop *v1alpha1.Application) {
 				shop.Annotations["trimtab.dev/orphan"] = "unreachable"
@@ -208,6 +232,10 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		},
 		Want: rt.Objects{job("spec: {ttlSecondsAfterFinished: null}")},
 	}}.With(withComponents(false)).Run(t, application.Controller)
+}
+
+func gauge(up bool) runtime.Object {
+	return it.Trimtab("Application", "shop, labels: {in: all}", fmt.Sprintf("spec: {serviceAccountName: deployer, components: [{name: a, type: gauge, properties: {up: %t}}]}", up))
 }
 
 func available(generation int) rt.Action {

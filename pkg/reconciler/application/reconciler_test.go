@@ -13,11 +13,11 @@ import (
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
 
-var options = func() rt.Options {
+func explored() rt.Options {
 	o := it.Options()
 	o.Explore = true
 	return o
-}()
+}
 
 var object = it.Object
 
@@ -46,10 +46,39 @@ const isReady = `status: "True"`
 
 func not(reason string) string { return `status: "False", reason: ` + reason }
 
-// few keeps a row to the informers that it needs, which keeps its fault schedules few.
+// few keeps a row to the informers that it needs.
 const few = "kinds: [{kind: ConfigMap}, {kind: PersistentVolumeClaim}, {group: trimtab.dev, kind: Application}]"
 
-// TestMembership is one table, since each table starts a control plane of its own on a real cluster.
+// TestMembershipUnderFaults has the smallest row for each way in which a change reaches an Application.
+func TestMembershipUnderFaults(t *testing.T) {
+	t.Parallel()
+	const nested = "kinds: [{kind: PersistentVolumeClaim}, {group: trimtab.dev, kind: Application}]"
+	rt.Table{{
+		Name:  "a member comes and leaves",
+		Given: rt.Objects{app("shop", "none", "kinds: [{kind: ConfigMap}]")},
+		Steps: rt.Steps{rt.Apply(configMap("settings", "shop")), rt.Has(reports("shop", "1/1", isReady)), rt.Apply(configMap("settings", "blog"))},
+		Want:  rt.Objects{reports("shop", "0/0", not("NoMembers"))},
+	}, {
+		Name: "another namespace shows once the account may list it",
+		Given: rt.Objects{
+			app("shop", "none", "kinds: [{kind: ConfigMap}], namespaces: [data]"),
+			object("v1", "ConfigMap", "name: settings, namespace: data, labels: {in: shop}", ""),
+			object("rbac.authorization.k8s.io/v1", "Role", "name: reader, namespace: data", `rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`),
+		},
+		Steps: rt.Steps{
+			rt.Has(reports("shop", "0/0", not("AccessDenied"))),
+			rt.Apply(object("rbac.authorization.k8s.io/v1", "RoleBinding", "name: reader, namespace: data",
+				`roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]`)),
+		},
+		Want: rt.Objects{reports("shop", "1/1", isReady)},
+	}, {
+		Name:  "a cycle recovers with its member",
+		Given: rt.Objects{app("a", "b", nested), app("b", "a", nested), claim("b", "Lost")},
+		Steps: rt.Steps{rt.Has(reports("a", "0/1", not("MembersNotReady"))), rt.SetStatus(claim("b", "Bound"))},
+		Want:  rt.Objects{reports("a", "1/1", isReady), reports("b", "2/2", isReady)},
+	}}.With(explored()).Run(t, application.Controller)
+}
+
 func TestMembership(t *testing.T) {
 	t.Parallel()
 	controlledBy := func(kind, name string) string {
@@ -103,19 +132,6 @@ func TestMembership(t *testing.T) {
 			reports("scope", "0/0", not("KindClusterScoped")),
 		},
 	}, {
-		Name: "another namespace shows once the account may list it",
-		Given: rt.Objects{
-			app("shop", "none", "kinds: [{kind: ConfigMap}], namespaces: [data]"),
-			object("v1", "ConfigMap", "name: settings, namespace: data, labels: {in: shop}", ""),
-			object("rbac.authorization.k8s.io/v1", "Role", "name: reader, namespace: data", `rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`),
-		},
-		Steps: rt.Steps{
-			rt.Has(reports("shop", "0/0", not("AccessDenied"))),
-			rt.Apply(object("rbac.authorization.k8s.io/v1", "RoleBinding", "name: reader, namespace: data",
-				`roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]`)),
-		},
-		Want: rt.Objects{reports("shop", "1/1", isReady)},
-	}, {
 		Name:  "a cycle neither waits for itself nor hides a failure",
 		Given: rt.Objects{app("a", "c", few), app("b", "a", few), app("c", "b", few), claim("c", "Bound")},
 		Steps: rt.Steps{
@@ -147,7 +163,7 @@ func TestMembership(t *testing.T) {
 			object("coordination.k8s.io/v1", "Lease", "name: lock, labels: {in: shop}", ""),
 		},
 		Steps: rt.Steps{rt.Has(reports("shop", "2/2", isReady)), rt.Restart(), rt.Writes()},
-	}}.With(options).Run(t, application.Controller)
+	}}.With(it.Options("optional/app-k8s-io-crd.yaml")).Run(t, application.Controller)
 }
 
 func TestACustomKindThatCannotBeListed(t *testing.T) {
@@ -168,5 +184,5 @@ func TestACustomKindThatCannotBeListed(t *testing.T) {
 			rt.Heal(),
 		},
 		Want: rt.Objects{reports("shop", "2/2", isReady)},
-	}}.With(options).Run(t, application.Controller)
+	}}.With(explored()).Run(t, application.Controller)
 }

@@ -1,7 +1,10 @@
 package binding_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,7 +18,7 @@ import (
 )
 
 func options(explore bool) rt.Options {
-	o := it.Options()
+	o := it.Options("300-crd-placement.yaml", "300-crd-target.yaml")
 	o.Given, o.Explore = it.Given(), explore
 	return o
 }
@@ -53,23 +56,40 @@ var (
 	renumbered = rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no snapshot", rt.SurvivesRecreation: "a new object has a new history"}
 )
 
+// recorded is shop("one") as the Application's controller leaves it, so that the faults are all the binding's.
+func recorded(t *testing.T) runtime.Object {
+	const spec = `{"serviceAccountName": "deployer", "bindingsOnly": true, "components": [{"name": "web", "type": "note", "properties": {"text": "one"}}]}`
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := fmt.Fprintf(w, `{"application": "shop", "revision": "shop-v1", "number": 1, "spec": %s,
+  "definitions": {"ComponentDefinition": {"note": {"kind": "ComponentDefinition", "namespace": "default", "name": "note", "template": %q}}}}`, spec, it.NoteTemplate)
+	if err := errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return rt.YAML(fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop}, spec: %s, status: {observedGeneration: 1, latestRevision: shop-v1}}
+---
+{apiVersion: apps/v1, kind: ControllerRevision, revision: 1, data: {format: 1, gzip: %q}, metadata: {name: shop-v1,
+  labels: {revisions.trimtab.dev/kind: Application, revisions.trimtab.dev/owner: shop, revisions.trimtab.dev/number: "1"}}}`,
+		spec, base64.StdEncoding.EncodeToString(packed.Bytes())))
+}
+
 func TestUnderFaults(t *testing.T) {
 	t.Parallel()
 	rt.Table{{
 		Name:   "moves to another namespace",
-		Given:  rt.Objects{shop("one"), bind("prod", ""), it.Rights("far"), it.Grant("far")},
+		Given:  rt.Objects{recorded(t), bind("prod", ""), it.Rights("far"), it.Grant("far")},
 		Steps:  rt.Steps{rt.Apply(bind("prod", "namespace: far"))},
 		Want:   rt.Objects{it.Note("far/prod-web", "one"), is("prod", "", "")},
 		Expect: rt.Expectations{rt.Absent(web)},
 		Waive:  renumbered,
 	}, {
 		Name:   "delivers to a cluster, and cleans up there",
-		Given:  rt.Objects{shop("one"), bind("prod", "placement: eu"), target("east"), placement("eu", "east"), rt.In("east", it.Note("stranger", "mine"))},
+		Given:  rt.Objects{recorded(t), bind("prod", "placement: eu"), target("east"), placement("eu", "east"), rt.In("east", it.Note("stranger", "mine"))},
 		Steps:  rt.Steps{rt.Has(rt.In("east", it.Note("prod-web", "one")), is("prod", "", "clusters: [{name: east, status: Ready}]")), rt.Delete(bind("prod", ""))},
 		Want:   rt.Objects{rt.In("east", it.Note("stranger", "mine"))},
 		Expect: rt.Expectations{rt.Absent(web, rt.In("east", web), bind("prod", ""))},
 		Waive:  rt.Waivers{rt.SurvivesRecreation: "a new object has a new history"},
-	}}.With(options(true)).Run(t, application.Controller, binding.Controller)
+	}}.With(options(true)).Run(t, binding.Controller)
 }
 
 func TestBindings(t *testing.T) {
@@ -79,6 +99,9 @@ func TestBindings(t *testing.T) {
 		return it.Object("v1", "PersistentVolumeClaim", "name: "+name, rest)
 	}
 	claims := it.Definition("claim", `output: {apiVersion: "v1", kind: "PersistentVolumeClaim", spec: {accessModes: ["ReadWriteOnce"], resources: requests: storage: "1Gi"}}`, "")
+	slow := func(finalizers string) runtime.Object {
+		return it.Object("v1", "ConfigMap", "namespace: far, name: slow, finalizers: "+finalizers, "")
+	}
 	const bound = "status: {phase: Bound}"
 	rt.Table{{
 		Name:  "under bindingsOnly the Application is as ready as its bindings",
@@ -151,6 +174,16 @@ func TestBindings(t *testing.T) {
 			rt.In("east", it.Note("prod-web", "one")), rt.In("west", it.Note("prod-web", "two")),
 			is("prod", "ClusterUnavailable", "currentRevision: shop-v1, clusters: [{name: east, status: Unknown}, {name: west, status: Ready}]"),
 		},
+	}, {
+		Name: "outlasts its namespace",
+		Given: rt.Objects{
+			shop("one"), bind("prod", "placement: eu, namespace: far"), target("east"), placement("eu", "east"), rt.In("east", slow("[example.com/slow]")),
+		},
+		Steps: rt.Steps{
+			rt.Delete(rt.In("east", it.Object("v1", "Namespace", "name: far", ""))), rt.Has(is("prod", "NamespaceTerminating", "")),
+			rt.Apply(rt.In("east", slow("[]"))),
+		},
+		Want: rt.Objects{is("prod", "NamespaceNotFound", "")},
 	}, {
 		Name:  "waits for its namespace on a Target",
 		Given: rt.Objects{shop("one"), bind("prod", "placement: eu, namespace: later"), target("east"), placement("eu", "east")},

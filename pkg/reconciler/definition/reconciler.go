@@ -89,6 +89,10 @@ func namespaceGoing(ctx context.Context, name string) (bool, error) {
 func (k *keeper[T]) record(ctx context.Context, d T) (caveat string, err error) {
 	status, version := k.status(d), revision.VersionOf(d)
 	number, reuse, err := k.versions.Record(ctx, d, version, revision.Ordinal(status.LatestVersion))
+	if fault, ok := errors.AsType[*revision.Error](err); ok && fault.Reason == revision.NamespaceTerminating {
+		// The versions have gone with the namespace, and the definition is next.
+		return "", nil
+	}
 	if err != nil {
 		return "", err
 	}

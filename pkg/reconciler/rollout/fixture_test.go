@@ -67,7 +67,7 @@ var (
 )
 
 func options() rt.Options {
-	o := it.Options()
+	o := it.Options("300-crd-placement.yaml", "300-crd-target.yaml")
 	o.RBAC = append(o.RBAC, rt.YAML(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: pods},
  rules: [{apiGroups: [apps], resources: [deployments/status], verbs: [patch]}]}
 ---
