@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
@@ -26,6 +27,8 @@ const patience = 2 * time.Minute
 type Program struct {
 	sharedmain.Process
 	Definitions []controller.Definition
+	// Wrap, if set, stands between the program and the API server.
+	Wrap transport.WrapperFunc
 }
 
 // Running is a program that has been started.
@@ -66,6 +69,7 @@ func (s *Stack) launch(ctx, life context.Context, p Program) error {
 	if p.Config, err = clientcmd.RESTConfigFromKubeConfig(kubeconfig); err != nil {
 		return err
 	}
+	p.Config.Wrap(p.Wrap)
 	running := &Running{Name: p.Name, LogPath: filepath.Join(s.Dir, p.Name+".log")}
 	log, err := os.OpenFile(running.LogPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

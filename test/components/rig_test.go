@@ -1,5 +1,5 @@
-// Package components tests components and bindings on a real control plane, with both bundled processes under their
-// shipped roles.
+// Package components tests components, bindings, revisions, admission and their commands on a real control plane, with
+// both bundled processes under their shipped roles.
 package components
 
 import (
@@ -44,7 +44,9 @@ var start = sync.OnceValue(func() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := shared.Run(ctx, bundle.Controller(), bundle.Webhook()); err != nil {
+	controller, webhook := bundle.Controller(), bundle.Webhook()
+	controller.Wrap, webhook.Wrap = withGates, withGates
+	if err := shared.Run(ctx, controller, webhook); err != nil {
 		return err
 	}
 	kubeconfig, err = shared.Publish()
@@ -71,11 +73,16 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	if testing.Short() {
-		t.Skip("needs a control plane")
-	}
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
+	}
+	return alone(t)
+}
+
+// alone is the rig of a test that disturbs the processes.
+func alone(t testing.TB) *rig {
+	if testing.Short() {
+		t.Skip("needs a control plane")
 	}
 	r := &rig{TB: t}
 	r.must(start())

@@ -1,19 +1,11 @@
-// Package revisions tests revisions, definitions, admission and their commands on a real API server, with both bundled
-// processes under their shipped ServiceAccounts.
-package revisions
+package components_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,28 +13,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/config"
-	"github.com/trimtab-dev/trimtab/internal/bundle"
 	"github.com/trimtab-dev/trimtab/internal/cli"
-	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/test/components"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m) }
-
-// TestOnACluster shares the processes. What holds a cache back runs alone.
-func TestOnACluster(t *testing.T) {
-	e := start(t)
+// In TestRevisions, what holds a cache back runs alone.
+func TestRevisions(t *testing.T) {
+	cluster := components.Cluster(t)
 	run := func(t *testing.T, name string, parallel bool, test func(*rig)) {
 		t.Run(name, func(t *testing.T) {
 			if parallel {
 				t.Parallel()
 			}
-			test(e.tenant(t))
+			test(tenant(t, cluster))
 		})
 	}
 	t.Run("together", func(t *testing.T) {
@@ -65,89 +52,10 @@ func TestOnACluster(t *testing.T) {
 	run(t, "a user that no cache shows", false, anUncachedUserHolds)
 }
 
-// environment is a cluster with both processes.
-type environment struct {
-	cluster *localcluster.Cluster
-	// gates hold back the watches of a resource while they are locked.
-	gates map[string]*sync.RWMutex
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-type gated struct {
-	io.ReadCloser
-	gate *sync.RWMutex
-}
-
-func (g gated) Read(p []byte) (int, error) {
-	n, err := g.ReadCloser.Read(p)
-	g.gate.RLock()
-	defer g.gate.RUnlock()
-	return n, err
-}
-
-func start(t *testing.T) *environment {
-	e := &environment{
-		cluster: clustertest.Shared(t, localcluster.Options{NoWorkloads: true}),
-		gates:   map[string]*sync.RWMutex{"applications": {}, "applicationbindings": {}, "componentdefinitions": {}},
-	}
-	r := &rig{T: t, environment: e}
-	files, err := config.Required()
-	r.must(err)
-	for _, f := range files {
-		if f.Name < "400" {
-			r.must(e.cluster.Apply(t.Context(), f.Data))
-		}
-	}
-	r.launch(bundle.Controller())
-	r.launch(bundle.Webhook())
-	r = e.tenant(t)
-	r.eventually("the webhook to answer", func() error {
-		_, err := r.try(app("probe", "webservice", "{image: 1}"))
-		if err == nil || !strings.Contains(err.Error(), "denied") {
-			_ = r.resource("Application").Delete(t.Context(), "probe", metav1.DeleteOptions{})
-			return errors.Join(err, errors.New("nothing is denied"))
-		}
-		return nil
-	})
-	return e
-}
-
-func (r *rig) launch(p stack.Program) {
-	kubeconfig, err := r.cluster.ServiceAccountKubeconfig(r.Context(), stack.Namespace, p.Name)
-	r.must(err)
-	p.Config, err = clientcmd.RESTConfigFromKubeConfig(kubeconfig)
-	r.must(err)
-	p.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(req *http.Request) (*http.Response, error) {
-			resp, err := next.RoundTrip(req)
-			if gate := r.gates[path.Base(req.URL.Path)]; err == nil && gate != nil && req.URL.Query().Get("watch") == "true" {
-				resp.Body = gated{resp.Body, gate}
-			}
-			return resp, err
-		})
-	})
-	log, err := os.Create(filepath.Join(r.TempDir(), "log"))
-	r.must(err)
-	p.Log, p.Args = log, []string{"--system-namespace=" + stack.Namespace, "--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0", "--debug-address=0"}
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- p.Run(ctx, p.Definitions...) }()
-	r.Cleanup(func() {
-		cancel()
-		if err := errors.Join(<-done, log.Close()); err != nil || r.Failed() {
-			text, _ := os.ReadFile(log.Name())
-			r.Errorf("%s ended with %v, and logged:\n%s", p.Name, err, text)
-		}
-	})
-}
-
 // rig is an administrator's view of one namespace, whose default ServiceAccount may write ConfigMaps.
 type rig struct {
 	*testing.T
-	*environment
+	cluster               *localcluster.Cluster
 	client                dynamic.Interface
 	namespace, kubeconfig string
 	warnings              *warnings
@@ -157,12 +65,12 @@ type warnings []string
 
 func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
 
-func (e *environment) tenant(t *testing.T) *rig {
-	r := &rig{T: t, environment: e, namespace: clustertest.Namespace(t, e.cluster), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), warnings: &warnings{}}
-	admin := e.cluster.Config()
+func tenant(t *testing.T, cluster *localcluster.Cluster) *rig {
+	r := &rig{T: t, cluster: cluster, namespace: clustertest.Namespace(t, cluster), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), warnings: &warnings{}}
+	admin := cluster.Config()
 	admin.QPS, admin.WarningHandler = -1, r.warnings
 	r.client = dynamic.NewForConfigOrDie(admin)
-	r.must(os.WriteFile(r.kubeconfig, e.cluster.Kubeconfig(), 0o600))
+	r.must(os.WriteFile(r.kubeconfig, cluster.Kubeconfig(), 0o600))
 	r.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: deploy}, rules: [{apiGroups: [""], resources: [configmaps], verbs: ["*"]}]}`,
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deploy},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deploy}, subjects: [{kind: ServiceAccount, name: default}]}`)
@@ -186,14 +94,6 @@ func (r *rig) must(err error) {
 func (r *rig) eventually(what string, check func() error) {
 	r.Helper()
 	clustertest.Eventually(r.T, what, check)
-}
-
-// lag holds back the processes' caches of a resource, until the result is called.
-func (r *rig) lag(resource string) func() {
-	r.gates[resource].Lock()
-	release := sync.OnceFunc(r.gates[resource].Unlock)
-	r.Cleanup(release)
-	return release
 }
 
 var apiVersions = map[string]string{

@@ -1,4 +1,4 @@
-package revisions
+package components_test
 
 import (
 	"encoding/json"

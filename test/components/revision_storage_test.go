@@ -1,4 +1,4 @@
-package revisions
+package components_test
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
+	"github.com/trimtab-dev/trimtab/test/components"
 )
 
 // olderRevision is shop-v1 as a backup would restore it, written without the code that reads it.
@@ -73,7 +74,7 @@ func anUncachedPinIsKept(r *rig) {
 	r.apply(page("plain"), `{apiVersion: apps/v1, kind: ControllerRevision, metadata: {name: shop-v9}, revision: 0, data: {}}`)
 	edit(1)
 	edit(2)
-	release := r.lag("applicationbindings")
+	release := components.Lag(r.T, "applicationbindings")
 	r.apply(binding("prod", "revision: shop-v1"))
 	edit(3)
 	edit(4)
@@ -87,7 +88,7 @@ func anUncachedPinIsKept(r *rig) {
 
 func anUncachedUserHolds(r *rig) {
 	// Admission, too, must know a definition that its cache does not.
-	release := r.lag("componentdefinitions")
+	release := components.Lag(r.T, "componentdefinitions")
 	r.apply(page("plain"))
 	if _, err := r.try(shop("1")); err == nil || !strings.Contains(err.Error(), "must be string") {
 		r.Errorf("a number for a string: got %v, want a refusal", err)
@@ -95,7 +96,7 @@ func anUncachedUserHolds(r *rig) {
 	release()
 	r.await("ComponentDefinition", "page", "status.latestVersion", "v1")
 
-	release = r.lag("applications")
+	release = components.Lag(r.T, "applications")
 	r.apply(shop("one"))
 	r.delete("ComponentDefinition", "page", metav1.DeletePropagationBackground)
 	r.await("ComponentDefinition", "page", "status.conditions", "no longer used by Application shop")
@@ -142,6 +143,9 @@ func admits(r *rig) {
 	refused(shop("2"), "must be string")
 	r.delete("Application", "shop", metav1.DeletePropagationBackground)
 	r.await("Application", "shop", "metadata", "absent")
+
+	// A server-side apply that empties a map leaves null in its place.
+	r.apply(app("empty", "later", "{a: b}"), app("empty", "later", "{}"))
 }
 
 func namespacesCanBeDeleted(r *rig) {
