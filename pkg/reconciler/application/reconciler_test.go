@@ -184,5 +184,5 @@ func TestACustomKindThatCannotBeListed(t *testing.T) {
 			rt.Heal(),
 		},
 		Want: rt.Objects{reports("shop", "2/2", isReady)},
-	}}.With(explored()).Run(t, application.Controller)
+	}}.With(it.Options()).Run(t, application.Controller)
 }
