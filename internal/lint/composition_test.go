@@ -61,7 +61,7 @@ func TestComposition(t *testing.T) {
     - {type: scaler, properties: {replicas: many}} # want invalid-properties`,
 		"values left to bindings": app + "\n  bindingsOnly: true\n  components: [{name: web, type: worker}]" +
 			binding + "\n  overrides: [{component: web, properties: {image: i}}]" +
-			ours("ApplicationBinding", "test") + " # want invalid-properties\n  application: shop",
+			ours("ApplicationBinding", "test") + "\n  application: shop # want invalid-properties",
 		"a definition in the input": app + "\n  components: [{name: web, type: worker, properties: {image: i}}] # want invalid-properties" +
 			ours("ComponentDefinition", "worker") + `
   schematic: {cue: {template: 'parameter: size: int, output: {apiVersion: "v1", kind: "ConfigMap"}'}}`,

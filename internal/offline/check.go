@@ -54,7 +54,12 @@ func isStandIn(use render.Use) bool { return use.Definition.Name == "" }
 func (r *run) checkEach(ctx context.Context, i *Instance, written *v1alpha1.Component, request render.Request) (errs []error) {
 	check := func(one render.Request, trait int) {
 		if err := r.Renderer.Check(ctx, one); err != nil {
-			errs = append(errs, i.fault(slices.Concat(i.pathOf(written, trait), []string{"properties"}, propertyIn(err)), err))
+			path := i.pathOf(written, trait)
+			// A binding with no override of the component has no properties to point to.
+			if !slices.Equal(path, []string{"spec", "application"}) {
+				path = slices.Concat(path, []string{"properties"}, propertyIn(err))
+			}
+			errs = append(errs, i.fault(path, err))
 		}
 	}
 	one := request
