@@ -122,6 +122,9 @@ func TestWithoutTheOwnerReferenceRole(t *testing.T) {
 func TestWithoutTheWildcardRead(t *testing.T) {
 	r := bare(t)
 	restore := r.uninstall("rbac.authorization.k8s.io/v1", "ClusterRole", "trimtab-read-all")
+	// Charts and Targets bring their own right to read Secrets.
+	r.uninstall("rbac.authorization.k8s.io/v1", "ClusterRole", "trimtab-chart-secrets")
+	r.uninstall("rbac.authorization.k8s.io/v1", "ClusterRole", "trimtab-placement-secrets")
 	r.grant("", account("trimtab-system", "trimtab-controller"), `{apiGroups: [""], resources: [configmaps], verbs: [list, watch]}`)
 	ns := r.trusted()
 	r.create(ns, configMap, "settings")
