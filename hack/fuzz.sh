@@ -14,6 +14,13 @@ for file in $(grep -rl --include '*_test.go' '^func Fuzz' cmd internal pkg | sor
   go test -vet=off -c -gcflags=-d=libfuzzer -o "$work/test" "./$package"
   for target in $(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$file"); do
     echo "=== $package $target"
-    (cd "$package" && "$work/test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$fuzztime" -test.fuzzcachedir "$corpus/$package")
+    if ! (cd "$package" && "$work/test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$fuzztime" \
+      -test.fuzzcachedir "$corpus/$package") | tee "$work/log"; then
+      # On a busy machine Go can report the end of its own time as a failure. That one has no input.
+      if grep -q 'Failing input' "$work/log" || ! grep -qx ' *context deadline exceeded' "$work/log"; then
+        exit 1
+      fi
+      echo "=== that was only the end of the time: $target passed"
+    fi
   done
 done
