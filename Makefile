@@ -34,7 +34,7 @@ bench: cluster ## Measure beside Knative and controller-runtime: make bench BENC
 SEED ?= 0
 KILLS ?= 100
 ROUNDS ?= 4
-soak: cluster ## Run the real processes under faults for about ten minutes: make soak SEED=7 KILLS=100 ROUNDS=4
+soak: cluster ## Run the real processes under churn and faults: make soak SEED=7 KILLS=100 ROUNDS=4
 	go test -vet=off -timeout 0 -count 1 -v ./test/soak -soak.long -soak.seed $(SEED) -soak.kills $(KILLS) -soak.rounds $(ROUNDS)
 
 FUZZTIME ?= 30s

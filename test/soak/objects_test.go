@@ -159,13 +159,16 @@ func (d dice) replicas(namespace string) int {
 	return d.IntN(2)
 }
 
+// note is the definition that every app uses.
+var note = ref{definitions, stack.Namespace, "note"}
+
 // fixtures are in an order in which they can be created.
 func fixtures() []slot {
 	var all []slot
 	add := func(k kind, namespace, name, rest string) {
 		all = append(all, slot{ref{k, namespace, name}, func(dice) spec { return fixture(rest) }, true})
 	}
-	add(definitions, stack.Namespace, "note", fmt.Sprintf("spec: {schematic: {cue: {template: %q}}}",
+	add(note.kind, note.namespace, note.name, fmt.Sprintf("spec: {schematic: {cue: {template: %q}}}",
 		`parameter: {text: string}, output: {apiVersion: "v1", kind: "ConfigMap", data: text: parameter.text}`))
 	for i := range 3 {
 		subjects := "{kind: ServiceAccount, name: default, namespace: " + tenant(i) + "}"
