@@ -28,7 +28,7 @@ BENCH ?= .
 COUNT ?= 5
 bench: cluster ## Measure beside Knative and controller-runtime: make bench BENCH=Dispatch COUNT=5
 	mkdir -p bin
-	go test -vet=off -timeout 0 -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(COUNT) ./test/bench >bin/bench.txt || { cat bin/bench.txt; exit 1; }
+	go test -vet=off -timeout 0 -bench '$(BENCH)' -benchtime 1x -count $(COUNT) ./test/bench >bin/bench.txt || { cat bin/bench.txt; exit 1; }
 	go -C hack/tools tool benchstat -confidence 0.9 ../../bin/bench.txt
 
 SEED ?= 0

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -30,7 +31,7 @@ func FuzzMutation(f *testing.F) {
 				all[0], all[i] = all[i], all[0]
 				all[0].Image = name
 			}
-			pod.Spec.Containers = append(all, corev1.Container{Name: name})
+			pod.Spec.Containers = slices.Concat(all, []corev1.Container{{Name: name}})
 		}
 		// The API server sends only what it has encoded itself: valid UTF-8, and no key twice.
 		var sent, after map[string]any

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -35,6 +36,9 @@ func ready(t testing.TB, c contender, on *cluster, n int) *process {
 
 // A contender that did less than the others would win for nothing.
 func TestEveryContenderKeepsASite(t *testing.T) {
+	if flag.Lookup("test.bench").Value.String() == "" {
+		t.Skip("it runs before the benchmarks: make bench")
+	}
 	on := newCluster(t)
 	name, ctx := probe.Name(0), t.Context()
 	configMaps, services := on.client.CoreV1().ConfigMaps(probe.Namespace), on.client.CoreV1().Services(probe.Namespace)
