@@ -40,7 +40,7 @@ var start = sync.OnceValue(func() (err error) {
 	if err := shared.Install(ctx); err != nil {
 		return err
 	}
-	err = shared.Apply(ctx, []byte(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: trimtab-system, name: config-applications}, data: {chart-hosts: 127.0.0.1}}`))
+	err = shared.Apply(ctx, []byte(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: trimtab-system, name: config-applications}, data: {chart-hosts: 127.0.0.1, render-cpu-time: 1s}}`))
 	if err != nil {
 		return err
 	}
