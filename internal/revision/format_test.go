@@ -177,7 +177,7 @@ func TestACopyLeadsToNoOtherTenant(t *testing.T) {
 }
 
 func TestRecentIsBoundedByBytes(t *testing.T) {
-	r := newRecent(3 * (&opened{size: 1000}).cost())
+	r := &recent{room: 3 * (1000 + 2048)}
 	for _, n := range []int{0, 1, 2, 2, 2, 3} {
 		r.put(&opened{entry: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n)}}, size: 1000})
 	}

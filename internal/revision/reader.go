@@ -3,16 +3,15 @@ package revision
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
-	"k8s.io/utils/lru"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
+	"github.com/trimtab-dev/trimtab/internal/sizedcache"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -28,9 +27,9 @@ type Reader struct {
 
 // NewReader is for a constructor.
 func NewReader(ctx context.Context) *Reader {
-	shared, err := controller.Shared(ctx, func(context.Context) (*recent, error) { return newRecent(recentBytes), nil })
+	shared, err := controller.Shared(ctx, func(context.Context) (*recent, error) { return &recent{room: recentBytes}, nil })
 	if err != nil {
-		shared = newRecent(recentBytes) // This is no constructor, which every read will say.
+		shared = &recent{room: recentBytes} // This is no constructor, which every read will say.
 	}
 	return &Reader{
 		entries: watch.For(ctx, watch.Metadata(ctx, appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), watch.Labels(LabelKind))),
@@ -117,35 +116,20 @@ func (o *opened) fresh() bool {
 	}
 }
 
-// cost allows for the metadata and the maps.
-func (o *opened) cost() int { return o.size + 2048 }
+// metadataBytes allows for an object's metadata and its maps, beyond what the cache counts for any entry.
+const metadataBytes = 1792
 
 // recent holds what was opened last.
 type recent struct {
-	mu    sync.Mutex
-	items *lru.Cache
-	room  int
-}
-
-func newRecent(room int) *recent {
-	r := &recent{room: room}
-	r.items = lru.NewWithEvictionFunc(0, func(_ lru.Key, value any) { r.room += value.(*opened).cost() })
-	return r
+	items sizedcache.Cache[types.NamespacedName, *opened]
+	room  int64
 }
 
 func (r *recent) get(namespace, name string) *opened {
-	value, _ := r.items.Get(types.NamespacedName{Namespace: namespace, Name: name})
-	found, _ := value.(*opened)
+	found, _ := r.items.Get(types.NamespacedName{Namespace: namespace, Name: name})
 	return found
 }
 
 func (r *recent) put(o *opened) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := types.NamespacedName{Namespace: o.entry.Namespace, Name: o.entry.Name}
-	r.items.Remove(key)
-	r.items.Add(key, o)
-	for r.room -= o.cost(); r.room < 0; {
-		r.items.RemoveOldest()
-	}
+	r.items.Put(types.NamespacedName{Namespace: o.entry.Namespace, Name: o.entry.Name}, o, o.size+metadataBytes, r.room)
 }
