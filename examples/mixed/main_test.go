@@ -25,8 +25,6 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m) }
-
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -31,8 +31,18 @@ func serving(page string) *appsv1.Deployment {
 	return d
 }
 
-func TestWebsite(t *testing.T) {
-	anyDeployment, anyService := &appsv1.Deployment{ObjectMeta: blog}, &corev1.Service{ObjectMeta: blog}
+var (
+	anyDeployment = &appsv1.Deployment{ObjectMeta: blog}
+	anyService    = &corev1.Service{ObjectMeta: blog}
+)
+
+var options = rt.Options{
+	CRDs:    rt.Objects{rt.Files("config/crd.yaml")},
+	RBAC:    rt.Objects{rt.Files("config/rbac.yaml")},
+	Explore: true,
+}
+
+func TestContent(t *testing.T) {
 	rt.Table{{
 		Name:  "waits for its content, then serves it",
 		Given: rt.Objects{site()},
@@ -42,7 +52,11 @@ func TestWebsite(t *testing.T) {
 			rt.Apply(content("hello")),
 		},
 		Want: rt.Objects{serving("hello"), anyService, siteThatIs(metav1.ConditionUnknown, "Progressing")},
-	}, {
+	}}.With(options).Run(t, Controller)
+}
+
+func TestWorkload(t *testing.T) {
+	rt.Table{{
 		Name:  "is ready once its pods are",
 		Given: rt.Objects{site(), content("hello")},
 		Steps: rt.Steps{rt.Change(anyDeployment, func(d *appsv1.Deployment) {
@@ -86,9 +100,5 @@ func TestWebsite(t *testing.T) {
 			rt.Change(anyService, func(s *corev1.Service) { metav1.SetMetaDataAnnotation(&s.ObjectMeta, children.AdoptAnnotation, "blog") }),
 		},
 		Want: rt.Objects{&corev1.Service{ObjectMeta: blog, Spec: corev1.ServiceSpec{Selector: selector(site())}}},
-	}}.With(rt.Options{
-		CRDs:    rt.Objects{rt.Files("config/crd.yaml")},
-		RBAC:    rt.Objects{rt.Files("config/rbac.yaml")},
-		Explore: true,
-	}).Run(t, Controller)
+	}}.With(options).Run(t, Controller)
 }

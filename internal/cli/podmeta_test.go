@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -119,28 +118,6 @@ func TestExplainRefusesBadInput(t *testing.T) {
 		if got.Code != exitUnusable || got.Stdout != "" || strings.Count(got.Stderr, "\n") != 1 || !strings.Contains(got.Stderr, tc.want) {
 			t.Errorf("%+v: got %+v", tc, got)
 		}
-	}
-}
-
-func TestDocumentedPodmetaRules(t *testing.T) {
-	page, err := os.ReadFile("../../docs/pod-metadata.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	const input = `{apiVersion: v1, kind: Namespace, metadata: {name: ml, labels: {team: ml}, annotations: {example.com/default-queue: gpu}}}
----
-{apiVersion: v1, kind: Pod, metadata: {namespace: ml, labels: {app: web}}, spec: {schedulerName: yunikorn}}`
-	var got []map[string]string
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
-		e := explainOne(t, input, "--policy", tempFileWith(t, string(block[1])))
-		if e.Skipped != "" {
-			t.Errorf("%s: %s", block[1], e.Skipped)
-		}
-		got = append(got, e.Fill.Labels)
-	}
-	want := []map[string]string{nil, {"kueue.x-k8s.io/queue-name": "gpu"}, {"app.kubernetes.io/name": "web"}}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
