@@ -46,9 +46,10 @@ lint: ## Type-check, and run golangci-lint, which must be on PATH.
 	go vet ./...
 	golangci-lint run
 
-generate: ## Regenerate clients, informers, CRDs and third_party/.
+generate: ## Regenerate clients, informers, CRDs, third_party/ and the manual's code.
 	hack/update-codegen.sh
 	hack/update-licenses.sh
+	go test -vet=off ./test/docs -run TestBlocks -update
 
 verify: ## Check that generated files and go.mod are up to date.
 	hack/verify-codegen.sh
