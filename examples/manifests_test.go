@@ -102,7 +102,7 @@ func TestApplications(t *testing.T) {
 		},
 	}, {
 		Name:  "a chart takes its values",
-		Given: rt.Objects{rt.Config("config-applications", map[string]string{"chart-hosts": "charts.example"})},
+		Given: rt.Objects{rt.Setting("config-applications", map[string]string{"chart-hosts": "charts.example"})},
 		Steps: rt.Steps{account, apply("applications/chart.yaml")},
 		Want:  rt.Objects{it.Object("apps/v1", "Deployment", "name: site-web", "spec: {replicas: 3}")},
 	}, {

@@ -16,7 +16,7 @@ var TeamLabel = admission.Define("team-label", func(context.Context) (*admission
 	return admission.Mutate(func(ctx context.Context, pod *corev1.Pod) error {
 		if pod.Labels["team"] == "" {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, "team", pod.Namespace)
-			admission.Warn(ctx, "the pod had no team label, so it was given %q", pod.Namespace)
+			admission.Warnf(ctx, "the pod had no team label, so it was given %q", pod.Namespace)
 		}
 		return nil
 	}, admission.Operations(admission.Create), admission.FailOpen())

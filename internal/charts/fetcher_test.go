@@ -48,7 +48,7 @@ func TestFetcher(t *testing.T) {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "chart"}, BinaryData: map[string][]byte{"web.tgz": archive}}
 	}
 	hosts := func(list string) rt.Objects {
-		return rt.Objects{rt.Config(settings.Name, map[string]string{"chart-hosts": list})}
+		return rt.Objects{rt.Setting(settings.Name, map[string]string{"chart-hosts": list})}
 	}
 	const guarded = "https://private.test"
 	rt.Table{{

@@ -177,7 +177,8 @@ func TestStatusAndReleaseWithAbsentCRDs(t *testing.T) {
 
 	waiting := c.start(t.Context(), "status", "--wait", "--watch", "--timeout", "3m")
 	waiting.await("slow")
-	c.must(c.cluster.RestartAPIServer(t.Context()))
+	c.cluster.Pause()
+	c.must(c.cluster.Resume(t.Context()))
 	c.app("trimtab.dev", "shop", statusReady)
 	c.mentions(waiting.finish(), 0, "shop  Ready")
 }

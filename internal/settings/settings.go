@@ -32,7 +32,7 @@ type Settings struct {
 
 // Watch follows the ConfigMap. Call it in a constructor.
 func Watch(ctx context.Context) (watch.Setting[Settings], error) {
-	return watch.Config(ctx, Name, Parse)
+	return watch.NewSetting(ctx, Name, Parse)
 }
 
 // Parse reads the ConfigMap's data. An unknown key is an error, since a misspelt limit would be none, unless it begins

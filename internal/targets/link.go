@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/trimtab-dev/trimtab/internal/settings"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
@@ -72,8 +73,8 @@ type link struct {
 }
 
 // newLink makes no request, and holds nothing until it is started.
-func newLink(ctx context.Context, name string, kubeconfig []byte, hosts func(context.Context) settings.Allowed) (*link, error) {
-	config, err := watch.ReadKubeconfig(ctx, kubeconfig)
+func newLink(ctx context.Context, name string, data []byte, hosts func(context.Context) settings.Allowed) (*link, error) {
+	config, err := kubeconfig.Read(ctx, data)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func newLink(ctx context.Context, name string, kubeconfig []byte, hosts func(con
 		return nil, errors.New("the kubeconfig's server must be https://HOST[:PORT][/PATH]")
 	}
 	l := &link{
-		name: name, digest: sha256.Sum256(kubeconfig), server: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path},
+		name: name, digest: sha256.Sum256(data), server: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path},
 		dialer:   connrotation.NewDialer((&net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}).DialContext),
 		warnings: config.WarningHandlerWithContext, hosts: hosts,
 		state: watch.NewValue("the cluster of Target "+name, connecting), current: connecting,

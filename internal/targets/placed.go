@@ -44,7 +44,7 @@ func (p *Pool) Placed(ctx context.Context, namespace, placement string) (Placed,
 		return Placed{}, err
 	case found.Status.ObservedGeneration < found.Generation || len(found.Status.Targets) == 0:
 		why := fmt.Sprintf("Placement %s has yet to pick its Targets", placement)
-		if c := found.Status.GetCondition(v1alpha1.PlacementScheduled); c.IsFalse() && found.Status.ObservedGeneration == found.Generation {
+		if c := found.Status.GetCondition(v1alpha1.ConditionScheduled); c.IsFalse() && found.Status.ObservedGeneration == found.Generation {
 			why = fmt.Sprintf("Placement %s has picked no Target: %s", placement, c.Message)
 		}
 		return Placed{Undecided: why}, nil

@@ -17,6 +17,7 @@ import (
 	tt "github.com/trimtab-dev/trimtab/internal/targets/targettest"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
@@ -30,9 +31,9 @@ type copier struct {
 }
 
 func (c *copier) Reconcile(run context.Context, source *corev1.ConfigMap) error {
-	ctx := watch.WithKubeconfigReader(run, func(kubeconfig []byte) (*rest.Config, error) {
-		config, err := watch.ReadKubeconfig(run, kubeconfig)
-		if err == nil && strings.Contains(string(kubeconfig), "east") {
+	ctx := kubeconfig.WithReader(run, func(data []byte) (*rest.Config, error) {
+		config, err := kubeconfig.Read(run, data)
+		if err == nil && strings.Contains(string(data), "east") {
 			config.Wrap(c.wrap)
 		}
 		return config, err

@@ -63,11 +63,11 @@ func TestOnARealServer(t *testing.T) {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, "example.com/team", pod.Namespace)
 			slices.Reverse(pod.Spec.Containers)
 			pod.Spec.Containers = slices.Insert(pod.Spec.Containers, 1, corev1.Container{Name: "sidecar", Image: "s"})
-			Warn(ctx, "added\na sidecar")
+			Warnf(ctx, "added\na sidecar")
 			return nil
 		}, Operations(Create))),
 		"keep": build(Validate(func(_ context.Context, pod *corev1.Pod) error {
-			return Deny("%s is to be kept", pod.Name)
+			return Denyf("%s is to be kept", pod.Name)
 		}, Operations(Delete))),
 	})
 

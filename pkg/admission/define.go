@@ -11,7 +11,7 @@ import (
 // Define names a handler, to run under sharedmain or in a table beside controllers. The constructor can use injected
 // clients and package watch as a controller's does. Until its caches are filled, the handler's failure policy applies.
 func Define(name string, constructor func(ctx context.Context) (*Handler, error)) controller.Definition {
-	return host.Define(name, func(scope *host.Scope) error {
+	return host.Define[controller.Definition](name, func(scope *host.Scope) error {
 		handler, err := constructor(scope.Context())
 		if err != nil {
 			return err

@@ -1,7 +1,7 @@
 // Package admission makes admission webhooks from typed functions.
 //
 // [Mutate] and [Validate] take a function of one object: a generated or built-in type, or an unstructured or
-// metadata-only one with [Kind]. The function admits by returning nil and refuses by returning [Deny]. Any other
+// metadata-only one with [Kind]. The function admits by returning nil and refuses by returning [Denyf]. Any other
 // error, a panic or a timeout means that it could not decide, and the request is refused unless it has [FailOpen].
 //
 // A mutation's patch holds only what the function changed. Fields that the Go type does not know survive, and zero

@@ -27,7 +27,7 @@ func ExampleValidate() {
 	region := admission.Define("region", func(context.Context) (*admission.Handler, error) {
 		return admission.Validate(func(ctx context.Context, config *corev1.ConfigMap) error {
 			if old, ok := admission.Old(ctx, config); ok && old.Data["region"] != config.Data["region"] {
-				return admission.Deny("the region cannot change from %q", old.Data["region"])
+				return admission.Denyf("the region cannot change from %q", old.Data["region"])
 			}
 			return nil
 		})

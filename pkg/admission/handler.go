@@ -22,24 +22,26 @@ type Handler struct{ hook *webhook.Hook }
 
 // Mutate makes a handler that changes objects in place. It may see an object that it has already changed, so it
 // should be idempotent. The function is called concurrently.
-func Mutate[T reconciler.Object](mutate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
-	return newHandler(mutate, true, opts)
+func Mutate[T reconciler.Object](mutate func(ctx context.Context, obj T) error, options ...Option) (*Handler, error) {
+	return newHandler(mutate, true, options)
 }
 
 // Validate makes a handler that admits or denies objects, after all mutation. On a delete it gets the object that
 // is to be deleted. Changes to the object are dropped. The function is called concurrently.
-func Validate[T reconciler.Object](validate func(ctx context.Context, obj T) error, opts ...Option) (*Handler, error) {
-	return newHandler(validate, false, opts)
+func Validate[T reconciler.Object](validate func(ctx context.Context, obj T) error, options ...Option) (*Handler, error) {
+	return newHandler(validate, false, options)
 }
 
-func newHandler[T reconciler.Object](fn func(context.Context, T) error, mutating bool, opts []Option) (*Handler, error) {
+func newHandler[T reconciler.Object](fn func(context.Context, T) error, mutating bool, options []Option) (*Handler, error) {
 	objectType := reflect.TypeFor[T]()
 	if objectType.Kind() != reflect.Pointer {
 		return nil, fmt.Errorf("admission handler for %v: the type must be a pointer to a struct", objectType)
 	}
 	hook := &webhook.Hook{Mutating: mutating}
-	for _, opt := range opts {
-		opt.apply(hook)
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(hook)
+		}
 	}
 	if hook.Kind.Empty() {
 		var err error

@@ -162,7 +162,7 @@ func TestANamespaceIsNotPutInItself(t *testing.T) {
 func TestVerdicts(t *testing.T) {
 	returning := func(err error) func(context.Context, *corev1.Pod) error {
 		return func(ctx context.Context, pod *corev1.Pod) error {
-			Warn(ctx, "%d%%\nsure", 90)
+			Warnf(ctx, "%d%%\nsure", 90)
 			pod.Name = "changed"
 			return err
 		}
@@ -179,7 +179,7 @@ func TestVerdicts(t *testing.T) {
 			want: &admissionv1.AdmissionResponse{Allowed: true, Warnings: warnings},
 		},
 		"a wrapped denial has no patch": {
-			built: build(Mutate(returning(fmt.Errorf("spec: %w", Deny("no %s", "way"))))), object: `{}`,
+			built: build(Mutate(returning(fmt.Errorf("spec: %w", Denyf("no %s", "way"))))), object: `{}`,
 			want: &admissionv1.AdmissionResponse{Warnings: warnings, Result: &metav1.Status{
 				Status: metav1.StatusFailure, Code: 403, Reason: metav1.StatusReasonForbidden, Message: "spec: no way",
 			}},

@@ -76,9 +76,9 @@ func Old[T reconciler.Object](ctx context.Context, _ T) (old T, ok bool) {
 	return old, ok
 }
 
-// Warn adds a warning that the client shows, whether the request is admitted or denied. Outside a handler it does
+// Warnf adds a warning that the client shows, whether the request is admitted or denied. Outside a handler it does
 // nothing. Control characters become spaces, since the API server drops a warning that has any.
-func Warn(ctx context.Context, format string, args ...any) {
+func Warnf(ctx context.Context, format string, args ...any) {
 	c, ok := ctx.Value(callKey{}).(*call)
 	if !ok {
 		return
@@ -100,9 +100,9 @@ func (c *call) takeWarnings() []string {
 	return slices.Clone(c.warnings)
 }
 
-// Deny returns the error by which a handler refuses a request, whatever its failure policy. It formats like
+// Denyf returns the error by which a handler refuses a request, whatever its failure policy. It formats like
 // fmt.Errorf, and can be wrapped or joined: the client sees the text of the whole error.
-func Deny(format string, args ...any) error { return &denial{fmt.Errorf(format, args...)} }
+func Denyf(format string, args ...any) error { return &denial{fmt.Errorf(format, args...)} }
 
 type denial struct{ reason error }
 

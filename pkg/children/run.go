@@ -150,7 +150,7 @@ func (j *job) connect(ctx context.Context) error {
 	if remote == nil {
 		return errors.New("the set's Connector returned no cluster")
 	}
-	j.conn = (*host.Remote)(remote).Cluster()
+	j.conn = host.ClusterOf(remote)
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -89,7 +90,7 @@ func TestMovingBetweenSetsUnderFaults(t *testing.T) {
 func TestAnotherClusterUnderFaults(t *testing.T) {
 	t.Parallel()
 	remote := define("widgets", func(ctx context.Context) fn {
-		config, err := watch.ReadKubeconfig(ctx, rt.Kubeconfig("east"))
+		config, err := kubeconfig.Read(ctx, rt.Kubeconfig("east"))
 		var east *watch.Cluster
 		if err == nil {
 			east, err = watch.Connect(ctx, "east", config)

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -15,22 +14,6 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
-
-// Definition is a named controller or admission handler that has not been built yet. Its Name method returns the name.
-// sharedmain runs definitions, and reconcilertest tests them.
-type Definition = host.Definition
-
-// Define names a controller. The name is a DNS label, and appears in flags, logs, metrics, Leases and its finalizer.
-// The constructor is called once for each process or table row, and never if the controller is disabled.
-func Define(name string, constructor func(ctx context.Context) (*Controller, error)) Definition {
-	return host.Define(name, func(scope *host.Scope) error {
-		c, err := constructor(scope.Context())
-		if err == nil && (c == nil || c.scope != scope) {
-			return errors.New("the constructor must return the result of controller.New")
-		}
-		return err
-	})
-}
 
 // Controller is a built controller. Its methods are for triggers from outside the cluster; for anything in it, reading
 // through package watch is enough.
@@ -51,6 +34,9 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	}
 	s := settings{finalizer: "trimtab.dev/" + scope.Name}
 	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
 		if err := option.apply(&s); err != nil {
 			return nil, err
 		}
@@ -109,14 +95,3 @@ func (c *Controller) Enqueue(key types.NamespacedName) {
 
 // Resync runs every key that this replica leads, behind fresh changes.
 func (c *Controller) Resync() { c.scope.Loop.Resync() }
-
-// Go runs f on every replica, from when the caches of the controller or handler are filled. f must return when its
-// context ends. Call Go in a constructor.
-func Go(ctx context.Context, f func(ctx context.Context)) error {
-	scope := host.ScopeFrom(ctx)
-	if scope == nil || !scope.Building() {
-		return errors.New("controller.Go needs the context of a constructor")
-	}
-	scope.Go(f)
-	return nil
-}

@@ -10,7 +10,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 )
 
-// Option changes a default of [New].
+// Option changes a default of [New]. The zero Option changes nothing.
 type Option struct {
 	apply func(*settings) error
 }

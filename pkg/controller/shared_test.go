@@ -15,7 +15,7 @@ func TestSharedIsOneForEachProcess(t *testing.T) {
 	type pool struct{ life context.Context }
 	var got []*pool
 	asking := func(name string) controller.Definition {
-		return host.Define(name, func(scope *host.Scope) error {
+		return host.Define[controller.Definition](name, func(scope *host.Scope) error {
 			p, err := controller.Shared(scope.Context(), func(ctx context.Context) (*pool, error) { return &pool{ctx}, nil })
 			got = append(got, p)
 			return err

@@ -37,13 +37,15 @@ type Options struct {
 	// Progress is told about slow steps, such as installing the binaries, one
 	// line at a time. The default discards them.
 	Progress io.Writer
+
+	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 func (o Options) runsWorkloads() bool { return !o.NoWorkloads && !o.NoControllers }
 
 // Cluster is a running control plane. Its methods are safe for concurrent use.
 type Cluster struct {
-	opts    Options
+	options Options
 	bin     string
 	dir     *stateDir
 	keys    *keys
@@ -66,11 +68,11 @@ type Cluster struct {
 // Start starts a control plane, and returns once it serves and the default
 // namespace exists, with its default ServiceAccount if controllers run.
 // ctx bounds start-up only: the cluster runs until [Cluster.Stop].
-func Start(ctx context.Context, opts Options) (*Cluster, error) {
-	if opts.Progress == nil {
-		opts.Progress = io.Discard
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	if options.Progress == nil {
+		options.Progress = io.Discard
 	}
-	c := &Cluster{opts: opts}
+	c := &Cluster{options: options}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.stop = sync.OnceValue(c.shutDown)
 	if err := c.start(ctx); err != nil {
@@ -91,10 +93,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		c.end(errors.New("the control plane's watchdog was killed"))
 	}()
 	// The directory comes first, so that a bad one is not found only after a long build.
-	if c.dir, err = openStateDir(c.opts.Dir); err != nil {
+	if c.dir, err = openStateDir(c.options.Dir); err != nil {
 		return err
 	}
-	if c.bin, err = findBinaries(ctx, c.opts); err != nil {
+	if c.bin, err = findBinaries(ctx, c.options); err != nil {
 		return err
 	}
 	if c.keys, err = writeKeys(c.dir); err != nil {
@@ -118,10 +120,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) startControllers(ctx context.Context) (err error) {
-	if c.opts.NoControllers {
+	if c.options.NoControllers {
 		return nil
 	}
-	if err := c.startManager(ctx); err != nil || c.opts.NoWorkloads {
+	if err := c.startManager(ctx); err != nil || c.options.NoWorkloads {
 		return err
 	}
 	c.kubelet, err = c.startKubelet(ctx)
@@ -206,12 +208,6 @@ func (c *Cluster) Resume(ctx context.Context) error {
 		c.pause()
 	}
 	return err
-}
-
-// RestartAPIServer is [Cluster.Pause] followed by [Cluster.Resume].
-func (c *Cluster) RestartAPIServer(ctx context.Context) error {
-	c.Pause()
-	return c.Resume(ctx)
 }
 
 // await polls check until it passes. It gives up early if the cluster ends.

@@ -14,7 +14,7 @@ import (
 
 // Compact makes etcd forget everything older than a resourceVersion, so that a
 // list at an older one gets 410 Gone. A watch gets that only once the API
-// server's own cache has forgotten too, as after [Cluster.RestartAPIServer].
+// server's own cache has forgotten too, as after [Cluster.Pause] and [Cluster.Resume].
 func (c *Cluster) Compact(ctx context.Context, resourceVersion string) error {
 	revision, err := strconv.ParseInt(resourceVersion, 10, 64)
 	if err != nil {

@@ -64,10 +64,10 @@ func (c *Cluster) startEtcd(ctx context.Context) (err error) {
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	// Each of these would wait for a controller that is not there.
 	disabled := []string{"TaintNodesByCondition"}
-	if !c.opts.runsWorkloads() {
+	if !c.options.runsWorkloads() {
 		disabled = append(disabled, "StorageObjectInUseProtection")
 	}
-	if c.opts.NoControllers {
+	if c.options.NoControllers {
 		disabled = append(disabled, "ServiceAccount")
 	}
 	// File names are relative to the working directory, since some of these
@@ -97,7 +97,7 @@ func (c *Cluster) startManager(ctx context.Context) (err error) {
 		return err
 	}
 	controllers := baseControllers
-	if c.opts.runsWorkloads() {
+	if c.options.runsWorkloads() {
 		controllers += "," + workloadControllers
 	}
 	args := []string{

@@ -50,7 +50,8 @@ func TestPauseKeepsData(t *testing.T) {
 	if err := f.Resume(cancelled); !errors.Is(err, context.Canceled) {
 		t.Errorf("Resume with a cancelled context: got %v", err)
 	}
-	must(t, f.RestartAPIServer(t.Context()))
+	f.Pause()
+	must(t, f.Resume(t.Context()))
 	must(t, f.Resume(t.Context()))
 	f.apply(pod("after", "", ""))
 	f.await("api/v1", "pods/before", `"phase":"Running"`)

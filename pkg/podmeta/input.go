@@ -42,9 +42,9 @@ func (in Input) namespace() string { return cmp.Or(in.Namespace, in.Pod.Namespac
 func (in Input) lookup(pod *metav1.ObjectMeta, s Source) (string, bool) {
 	var values map[string]string
 	switch {
-	case s.Origin == Annotation:
+	case s.Origin == OriginAnnotation:
 		values = pod.Annotations
-	case s.Origin == Label:
+	case s.Origin == OriginLabel:
 		values = pod.Labels
 	case in.NamespaceMeta != nil:
 		values = in.NamespaceMeta.Annotations
@@ -54,11 +54,11 @@ func (in Input) lookup(pod *metav1.ObjectMeta, s Source) (string, bool) {
 }
 
 var (
-	mirrorKey       = Source{Origin: Annotation, Key: corev1.MirrorPodAnnotationKey}
+	mirrorKey       = Source{Origin: OriginAnnotation, Key: corev1.MirrorPodAnnotationKey}
 	placeholderKeys = []Source{
-		{Origin: Annotation, Key: "internal." + yunikornDomain + "placeholder"},
-		{Origin: Annotation, Key: yunikornDomain + "placeholder"},
-		{Origin: Label, Key: "placeholder"},
+		{Origin: OriginAnnotation, Key: "internal." + yunikornDomain + "placeholder"},
+		{Origin: OriginAnnotation, Key: yunikornDomain + "placeholder"},
+		{Origin: OriginLabel, Key: "placeholder"},
 	}
 )
 

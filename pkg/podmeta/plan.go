@@ -55,7 +55,7 @@ func (p *Policy) Admit(in Input) Plan {
 		return Plan{Skip: skip}
 	}
 	plan := p.plan(in, func(r rule, v Value, _ Source) bool {
-		return !r.schedulerOwned || v.Source.Origin != Generated
+		return !r.schedulerOwned || v.Source.Origin != OriginGenerated
 	})
 	if schedulerOf(in.Pod) == corev1.DefaultSchedulerName && in.Pod.Spec.NodeName == "" {
 		plan.Proposed.SchedulerName = p.settings.SetSchedulerName
@@ -77,7 +77,7 @@ func (p *Policy) Backfill(in Input) Plan {
 		return Plan{Skip: "the pod has finished"}
 	}
 	return p.decide(p.plan(in, func(_ rule, v Value, key Source) bool {
-		return v.Source.onPod() && (key.Origin != Label || p.settings.BackfillLabels)
+		return v.Source.onPod() && (key.Origin != OriginLabel || p.settings.BackfillLabels)
 	}))
 }
 
@@ -105,7 +105,7 @@ func (p *Policy) plan(in Input, wanted func(r rule, v Value, key Source) bool) P
 			}
 			var reason Reason
 			switch size := len(key.Key) + len(text); {
-			case key.Origin == Label:
+			case key.Origin == OriginLabel:
 				if reason = in.refuseLabel(key.Key, text); reason == "" {
 					plan.Proposed.Labels = added(plan.Proposed.Labels, map[string]string{key.Key: text})
 				}

@@ -86,7 +86,7 @@ func (p *Policy) Keys() (annotationKeys, labelKeys []string) {
 	for _, s := range sources {
 		keys[s.Origin] = append(keys[s.Origin], s.Key)
 	}
-	return sortedSet(keys[Annotation]), sortedSet(keys[Label])
+	return sortedSet(keys[OriginAnnotation]), sortedSet(keys[OriginLabel])
 }
 
 func sortedSet(items []string) []string {

@@ -98,7 +98,7 @@ func (r rule) find(in Input, pod *metav1.ObjectMeta) Value {
 		case !ok || (text == "" && !s.KeepEmpty):
 		case v.Source == Source{}:
 			v.Value, v.Source, v.Legacy = r.normalize(text), source, s.Legacy
-			if _, err := strconv.ParseBool(text); r.Boolean && err != nil && source.Origin == Annotation {
+			if _, err := strconv.ParseBool(text); r.Boolean && err != nil && source.Origin == OriginAnnotation {
 				return v // It means false, and later sources are not consulted, even for a conflict.
 			}
 		case r.normalize(text) != v.Value:
@@ -138,12 +138,12 @@ func (p *Policy) fallback(r rule, in Input, earlier Values) Value {
 	v := Value{Rule: r.Name}
 	switch {
 	case r.Default != "":
-		v.Value, v.Source.Origin = r.normalize(r.Default), Default
-	case r.TrueIfGenerated != "" && earlier.Get(r.TrueIfGenerated).Source.Origin == Generated:
-		v.Value, v.Source.Origin = "true", Generated
+		v.Value, v.Source.Origin = r.normalize(r.Default), OriginDefault
+	case r.TrueIfGenerated != "" && earlier.Get(r.TrueIfGenerated).Source.Origin == OriginGenerated:
+		v.Value, v.Source.Origin = "true", OriginGenerated
 	case r.Generate != "":
 		if v.Value = p.generate(r, in); v.Value != "" {
-			v.Source.Origin = Generated
+			v.Source.Origin = OriginGenerated
 		}
 	}
 	return v

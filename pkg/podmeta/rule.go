@@ -40,9 +40,9 @@ type podKey struct {
 
 func (k podKey) source() Source {
 	if k.Label != "" {
-		return Source{Origin: Label, Key: k.Label}
+		return Source{Origin: OriginLabel, Key: k.Label}
 	}
-	return Source{Origin: Annotation, Key: k.Annotation}
+	return Source{Origin: OriginAnnotation, Key: k.Annotation}
 }
 
 type reading struct {
@@ -54,7 +54,7 @@ type reading struct {
 
 func (r reading) source() Source {
 	if r.NamespaceAnnotation != "" {
-		return Source{Origin: NamespaceAnnotation, Key: r.NamespaceAnnotation}
+		return Source{Origin: OriginNamespaceAnnotation, Key: r.NamespaceAnnotation}
 	}
 	return r.podKey.source()
 }
@@ -144,7 +144,7 @@ func (r rule) validateFallback(earlier []rule) error {
 
 func validateKey(s Source) error {
 	key := s.Key
-	if s.Origin != Label {
+	if s.Origin != OriginLabel {
 		key = strings.ToLower(key) // as the API server checks annotations
 	}
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {

@@ -5,11 +5,11 @@ type Origin string
 
 // The origins. The first three have a key.
 const (
-	Annotation          Origin = "annotation"
-	Label               Origin = "label"
-	NamespaceAnnotation Origin = "namespaceAnnotation"
-	Generated           Origin = "generated"
-	Default             Origin = "default"
+	OriginAnnotation          Origin = "annotation"
+	OriginLabel               Origin = "label"
+	OriginNamespaceAnnotation Origin = "namespaceAnnotation"
+	OriginGenerated           Origin = "generated"
+	OriginDefault             Origin = "default"
 )
 
 // Source is where a value comes from. The zero Source means nowhere.
@@ -34,5 +34,5 @@ func (s Source) String() string {
 
 // onPod reports whether the pod itself carries the value.
 func (s Source) onPod() bool {
-	return !s.Owner && (s.Origin == Annotation || s.Origin == Label)
+	return !s.Owner && (s.Origin == OriginAnnotation || s.Origin == OriginLabel)
 }

@@ -25,12 +25,3 @@ func record(ctx context.Context, eventType, reason, message string) {
 		run.Event(run.Subject.Object(), eventType, reason, message)
 	}
 }
-
-// Trigger says in words why this run happens, such as "ConfigMap blog/content changed". It is for logs: changes
-// coalesce, so a reconciler must do the same whatever the trigger.
-func Trigger(ctx context.Context) string {
-	if run := loop.From(ctx); run != nil {
-		return run.Trigger().String()
-	}
-	return ""
-}

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
-	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 // Cluster is an administrator's view of a row's cluster. It reads from the API server, and no fault applies to it.
@@ -79,7 +79,7 @@ func List[T reconciler.Object](ctx context.Context, c *Cluster, like T) ([]T, er
 const remoteSuffix = ".clusters.invalid"
 
 // Kubeconfig returns a kubeconfig for another cluster of the row, to put where the controller looks for one.
-// [watch.ReadKubeconfig] then leads it there, as an administrator. The cluster starts with the table's CRDs. Any other
+// [kubeconfig.Read] then leads it there, as an administrator. The cluster starts with the table's CRDs. Any other
 // kubeconfig leads to a server that never answers.
 func Kubeconfig(cluster string) []byte {
 	return fmt.Appendf(nil, `apiVersion: v1
@@ -92,8 +92,8 @@ users: [{name: row, user: {token: none}}]
 }
 
 // readKubeconfig keeps the checks of the real reader, and never lets a row reach a server that is not its own.
-func (r *run) readKubeconfig(p *process, kubeconfig []byte) (*rest.Config, error) {
-	given, err := watch.ReadKubeconfig(context.Background(), kubeconfig)
+func (r *run) readKubeconfig(p *process, data []byte) (*rest.Config, error) {
+	given, err := kubeconfig.Read(context.Background(), data)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -28,7 +29,7 @@ var (
 		return admission.Mutate(func(ctx context.Context, w *widget) error {
 			if w.Spec.Value == "" {
 				w.Spec.Value = "content"
-				admission.Warn(ctx, "no content is named")
+				admission.Warnf(ctx, "no content is named")
 			}
 			return nil
 		}, admission.MatchCondition(`!object.metadata.name.startsWith("skip")`))
@@ -36,7 +37,7 @@ var (
 	validator = admission.Define("checks", func(context.Context) (*admission.Handler, error) {
 		return admission.Validate(func(ctx context.Context, _ *widget) error {
 			if admission.RequestFrom(ctx).User.Username == "guest" {
-				return admission.Deny("guests may not make sites")
+				return admission.Denyf("guests may not make sites")
 			}
 			return nil
 		})
@@ -70,7 +71,7 @@ var courier = controller.Define("courier", func(ctx context.Context) (*controlle
 		if err != nil {
 			return err
 		}
-		config, err := watch.ReadKubeconfig(ctx, secret.Data["kubeconfig"])
+		config, err := kubeconfig.Read(ctx, secret.Data["kubeconfig"])
 		if err != nil {
 			return reconciler.Permanent(err)
 		}
@@ -122,7 +123,7 @@ func TestRowsReachOtherClusters(t *testing.T) {
 func TestConfigIsFollowed(t *testing.T) {
 	t.Parallel()
 	greeter := controller.Define("greeter", func(ctx context.Context) (*controller.Controller, error) {
-		greeting, err := watch.Config(ctx, "config-greeting", func(data map[string]string) (string, error) {
+		greeting, err := watch.NewSetting(ctx, "config-greeting", func(data map[string]string) (string, error) {
 			if data["text"] == "bad" {
 				return "", errors.New("that is no greeting")
 			}
@@ -137,7 +138,7 @@ func TestConfigIsFollowed(t *testing.T) {
 		}))
 	})
 	greeting := func(text string) rt.Action {
-		return rt.Apply(rt.Config("config-greeting", map[string]string{"text": text}))
+		return rt.Apply(rt.Setting("config-greeting", map[string]string{"text": text}))
 	}
 	rt.Table{{
 		Name:   "keeps the last good value",

@@ -28,7 +28,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/compare"
 )
 
-// Objects are Go values of any kind, and the results of [YAML], [Files], [FS], [Config], [In] and [Exactly]. They are
+// Objects are Go values of any kind, and the results of [YAML], [Files], [FS], [Setting], [In] and [Exactly]. They are
 // never changed. A namespaced object that names no namespace is in "default".
 type Objects = []runtime.Object
 
@@ -65,8 +65,8 @@ func FS(fsys fs.FS, patterns ...string) runtime.Object {
 		func(name string) ([]byte, error) { return fs.ReadFile(fsys, name) }, patterns)
 }
 
-// Config stands for a ConfigMap in the system namespace.
-func Config(name string, data map[string]string) runtime.Object {
+// Setting stands for a ConfigMap in the system namespace.
+func Setting(name string, data map[string]string) runtime.Object {
 	return bundle(func(o *Options) ([]document, error) {
 		return load(o, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}, Data: data})
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/instruments"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
-	"github.com/trimtab-dev/trimtab/pkg/watch"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 )
 
 // process is one life of the controllers, or of the admission handlers.
@@ -29,7 +29,7 @@ func (r *run) start(client string, definitions []controller.Definition) (*proces
 	p := &process{client: client}
 	// client-go logs to the context's logger, and otherwise to standard error.
 	ctx := logr.NewContext(r.ctx, logr.Discard())
-	ctx = watch.WithKubeconfigReader(ctx, func(kubeconfig []byte) (*rest.Config, error) { return r.readKubeconfig(p, kubeconfig) })
+	ctx = kubeconfig.WithReader(ctx, func(data []byte) (*rest.Config, error) { return r.readKubeconfig(p, data) })
 	log := zap.New(logCore{LevelEnabler: zap.InfoLevel, journal: &r.journal})
 	var err error
 	p.Host, err = host.New(ctx, host.Options{

@@ -155,6 +155,8 @@ type Request struct {
 	// Err is the reply: a Status for an error of package k8s.io/apimachinery/pkg/api/errors, and otherwise a broken
 	// connection. The default is an internal server error.
 	Err error
+
+	_ [0]func() // Not comparable, so that fields of any type can be added.
 }
 
 // Fail makes later requests fail. The row fails if none ever matches.

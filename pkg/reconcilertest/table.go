@@ -50,7 +50,7 @@ type Options struct {
 	ServiceAccount string
 	// AdmissionServiceAccount is who admission handlers run as. The default is ServiceAccount.
 	AdmissionServiceAccount string
-	// Namespace is the system namespace, which holds each [Config]. The default is "default".
+	// Namespace is the system namespace, which holds each [Setting]. The default is "default".
 	Namespace string
 	// Given exists in every row, before the row's own.
 	Given Objects

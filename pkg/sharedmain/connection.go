@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"knative.dev/pkg/system"
+
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 )
 
 // reachTimeout is how long the API server gets to answer the first request.
@@ -55,36 +57,17 @@ func (p Process) load(f *flags) (c connection, namespace string, err error) {
 	if p.Config != nil {
 		return connection{config: rest.CopyConfig(p.Config)}, "", nil
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.WarnIfAllMissing, rules.MigrationRules = f.kubeconfig, false, nil
-	named := cmp.Or(f.kubeconfig, os.Getenv(clientcmd.RecommendedConfigPathEnvVar))
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
-	if named == "" && f.context == "" {
+	// Unlike kubectl, a process prefers its pod's credentials to a file that nobody named.
+	if cmp.Or(f.kubeconfig, f.context, os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) == "" {
 		if c.config, err = rest.InClusterConfig(); err == nil {
 			c.inPod = true
-			namespace, _, _ = loader.Namespace()
+			namespace, _, _ = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+				&clientcmd.ClientConfigLoadingRules{}, &clientcmd.ConfigOverrides{}).Namespace()
 			return c, namespace, nil
 		}
 	}
-
-	// The deferred loader would fall back on the pod's credentials for a file that is named but empty.
-	named = cmp.Or(named, clientcmd.RecommendedHomeFile)
-	raw, err := rules.Load()
-	if err != nil {
-		return c, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
-	}
-	direct := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{CurrentContext: f.context}, rules)
-	if c.config, err = direct.ClientConfig(); clientcmd.IsEmptyConfig(err) {
-		return c, "", fmt.Errorf("the kubeconfig %s is missing, or its current context names no cluster: pass --kubeconfig, or start a local cluster with `trimtab up`", named)
-	}
-	if err == nil {
-		_, err = rest.TransportFor(c.config)
-	}
-	if err != nil {
-		return c, "", fmt.Errorf("cannot use the kubeconfig %s: %w", named, err)
-	}
-	namespace, _, _ = direct.Namespace()
-	return c, namespace, nil
+	c.config, namespace, err = kubeconfig.Load(f.kubeconfig, f.context)
+	return c, namespace, err
 }
 
 // reach makes sure that there is an API server, and that it takes our credentials.

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -11,10 +12,14 @@ import (
 )
 
 // Cluster is a connection to another cluster. Its requests are counted, fenced and waited for like any other.
-type Cluster host.Remote
+type Cluster struct {
+	remote
+}
+
+type remote = host.Remote
 
 // Connect prepares a connection, and makes no request. The name stands for the cluster in logs and in what is recorded
-// about children, so it must be the same after a restart.
+// about children, so it must be the same after a restart. Package kubeconfig reads a configuration that a tenant gave.
 func Connect(ctx context.Context, name string, config *rest.Config) (*Cluster, error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil {
@@ -23,24 +28,30 @@ func Connect(ctx context.Context, name string, config *rest.Config) (*Cluster, e
 	if name == "" {
 		return nil, errors.New("a cluster needs a name")
 	}
-	remote, err := scope.Host.Connect(name, config)
-	return (*Cluster)(remote), err
+	if config == nil {
+		return nil, fmt.Errorf("the cluster %s needs a configuration", name)
+	}
+	connection, err := scope.Host.Connect(name, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{connection}, nil
 }
 
 // Name is the one given to [Connect].
-func (c *Cluster) Name() string { return (*host.Remote)(c).Cluster().Name }
+func (c *Cluster) Name() string { return host.ClusterOf(c).Name }
 
 // Config builds clients of your own for the cluster.
 func (c *Cluster) Config() *rest.Config {
-	return rest.CopyConfig((*host.Remote)(c).Cluster().Config)
+	return rest.CopyConfig(host.ClusterOf(c).Config)
 }
 
 // Namespaced reports whether a kind's objects live in namespaces there, which [Namespaces] requires. A kind that is
 // served costs one request at most. For any other, the error satisfies meta.IsNoMatchError.
 func (c *Cluster) Namespaced(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
-	resource, err := (*host.Remote)(c).Cluster().Resource(ctx, kind)
+	resource, err := host.ClusterOf(c).Resource(ctx, kind)
 	return resource.Namespaced, err
 }
 
 // Close stops the cluster's informers, and runs the keys that read them. Later reads fail.
-func (c *Cluster) Close() { (*host.Remote)(c).Close() }
+func (c *Cluster) Close() { host.Disconnect(c) }

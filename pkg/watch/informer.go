@@ -47,7 +47,9 @@ func open[T reconciler.Object](ctx context.Context, kind schema.GroupVersionKind
 		err = errors.New("a kind needs a name and a version")
 	}
 	for _, option := range options {
-		err = errors.Join(err, option.apply(spec))
+		if option.apply != nil {
+			err = errors.Join(err, option.apply(spec))
+		}
 	}
 	if err != nil {
 		err = fmt.Errorf("watching %T of %q: %w", spec.Example, kind.GroupKind(), err)

@@ -16,7 +16,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Option narrows or slims an [Informer].
+// Option narrows or slims an [Informer]. The zero Option changes nothing.
 type Option struct {
 	apply func(*caches.Spec) error
 }
@@ -90,7 +90,7 @@ func In(cluster *Cluster) Option {
 		if cluster == nil {
 			return nil
 		}
-		s.Cluster = (*host.Remote)(cluster).Cluster()
+		s.Cluster = host.ClusterOf(cluster)
 		return s.Cluster.Err()
 	}}
 }

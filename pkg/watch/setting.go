@@ -13,13 +13,13 @@ type Setting[T any] struct {
 	value *Value[T]
 }
 
-// Config follows a ConfigMap, and must be called in a constructor. The controller starts once it has been read or
+// NewSetting follows a ConfigMap, and must be called in a constructor. The controller starts once it has been read or
 // found absent. parse gets nil while there is no such ConfigMap, and must then give the defaults. Data that it refuses
 // is logged, and the last good value stays.
-func Config[T any](ctx context.Context, name string, parse func(data map[string]string) (T, error)) (Setting[T], error) {
+func NewSetting[T any](ctx context.Context, name string, parse func(data map[string]string) (T, error)) (Setting[T], error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil || !scope.Building() {
-		return Setting[T]{}, errors.New("watch.Config needs the context of a constructor")
+		return Setting[T]{}, errors.New("watch.NewSetting needs the context of a constructor")
 	}
 	defaults, err := parse(nil)
 	if err != nil {

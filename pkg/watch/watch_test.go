@@ -309,7 +309,7 @@ func TestCachesCanBeNarrowedAndSlimmed(t *testing.T) {
 func TestASettingKeepsItsLastGoodValue(t *testing.T) {
 	rig := newRig(t)
 	rig.Start(reporter(func(ctx context.Context) reading {
-		limit := testkit.Must(watch.Config(ctx, "limits", func(data map[string]string) (int, error) {
+		limit := testkit.Must(watch.NewSetting(ctx, "limits", func(data map[string]string) (int, error) {
 			if data == nil {
 				return 1, nil
 			}

@@ -72,7 +72,9 @@ func (r *rig) forgetChanges() error {
 		return err
 	}
 	// The API server's cache would go on serving what etcd has forgotten.
-	if err := errors.Join(r.cluster.Compact(r.ctx, after.ResourceVersion), r.cluster.RestartAPIServer(r.ctx)); err != nil {
+	compacted := r.cluster.Compact(r.ctx, after.ResourceVersion)
+	r.cluster.Pause()
+	if err := errors.Join(compacted, r.cluster.Resume(r.ctx)); err != nil {
 		return err
 	}
 	_, err = maps.List(r.ctx, metav1.ListOptions{ResourceVersion: before.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact})

@@ -30,7 +30,7 @@ func (s spinner) Reconcile(ctx context.Context, _ *v1alpha1.ComponentDefinition)
 func TestFor(t *testing.T) {
 	t.Parallel()
 	limit := func(cpu string) rt.Objects {
-		return rt.Objects{rt.Config(settings.Name, map[string]string{"render-cpu-time": cpu})}
+		return rt.Objects{rt.Setting(settings.Name, map[string]string{"render-cpu-time": cpu})}
 	}
 	rt.Table{{
 		Name:  "shares one cache, counts, and follows the limits",

@@ -36,7 +36,7 @@ func Define(name string, options Options, setup func(ctx context.Context, mgr ma
 	if options.Scheme == nil {
 		options.Scheme = scheme.Scheme
 	}
-	return host.Define(name, func(scope *host.Scope) error {
+	return host.Define[controller.Definition](name, func(scope *host.Scope) error {
 		m, err := newManager(scope, options)
 		if err != nil {
 			return err

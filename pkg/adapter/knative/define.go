@@ -25,7 +25,7 @@ import (
 // workers as its Impl's Concurrency. A Fatal on the constructor's logger panics instead of exiting, which makes it an
 // error in the constructor, in a ConfigMap's observer and in a reconcile.
 func Define(name string, constructor injection.ControllerConstructor) controller.Definition {
-	return host.Define(name, func(scope *host.Scope) error {
+	return host.Define[controller.Definition](name, func(scope *host.Scope) error {
 		b, err := bridge.New(scope, scheme.Scheme)
 		if err != nil {
 			return err

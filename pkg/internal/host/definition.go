@@ -16,18 +16,29 @@ type Definition struct {
 	build func(*Scope) error
 }
 
+// Defined is the public type that embeds a [Definition]. These methods reach into it, and importers cannot.
+type Defined interface{ defined() Definition }
+
+func (d Definition) defined() Definition     { return d }
+func (d *Definition) define(with Definition) { *d = with }
+
 // Define returns a definition whose build sets the scope's Loop or Hook.
-func Define(name string, build func(*Scope) error) Definition {
-	return Definition{name, build}
+func Define[D Defined, P interface {
+	*D
+	define(Definition)
+}](name string, build func(*Scope) error) (d D) {
+	P(&d).define(Definition{name, build})
+	return d
 }
 
-// Name identifies the definition in flags, logs, metrics and Leases.
-func (d Definition) Name() string { return d.name }
+// NameOf returns the name given to [Define].
+func NameOf(d Defined) string { return d.defined().name }
 
 // Check refuses names that cannot serve in a Lease, a finalizer or a label, and those used twice.
-func Check(definitions []Definition) error {
+func Check[D Defined](definitions []D) error {
 	seen := map[string]bool{}
-	for _, d := range definitions {
+	for _, definition := range definitions {
+		d := definition.defined()
 		if d.build == nil {
 			return errors.New("a definition is empty: make it with Define")
 		}

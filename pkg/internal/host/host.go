@@ -67,7 +67,7 @@ type Host struct {
 
 // New calls each definition's constructor, and makes no request. ctx gives values only: the host lives until
 // [Host.Stop].
-func New(ctx context.Context, options Options, definitions ...Definition) (*Host, error) {
+func New[D Defined](ctx context.Context, options Options, definitions ...D) (*Host, error) {
 	if err := Check(definitions); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,11 @@ func New(ctx context.Context, options Options, definitions ...Definition) (*Host
 	}
 	h := &Host{Options: options}
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if err := h.build(definitions); err != nil {
+	inner := make([]Definition, len(definitions))
+	for i, d := range definitions {
+		inner[i] = d.defined()
+	}
+	if err := h.build(inner); err != nil {
 		h.cancel()
 		return nil, err
 	}

@@ -12,20 +12,23 @@ type Remote struct {
 	cluster *kube.Cluster
 }
 
+// Connected is the public type that embeds a [Remote]. This method reaches into it, and importers cannot.
+type Connected interface{ connected() *Remote }
+
+func (r *Remote) connected() *Remote { return r }
+
 // Connect prepares a connection without making a request.
-func (h *Host) Connect(name string, config *rest.Config) (*Remote, error) {
+func (h *Host) Connect(name string, config *rest.Config) (Remote, error) {
 	cluster, err := kube.NewCluster(name, config, h.Instruments.Request)
-	if err != nil {
-		return nil, err
-	}
-	return &Remote{h, cluster}, nil
+	return Remote{h, cluster}, err
 }
 
-// Cluster is the connection itself.
-func (r *Remote) Cluster() *kube.Cluster { return r.cluster }
+// ClusterOf is the connection itself.
+func ClusterOf(c Connected) *kube.Cluster { return c.connected().cluster }
 
-// Close stops the cluster's caches, and runs the keys that read them.
-func (r *Remote) Close() {
+// Disconnect stops the cluster's caches, and runs the keys that read them.
+func Disconnect(c Connected) {
+	r := c.connected()
 	r.cluster.Close()
 	r.host.Caches.Disconnect(r.cluster)
 }

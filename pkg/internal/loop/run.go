@@ -82,9 +82,6 @@ func ReaderFrom(ctx context.Context) *caches.Reader {
 // Key is what is being reconciled.
 func (r *Run) Key() Key { return r.entry.key }
 
-// Trigger is why.
-func (r *Run) Trigger() Trigger { return r.trigger }
-
 // Gone says that the key's object no longer exists, so all that is known of the key can go.
 func (r *Run) Gone() { r.gone = true }
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/injection"
 
+	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
@@ -93,13 +94,13 @@ func (r *Rig) Options() host.Options {
 }
 
 // Start runs definitions until the test ends or the host is stopped. Injected informers see only the rig's namespace.
-func (r *Rig) Start(definitions ...host.Definition) *host.Host {
+func (r *Rig) Start(definitions ...controller.Definition) *host.Host {
 	r.t.Helper()
 	return r.StartWith(r.Options(), definitions...)
 }
 
 // StartWith is Start with changed Options.
-func (r *Rig) StartWith(options host.Options, definitions ...host.Definition) *host.Host {
+func (r *Rig) StartWith(options host.Options, definitions ...controller.Definition) *host.Host {
 	r.t.Helper()
 	r.Host = Must(host.New(injection.WithNamespaceScope(context.Background(), r.Namespace), options, definitions...))(r.t)
 	r.Host.Start()
@@ -191,7 +192,7 @@ func hasLabels(set *attribute.Set, pairs []string) bool {
 }
 
 // Build calls a definition's constructor with no cluster behind it.
-func Build(definition host.Definition) error {
+func Build(definition controller.Definition) error {
 	h, err := host.New(context.Background(), host.Options{Config: &rest.Config{Host: "https://127.0.0.1:1"}}, definition)
 	if err == nil {
 		h.Stop()

@@ -28,8 +28,8 @@ type outcome struct {
 
 var shared struct {
 	sync.Mutex
-	// clusters is nil unless Main is running. Its keys have no Progress.
-	clusters map[localcluster.Options]outcome
+	// clusters is nil unless Main is running. Its keys spell out the options, apart from Progress.
+	clusters map[string]outcome
 }
 
 // Main runs the tests, stops the shared clusters and exits. A package that uses
@@ -37,7 +37,7 @@ var shared struct {
 //
 //	func TestMain(m *testing.M) { clustertest.Main(m) }
 func Main(m *testing.M) {
-	shared.clusters = map[localcluster.Options]outcome{}
+	shared.clusters = map[string]outcome{}
 	code := m.Run()
 	for _, o := range shared.clusters {
 		if o.err != nil {
@@ -51,10 +51,10 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Shared returns the test binary's cluster for opts, starting it on first use.
+// Shared returns the test binary's cluster for options, starting it on first use.
 // Different options give different clusters. A test must not stop or pause it:
 // use [Start] for that.
-func Shared(t testing.TB, opts localcluster.Options) *localcluster.Cluster {
+func Shared(t testing.TB, options localcluster.Options) *localcluster.Cluster {
 	t.Helper()
 	skipIfShort(t)
 	shared.Lock()
@@ -62,11 +62,12 @@ func Shared(t testing.TB, opts localcluster.Options) *localcluster.Cluster {
 	if shared.clusters == nil {
 		t.Fatal("clustertest.Shared needs: func TestMain(m *testing.M) { clustertest.Main(m) }")
 	}
-	key := opts
-	key.Progress = nil
+	quiet := options
+	quiet.Progress = nil
+	key := fmt.Sprintf("%#v", quiet)
 	o, ok := shared.clusters[key]
 	if !ok {
-		o.cluster, o.err = start(opts)
+		o.cluster, o.err = start(options)
 		shared.clusters[key] = o
 	}
 	if o.err != nil {
@@ -79,10 +80,10 @@ func Shared(t testing.TB, opts localcluster.Options) *localcluster.Cluster {
 }
 
 // Start returns a cluster for this test alone, and stops it when the test ends.
-func Start(t testing.TB, opts localcluster.Options) *localcluster.Cluster {
+func Start(t testing.TB, options localcluster.Options) *localcluster.Cluster {
 	t.Helper()
 	skipIfShort(t)
-	cluster, err := start(opts)
+	cluster, err := start(options)
 	if err != nil {
 		t.Fatalf("starting a cluster: %v", err)
 	}
@@ -94,11 +95,11 @@ func Start(t testing.TB, opts localcluster.Options) *localcluster.Cluster {
 	return cluster
 }
 
-func start(opts localcluster.Options) (*localcluster.Cluster, error) {
-	if opts.Progress == nil {
-		opts.Progress = os.Stderr
+func start(options localcluster.Options) (*localcluster.Cluster, error) {
+	if options.Progress == nil {
+		options.Progress = os.Stderr
 	}
-	return localcluster.Start(context.Background(), opts)
+	return localcluster.Start(context.Background(), options)
 }
 
 func skipIfShort(t testing.TB) {

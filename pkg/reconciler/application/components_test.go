@@ -182,8 +182,8 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Given: rt.Objects{one},
 		Steps: rt.Steps{
 			rt.Delete(it.Account()), rt.Apply(it.Shop(it.Says("b", "two"), "")), unchanged("ServiceAccountNotFound"),
-			rt.Apply(rt.Config("config-applications", map[string]string{"service-accounts": "ci-*"})), rt.Apply(it.Account()), unchanged("ServiceAccountNotAllowed"),
-			rt.Apply(rt.Config("config-applications", map[string]string{"service-accounts": "ci-*, deployer"})),
+			rt.Apply(rt.Setting("config-applications", map[string]string{"service-accounts": "ci-*"})), rt.Apply(it.Account()), unchanged("ServiceAccountNotAllowed"),
+			rt.Apply(rt.Setting("config-applications", map[string]string{"service-accounts": "ci-*, deployer"})),
 		},
 		Want: rt.Objects{it.Note("shop-b", "two"), shopIs("", "")},
 	}, {

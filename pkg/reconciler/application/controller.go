@@ -1,9 +1,3 @@
-// Package application is the controller of trimtab.dev Applications.
-//
-//   - Selected objects are never changed, owned or deleted. An Application with no components gets only a status.
-//   - Components are written as the Application's ServiceAccount. One that does not render changes and prunes nothing.
-//   - Of other namespaces and the cluster scope it reports only what that ServiceAccount may see.
-//   - While nothing changes it makes no request and logs nothing.
 package application
 
 import (
@@ -23,7 +17,9 @@ import (
 const name = "application"
 
 // Controller runs the components of each Application, and reports its members and their health.
-var Controller = controller.Define(name, func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define(name, buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	reviewer := access.NewReviewer(ctx)
 	finder, err := membership.NewFinder(ctx, reviewer)
 	if err != nil {
@@ -37,4 +33,4 @@ var Controller = controller.Define(name, func(ctx context.Context) (*controller.
 		finder: finder, instances: instances, revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
 		bindings: watch.For(ctx, watch.Typed[*v1alpha1.ApplicationBinding](ctx, watch.Transform("by-application", indexBinding))),
 	})
-})
+}

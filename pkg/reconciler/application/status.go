@@ -46,7 +46,7 @@ func gapsOf(spec *v1alpha1.ApplicationSpec, catalog *membership.Catalog, found m
 }
 
 func markMembers(app *v1alpha1.Application, found findings) {
-	app.Status.SetMembers(membership.ToStatus(found.members))
+	membership.SetStatus(&app.Status, found.members)
 	conditions, makes := app.Status.Manage(), len(app.Spec.Components) > 0
 	bound := slices.ContainsFunc(found.members, func(m membership.Member) bool { return m.GroupKind == bindingKind })
 	switch unready, description := membership.Unready(found.members); {

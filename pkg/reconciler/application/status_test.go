@@ -25,8 +25,8 @@ func TestStatusStaysBounded(t *testing.T) {
 	markMembers(&app, findings{members: members, selector: labels.Everything()})
 	status := app.Status
 
-	if status.ComponentsReady != "5000/10000" || len(status.Members) != v1alpha1.MaxListedMembers {
-		t.Fatalf("%s are ready and %d listed, want 5000/10000 and %d", status.ComponentsReady, len(status.Members), v1alpha1.MaxListedMembers)
+	if status.ComponentsReady != "5000/10000" || len(status.Members) != membership.MaxListed {
+		t.Fatalf("%s are ready and %d listed, want 5000/10000 and %d", status.ComponentsReady, len(status.Members), membership.MaxListed)
 	}
 	if first, last := status.Members[0], status.Members[len(status.Members)-1]; first.Name != "m09999" || last.Status != v1alpha1.MemberInProgress {
 		t.Errorf("the list runs from %v to %v, want the failed member and then unready ones", first, last)

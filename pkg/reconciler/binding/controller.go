@@ -1,9 +1,3 @@
-// Package binding is the controller of ApplicationBindings.
-//
-//   - A binding acts as its Application's present ServiceAccount, or with its Targets' credentials.
-//   - A pinned binding ignores later edits of the Application's components and of their definitions.
-//   - Without its Application, its revision or its Placement, a binding changes and prunes nothing.
-//   - While nothing changes it makes no request and logs nothing.
 package binding
 
 import (
@@ -22,7 +16,9 @@ import (
 )
 
 // Controller runs one more instance of an Application for each binding.
-var Controller = controller.Define("binding", func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define("binding", buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	reviewer := access.NewReviewer(ctx)
 	finder, err := membership.NewFinder(ctx, reviewer)
 	if err != nil {
@@ -40,4 +36,4 @@ var Controller = controller.Define("binding", func(ctx context.Context) (*contro
 		applications: watch.For(ctx, applicationinformer.Get(ctx)), instances: instances,
 		revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
 	}, controller.Workers(targets.Workers))
-})
+}

@@ -108,7 +108,7 @@ func revisionOf(app *v1alpha1.Application, b *v1alpha1.ApplicationBinding, looku
 
 // markMembers goes by the clusters' entries, which cover the members that status has no room for.
 func markMembers(status *v1alpha1.ApplicationBindingStatus, members []membership.Member) {
-	status.SetMembers(membership.ToStatus(members))
+	status.Members = membership.ToStatus(members)
 	for _, c := range status.Clusters {
 		if c.Status != v1alpha1.MemberReady {
 			message := c.Message

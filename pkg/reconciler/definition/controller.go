@@ -1,8 +1,3 @@
-// Package definition is the controllers of ComponentDefinitions and TraitDefinitions.
-//
-//   - A definition is Ready if it compiles.
-//   - Each change of its spec is stored as a version that never changes, and that is kept while anything pins it.
-//   - It is not removed while an Application or a binding resolves to it, and works until it is.
 package definition
 
 import (
@@ -21,16 +16,20 @@ import (
 )
 
 // ComponentController keeps ComponentDefinitions.
-var ComponentController = controller.Define("component-definition", func(ctx context.Context) (*controller.Controller, error) {
+var ComponentController = controller.Define("component-definition", buildComponentController)
+
+func buildComponentController(ctx context.Context) (*controller.Controller, error) {
 	return newController(ctx, render.ComponentKind, componentinformer.Get(ctx),
 		func(d *v1alpha1.ComponentDefinition) *v1alpha1.DefinitionStatus { return &d.Status })
-})
+}
 
 // TraitController keeps TraitDefinitions.
-var TraitController = controller.Define("trait-definition", func(ctx context.Context) (*controller.Controller, error) {
+var TraitController = controller.Define("trait-definition", buildTraitController)
+
+func buildTraitController(ctx context.Context) (*controller.Controller, error) {
 	return newController(ctx, render.TraitKind, traitinformer.Get(ctx),
 		func(d *v1alpha1.TraitDefinition) *v1alpha1.DefinitionStatus { return &d.Status })
-})
+}
 
 func newController[T definition.Object, L watch.Items[T]](ctx context.Context, kind render.Kind, informer watch.Source[L], status func(T) *v1alpha1.DefinitionStatus) (*controller.Controller, error) {
 	renderer, err := sandbox.For(ctx)

@@ -24,11 +24,11 @@ func markScheduled(p *v1alpha1.Placement, s *situation) {
 	}
 	conditions, picked := p.Status.Manage(), len(p.Status.Targets)
 	fail := func(reason, format string, args ...any) {
-		conditions.MarkFalse(v1alpha1.PlacementScheduled, reason, format, args...)
+		conditions.MarkFalse(v1alpha1.ConditionScheduled, reason, format, args...)
 	}
 	switch {
 	case s.newcomers() > 0:
-		conditions.MarkUnknown(v1alpha1.PlacementScheduled, "Connecting", "waiting for new Targets to answer")
+		conditions.MarkUnknown(v1alpha1.ConditionScheduled, "Connecting", "waiting for new Targets to answer")
 	case picked == 0:
 		fail("NoTarget", "%s", whyNoMore(s))
 	case len(strays) > 0:
@@ -38,7 +38,7 @@ func markScheduled(p *v1alpha1.Placement, s *situation) {
 	case !p.Spec.All && picked < s.count():
 		fail("TooFewTargets", "picked %d of %d: %s", picked, s.count(), whyNoMore(s))
 	default:
-		conditions.MarkTrue(v1alpha1.PlacementScheduled)
+		conditions.MarkTrue(v1alpha1.ConditionScheduled)
 	}
 }
 
@@ -102,7 +102,7 @@ func markGroup(p *v1alpha1.Placement, members []*v1alpha1.RemoteResource) {
 		p.Status.ResourcesReady = fmt.Sprintf("%d/%d", len(ready), max(len(members), expected))
 	}
 
-	const condition = v1alpha1.PlacementResourcesReady
+	const condition = v1alpha1.ConditionResourcesReady
 	conditions := p.Status.Manage()
 	failed := slices.IndexFunc(unready, func(r v1alpha1.PlacedResource) bool { return r.Status == v1alpha1.MemberFailed })
 	switch {
@@ -118,7 +118,7 @@ func markGroup(p *v1alpha1.Placement, members []*v1alpha1.RemoteResource) {
 		conditions.MarkTrue(condition)
 	}
 	// A Placement that cannot be scheduled is the cause of its members' trouble, and so is what Ready should show.
-	if c := conditions.GetCondition(v1alpha1.PlacementScheduled); c.IsFalse() {
+	if c := conditions.GetCondition(v1alpha1.ConditionScheduled); c.IsFalse() {
 		conditions.MarkFalse(c.Type, c.Reason, "%s", c.Message)
 	}
 }

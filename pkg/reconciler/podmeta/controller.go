@@ -19,7 +19,9 @@ const (
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 // Controller backfills the pods that missed [Webhook], and reports each pod's conflicts.
-var Controller = controller.Define(controllerName, func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define(controllerName, buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	policy, err := followPolicy(ctx, policyreport.Controller)
 	if err != nil {
 		return nil, err
@@ -45,4 +47,4 @@ var Controller = controller.Define(controllerName, func(ctx context.Context) (*c
 		}
 	})
 	return controller.New(ctx, pods, r)
-})
+}

@@ -34,7 +34,7 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 		users:   map[*podmeta.Policy]int{},
 	}
 	loaded := false
-	_, err := watch.Config(ctx, podmeta.ConfigMapName, func(data map[string]string) (*podmeta.Policy, error) {
+	_, err := watch.NewSetting(ctx, podmeta.ConfigMapName, func(data map[string]string) (*podmeta.Policy, error) {
 		policy, err := podmeta.Parse(data, namespace)
 		switch {
 		case err == nil:

@@ -34,7 +34,7 @@ var shipped = rt.Options{
 	Explore:                 true,
 }
 
-func config(data keys) runtime.Object { return rt.Config(podmeta.ConfigMapName, data) }
+func config(data keys) runtime.Object { return rt.Setting(podmeta.ConfigMapName, data) }
 
 var enforce = config(keys{"mode": "enforce"})
 
@@ -221,7 +221,7 @@ func TestWebhook(t *testing.T) {
 			rt.Apply(&corev1.ConfigMap{
 				ObjectMeta: metav1.ObjectMeta{Namespace: shipped.Namespace, Name: podmeta.ConfigMapName}, BinaryData: map[string][]byte{"rules": {0xff}},
 			}).Denied("binaryData"),
-			rt.Apply(rt.Config("another", keys{"mode": "enforced"})),
+			rt.Apply(rt.Setting("another", keys{"mode": "enforced"})),
 		},
 		Want: rt.Objects{enforce},
 	}}.With(shipped).Run(t, Webhook, PolicyWebhook)

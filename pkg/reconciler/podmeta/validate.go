@@ -17,11 +17,13 @@ import (
 
 // PolicyWebhook rejects an invalid config-podmeta. The API server sends it no other ConfigMap, and it fails open, so
 // the policy can be edited while it is down.
-var PolicyWebhook = admission.Define("podmeta-policy", func(ctx context.Context) (*admission.Handler, error) {
+var PolicyWebhook = admission.Define("podmeta-policy", buildPolicyWebhook)
+
+func buildPolicyWebhook(ctx context.Context) (*admission.Handler, error) {
 	return admission.Validate(validatePolicy, admission.FailOpen(), admission.Timeout(admissionTimeout),
 		admission.NamespaceSelector(metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: watch.SystemNamespace(ctx)}}),
 		admission.MatchCondition(fmt.Sprintf("object.metadata.name == %q", podmeta.ConfigMapName)))
-})
+}
 
 func validatePolicy(ctx context.Context, config *corev1.ConfigMap) error {
 	if config.Name != podmeta.ConfigMapName || config.Namespace != watch.SystemNamespace(ctx) {
@@ -37,8 +39,8 @@ func validatePolicy(ctx context.Context, config *corev1.ConfigMap) error {
 	causes := strings.ReplaceAll(err.Error(), "\n", "; ")
 	// One that got in must not trap its labels and finalizers.
 	if old, ok := admission.Old(ctx, config); ok && maps.Equal(old.Data, config.Data) && len(old.BinaryData) == len(config.BinaryData) {
-		admission.Warn(ctx, "the policy is invalid: %s", causes)
+		admission.Warnf(ctx, "the policy is invalid: %s", causes)
 		return nil
 	}
-	return admission.Deny("%s", causes)
+	return admission.Denyf("%s", causes)
 }

@@ -24,7 +24,9 @@ const (
 )
 
 // Webhook fills in the metadata of pods as they are created. It fails open.
-var Webhook = admission.Define(webhookName, func(ctx context.Context) (*admission.Handler, error) {
+var Webhook = admission.Define(webhookName, buildWebhook)
+
+func buildWebhook(ctx context.Context) (*admission.Handler, error) {
 	policy, err := followPolicy(ctx, policyreport.Webhook)
 	if err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ var Webhook = admission.Define(webhookName, func(ctx context.Context) (*admissio
 	}
 	return admission.Mutate(a.admit, admission.Operations(admission.Create),
 		admission.FailOpen(), admission.Timeout(admissionTimeout), admission.Reinvoke())
-})
+}
 
 type admitter struct {
 	client     kubernetes.Interface
@@ -64,10 +66,10 @@ func (a *admitter) admit(ctx context.Context, pod *corev1.Pod) error {
 	}
 	plan, err := a.selectors.plan(ctx, policy, policy.Admit, in)
 	if err != nil {
-		admission.Warn(ctx, "no label was filled in: %v", err)
+		admission.Warnf(ctx, "no label was filled in: %v", err)
 	}
 	for _, warning := range plan.Warnings {
-		admission.Warn(ctx, "%s", warning)
+		admission.Warnf(ctx, "%s", warning)
 	}
 	plan.Write.Apply(pod)
 	if !admission.RequestFrom(ctx).DryRun {

@@ -1,10 +1,3 @@
-// Package remoteresource is the controller of RemoteResources.
-//
-//   - It changes only objects that it made, or that were handed over to it.
-//   - It deletes only under the policy Manage, and never because a Placement is missing or contested.
-//   - It never deletes a Namespace or CRD while another RemoteResource or a binding beside it has objects in that.
-//   - Under ObserveOnly it writes nothing in the other cluster.
-//   - Drift and health arrive by watch. No Secret's data reaches a status, an Event or a log.
 package remoteresource
 
 import (
@@ -21,7 +14,9 @@ import (
 )
 
 // Controller delivers each RemoteResource to the Targets of the Placement that selects it.
-var Controller = controller.Define("remoteresource", func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define("remoteresource", buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	pool, err := targets.NewPool(ctx)
 	if err != nil {
 		return nil, err
@@ -35,4 +30,4 @@ var Controller = controller.Define("remoteresource", func(ctx context.Context) (
 		remote: children.NewSet(ctx, "remote").WithClusters(pool.Connect),
 		// What a member waits for, such as another member's webhook, may come with no event that it watches.
 	}, controller.Workers(targets.Workers), controller.Backoff(10*time.Millisecond, time.Minute))
-})
+}

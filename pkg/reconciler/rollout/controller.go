@@ -1,9 +1,3 @@
-// Package rollout is the controller of ApplicationDeployments.
-//
-//   - It writes no workload. The owner's controller applies what the ApplicationDeployment's status says.
-//   - It changes an existing HTTPRoute only with the Application's rights, never deletes one, and puts it back.
-//   - One that is deleted first takes the traffic off its canaries, for as long as its deadline allows.
-//   - Except to check a route that it has borrowed, it makes no request while nothing changes.
 package rollout
 
 import (
@@ -18,7 +12,9 @@ import (
 )
 
 // Controller steps each ApplicationDeployment through its waves and traffic steps, or back.
-var Controller = controller.Define("rollout", func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define("rollout", buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	borrower, err := newBorrower(ctx)
 	if err != nil {
 		return nil, err
@@ -29,4 +25,4 @@ var Controller = controller.Define("rollout", func(ctx context.Context) (*contro
 		applications: watch.For(ctx, applicationinformer.Get(ctx)),
 		bindings:     watch.For(ctx, bindinginformer.Get(ctx)),
 	})
-})
+}

@@ -1,8 +1,3 @@
-// Package target is the controller of Targets.
-//
-//   - A Target is Ready while its cluster answers. While that does not change, nothing is written or logged.
-//   - A Target that has deliveries neither goes nor comes to stand for another cluster, unless an annotation says so.
-//   - It never changes or deletes anything in the cluster.
 package target
 
 import (
@@ -17,7 +12,9 @@ import (
 )
 
 // Controller reports whether each Target's cluster answers.
-var Controller = controller.Define("target", func(ctx context.Context) (*controller.Controller, error) {
+var Controller = controller.Define("target", buildController)
+
+func buildController(ctx context.Context) (*controller.Controller, error) {
 	pool, err := targets.NewPool(ctx)
 	if err != nil {
 		return nil, err
@@ -27,4 +24,4 @@ var Controller = controller.Define("target", func(ctx context.Context) (*control
 		resources: watch.For(ctx, resourceinformer.Get(ctx)),
 		bindings:  watch.For(ctx, bindinginformer.Get(ctx)),
 	})
-})
+}

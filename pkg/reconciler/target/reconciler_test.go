@@ -111,8 +111,8 @@ func TestTarget(t *testing.T) {
 		Name:  "the operator's list of hosts takes effect at once",
 		Given: tt.Clusters("east"),
 		Steps: rt.Steps{
-			rt.Apply(rt.Config(settings.Name, map[string]string{"target-hosts": "west.*"})), rt.Has(not("HostNotAllowed")),
-			rt.Apply(rt.Config(settings.Name, map[string]string{"target-hosts": "east.*"})), isReady,
+			rt.Apply(rt.Setting(settings.Name, map[string]string{"target-hosts": "west.*"})), rt.Has(not("HostNotAllowed")),
+			rt.Apply(rt.Setting(settings.Name, map[string]string{"target-hosts": "east.*"})), isReady,
 		},
 	}, {
 		Name:  "kubeconfigs that are refused",

@@ -102,6 +102,6 @@ func (c *definitions[T]) check(ctx context.Context, d T) (f findings) {
 // deleted only warns, since a file or a namespace may be deleted definitions first. The finalizer does the holding.
 func (c *definitions[T]) deleted(ctx context.Context, d T) {
 	if users, _ := c.users.Cached(ctx, d); len(users) > 0 {
-		admission.Warn(ctx, "%q is in use, and stays until it is no longer used by %s", d.GetName(), definition.Describe(users, d.GetNamespace()))
+		admission.Warnf(ctx, "%q is in use, and stays until it is no longer used by %s", d.GetName(), definition.Describe(users, d.GetNamespace()))
 	}
 }

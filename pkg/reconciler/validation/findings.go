@@ -34,10 +34,10 @@ func appendNew(lines []string, format string, args ...any) []string {
 func (f findings) answer(ctx context.Context) error {
 	for _, warning := range first(f.warnings) {
 		// The API server drops a warning that has a control character.
-		admission.Warn(ctx, "%s", strings.Join(strings.Fields(warning), " "))
+		admission.Warnf(ctx, "%s", strings.Join(strings.Fields(warning), " "))
 	}
 	if len(f.faults) > 0 {
-		return admission.Deny("%s", strings.Join(first(f.faults), "; "))
+		return admission.Denyf("%s", strings.Join(first(f.faults), "; "))
 	}
 	return nil
 }

@@ -1,10 +1,3 @@
-// Package validation is the admission of Applications, bindings and definitions. It tells early what the controllers
-// would report, and they check all of it again.
-//
-//   - Only a fault of the object itself refuses it. What is missing, broken or slow elsewhere is a warning.
-//   - A delete, and an update that leaves the spec alone, are never refused.
-//   - While the webhook is down, everything is admitted.
-//   - It answers in time whatever a template does.
 package validation
 
 import (
@@ -26,40 +19,48 @@ const (
 )
 
 // ApplicationWebhook checks an Application's components and ServiceAccount.
-var ApplicationWebhook = admission.Define("application-validation", func(ctx context.Context) (*admission.Handler, error) {
+var ApplicationWebhook = admission.Define("application-validation", buildApplicationWebhook)
+
+func buildApplicationWebhook(ctx context.Context) (*admission.Handler, error) {
 	c, err := newInstances(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return onSpec(func(app *v1alpha1.Application) *v1alpha1.ApplicationSpec { return &app.Spec }, c.application, nil)
-})
+}
 
 // BindingWebhook checks a binding's overrides against the revision that it would run.
-var BindingWebhook = admission.Define("binding-validation", func(ctx context.Context) (*admission.Handler, error) {
+var BindingWebhook = admission.Define("binding-validation", buildBindingWebhook)
+
+func buildBindingWebhook(ctx context.Context) (*admission.Handler, error) {
 	c, err := newInstances(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return onSpec(func(b *v1alpha1.ApplicationBinding) *v1alpha1.ApplicationBindingSpec { return &b.Spec }, c.binding, nil)
-})
+}
 
 // ComponentWebhook checks that a ComponentDefinition compiles, and warns whoever deletes one that is in use.
-var ComponentWebhook = admission.Define("component-definition-validation", func(ctx context.Context) (*admission.Handler, error) {
+var ComponentWebhook = admission.Define("component-definition-validation", buildComponentWebhook)
+
+func buildComponentWebhook(ctx context.Context) (*admission.Handler, error) {
 	c, err := newDefinitions[*v1alpha1.ComponentDefinition](ctx, render.ComponentKind)
 	if err != nil {
 		return nil, err
 	}
 	return onSpec(func(d *v1alpha1.ComponentDefinition) *v1alpha1.ComponentDefinitionSpec { return &d.Spec }, c.check, c.deleted)
-})
+}
 
 // TraitWebhook is [ComponentWebhook] for TraitDefinitions.
-var TraitWebhook = admission.Define("trait-definition-validation", func(ctx context.Context) (*admission.Handler, error) {
+var TraitWebhook = admission.Define("trait-definition-validation", buildTraitWebhook)
+
+func buildTraitWebhook(ctx context.Context) (*admission.Handler, error) {
 	c, err := newDefinitions[*v1alpha1.TraitDefinition](ctx, render.TraitKind)
 	if err != nil {
 		return nil, err
 	}
 	return onSpec(func(d *v1alpha1.TraitDefinition) *v1alpha1.TraitDefinitionSpec { return &d.Spec }, c.check, c.deleted)
-})
+}
 
 // onSpec calls check for a new spec, and deleted, if there is one, for a delete.
 func onSpec[T reconciler.Object, S any](spec func(T) *S, check func(context.Context, T) findings, deleted func(context.Context, T)) (*admission.Handler, error) {

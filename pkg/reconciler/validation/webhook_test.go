@@ -144,12 +144,12 @@ func TestAdmission(t *testing.T) {
 		Steps: rt.Steps{rt.Apply(appliedWithNull("kept", "{size: null}")), quiet, rt.Apply(appliedWithNull("lost", "{}")), rt.Warned("--server-side")},
 	}, {
 		Name:  "the operator limits ServiceAccounts",
-		Given: rt.Objects{web, rt.Config(settings.Name, map[string]string{"service-accounts": "deployer"})},
+		Given: rt.Objects{web, rt.Setting(settings.Name, map[string]string{"service-accounts": "deployer"})},
 		Steps: rt.Steps{
 			rt.Apply(app(good)).Denied(`"default" is not allowed`), rt.Apply(as("admin", "{port: 80}")).Denied(`"admin" is not allowed`),
 			rt.Apply(object("Application", "shop", "selector: {matchLabels: {a: b}}")), rt.Apply(app(good)).Denied("not allowed"),
 			rt.Apply(as("deployer", "{port: 80}")),
-			rt.Apply(rt.Config(settings.Name, map[string]string{"service-accounts": "other"})), rt.Apply(as("deployer", "{port: 81}")),
+			rt.Apply(rt.Setting(settings.Name, map[string]string{"service-accounts": "other"})), rt.Apply(as("deployer", "{port: 81}")),
 		},
 		Expect: rt.Expectations{rt.Warned(`"deployer" is not allowed`)},
 	}, {

@@ -3,8 +3,6 @@ package v1alpha1
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/apis"
@@ -22,9 +20,6 @@ const (
 // ConditionComponentsApplied is true once the desired revision is applied in full, and must be for Ready. An Application
 // that never had components lacks it.
 const ConditionComponentsApplied apis.ConditionType = "ComponentsApplied"
-
-// MaxListedMembers is the most members that status lists.
-const MaxListedMembers = 100
 
 var applicationConditions = apis.NewLivingConditionSet(ConditionMembersReady, ConditionMembersVisible)
 
@@ -51,46 +46,3 @@ func (a *Application) SetDefaults(context.Context) {
 
 // Manage returns the means to mark conditions, which keeps Ready in step with them.
 func (s *ApplicationStatus) Manage() apis.ConditionManager { return applicationConditions.Manage(s) }
-
-// SetMembers counts all the members and lists the first MaxListedMembers,
-// unready ones first. The result does not depend on the order given, so an
-// unchanged set causes no status write. The argument is left as it was.
-func (s *ApplicationStatus) SetMembers(members []Member) {
-	s.MemberCount, s.ReadyMemberCount = 0, 0
-	for _, m := range members {
-		s.MemberCount++
-		if m.Status == MemberReady {
-			s.ReadyMemberCount++
-		}
-	}
-	s.ComponentsReady = fmt.Sprintf("%d/%d", s.ReadyMemberCount, s.MemberCount)
-	s.Members = listed(members)
-}
-
-func listed(members []Member) []Member {
-	sorted := slices.SortedFunc(slices.Values(members), compareMembers)
-	return slices.Clone(sorted[:min(len(sorted), MaxListedMembers)])
-}
-
-func compareMembers(a, b Member) int {
-	return cmp.Or(
-		cmp.Compare(a.Status.rank(), b.Status.rank()),
-		cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Group, b.Group),
-		cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Name, b.Name),
-		cmp.Compare(a.Cluster, b.Cluster),
-	)
-}
-
-// rank puts failures first, so that they are listed however many members are merely slow.
-func (s MemberStatus) rank() int {
-	switch s {
-	case MemberFailed:
-		return 0
-	case MemberReady:
-		return 2
-	default:
-		return 1
-	}
-}

@@ -21,6 +21,3 @@ func (a *ApplicationBinding) GetStatus() *duckv1.Status { return &a.Status.Statu
 
 // Manage returns the means to mark conditions, which keeps Ready in step with them.
 func (s *ApplicationBindingStatus) Manage() apis.ConditionManager { return bindingConditions.Manage(s) }
-
-// SetMembers lists the first MaxListedMembers, unready ones first, whatever the order given.
-func (s *ApplicationBindingStatus) SetMembers(members []Member) { s.Members = listed(members) }

@@ -8,13 +8,13 @@ import (
 
 // The conditions of a Placement, besides Ready.
 const (
-	// PlacementScheduled is True while as many Targets as asked for are picked, and they match and are Ready.
-	PlacementScheduled apis.ConditionType = "Scheduled"
-	// PlacementResourcesReady is True while the group is complete, free of conflicts and ready.
-	PlacementResourcesReady apis.ConditionType = "ResourcesReady"
+	// ConditionScheduled is True while as many Targets as asked for are picked, and they match and are Ready.
+	ConditionScheduled apis.ConditionType = "Scheduled"
+	// ConditionResourcesReady is True while the group is complete, free of conflicts and ready.
+	ConditionResourcesReady apis.ConditionType = "ResourcesReady"
 )
 
-var placementConditions = apis.NewLivingConditionSet(PlacementScheduled, PlacementResourcesReady)
+var placementConditions = apis.NewLivingConditionSet(ConditionScheduled, ConditionResourcesReady)
 
 // GetGroupVersionKind gives the kind even when TypeMeta is empty, as it is in an informer.
 func (*Placement) GetGroupVersionKind() schema.GroupVersionKind {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 )
@@ -9,6 +10,8 @@ import (
 // Shared returns the one value of a type that all controllers and handlers of a process share, such as a pool of
 // connections. The first to ask makes it, with a context that ends when the process stops. A table row gets a fresh one
 // at each start. Call Shared in a constructor.
+//
+// The type is the key, as with a context's values, so use one that your package declares.
 func Shared[T any](ctx context.Context, create func(ctx context.Context) (*T, error)) (*T, error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil {
@@ -23,4 +26,15 @@ func Shared[T any](ctx context.Context, create func(ctx context.Context) (*T, er
 		return &result{value, err}
 	})
 	return r.value, r.err
+}
+
+// Go runs f on every replica, from when the caches of the controller or handler are filled. f must return when its
+// context ends. Call Go in a constructor.
+func Go(ctx context.Context, f func(ctx context.Context)) error {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil || !scope.Building() {
+		return errors.New("controller.Go needs the context of a constructor")
+	}
+	scope.Go(f)
+	return nil
 }

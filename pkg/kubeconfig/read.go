@@ -1,4 +1,4 @@
-package watch
+package kubeconfig
 
 import (
 	"context"
@@ -10,29 +10,29 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// maxKubeconfigBytes is as much as a Secret can hold.
-const maxKubeconfigBytes = 1 << 20
+// maxBytes is as much as a Secret can hold.
+const maxBytes = 1 << 20
 
-type kubeconfigKey struct{}
+type readerKey struct{}
 
-// WithKubeconfigReader returns a context in which [ReadKubeconfig] calls read instead. Tables use it to lead a
-// controller to their own clusters.
-func WithKubeconfigReader(ctx context.Context, read func(kubeconfig []byte) (*rest.Config, error)) context.Context {
-	return context.WithValue(ctx, kubeconfigKey{}, read)
+// WithReader returns a context in which [Read] calls read instead. Tables use it to lead a controller to their own
+// clusters, and a test can use it to wrap their transports.
+func WithReader(ctx context.Context, read func(data []byte) (*rest.Config, error)) context.Context {
+	return context.WithValue(ctx, readerKey{}, read)
 }
 
-// ReadKubeconfig turns the current context of a kubeconfig, or its only one, into a configuration for [Connect].
+// Read turns the current context of a kubeconfig, or its only one, into a configuration for watch.Connect.
 //
 // The bytes may come from a tenant, so whatever would lend it the process's own powers is refused: a command to run,
 // an auth provider, a proxy, and any path of a file. So is more than 1 MiB. No error quotes a credential.
-func ReadKubeconfig(ctx context.Context, kubeconfig []byte) (*rest.Config, error) {
-	if read, ok := ctx.Value(kubeconfigKey{}).(func([]byte) (*rest.Config, error)); ok {
-		return read(kubeconfig)
+func Read(ctx context.Context, data []byte) (*rest.Config, error) {
+	if read, ok := ctx.Value(readerKey{}).(func([]byte) (*rest.Config, error)); ok {
+		return read(data)
 	}
-	if len(kubeconfig) > maxKubeconfigBytes {
-		return nil, fmt.Errorf("the kubeconfig has %d bytes, and the limit is %d", len(kubeconfig), maxKubeconfigBytes)
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("the kubeconfig has %d bytes, and the limit is %d", len(data), maxBytes)
 	}
-	file, err := clientcmd.Load(kubeconfig)
+	file, err := clientcmd.Load(data)
 	if err != nil {
 		// The parser's own message can quote the input.
 		return nil, errors.New("the kubeconfig is not a YAML or JSON document of kind Config: `kubectl config view --minify --flatten` writes one")

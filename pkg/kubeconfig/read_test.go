@@ -1,4 +1,4 @@
-package watch_test
+package kubeconfig_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/trimtab-dev/trimtab/pkg/watch"
+	"github.com/trimtab-dev/trimtab/pkg/kubeconfig"
 )
 
 func kubeconfigWith(cluster, user string) string {
@@ -20,21 +20,21 @@ users: [{name: a, user: {token: hush, %s}}, {name: unused, user: {exec: {command
 `, cluster, user)
 }
 
-func TestReadKubeconfig(t *testing.T) {
+func TestRead(t *testing.T) {
 	plain := kubeconfigWith("", "")
 	for name, text := range map[string]string{
 		"plain":            plain,
 		"saved on Windows": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"only one context": strings.Replace(plain, "current-context: a\n", "", 1),
 	} {
-		config, err := watch.ReadKubeconfig(t.Context(), []byte(text))
+		config, err := kubeconfig.Read(t.Context(), []byte(text))
 		if err != nil || config.Host != "https://east.invalid" || config.BearerToken != "hush" {
 			t.Errorf("%s: got %v, %v", name, config, err)
 		}
 	}
 }
 
-func TestReadKubeconfigRefuses(t *testing.T) {
+func TestReadRefuses(t *testing.T) {
 	plain := kubeconfigWith("", "")
 	for want, text := range map[string]string{
 		"exec is refused":                  kubeconfigWith("", "exec: {command: none}"),
@@ -51,16 +51,16 @@ func TestReadKubeconfigRefuses(t *testing.T) {
 		"not a YAML or JSON document":      "token: [hush",
 		"the limit is":                     plain + strings.Repeat("#", 1<<20),
 	} {
-		_, err := watch.ReadKubeconfig(t.Context(), []byte(text))
+		_, err := kubeconfig.Read(t.Context(), []byte(text))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("want an error with %q and no token, got %v", want, err)
 		}
 	}
 }
 
-func TestKubeconfigReaderCanBeReplaced(t *testing.T) {
-	ctx := watch.WithKubeconfigReader(t.Context(), func(data []byte) (*rest.Config, error) { return &rest.Config{Host: string(data)}, nil })
-	if config, err := watch.ReadKubeconfig(ctx, []byte("given")); err != nil || config.Host != "given" {
+func TestReaderCanBeReplaced(t *testing.T) {
+	ctx := kubeconfig.WithReader(t.Context(), func(data []byte) (*rest.Config, error) { return &rest.Config{Host: string(data)}, nil })
+	if config, err := kubeconfig.Read(ctx, []byte("given")); err != nil || config.Host != "given" {
 		t.Errorf("got %v, %v", config, err)
 	}
 }
