@@ -5,9 +5,11 @@ import (
 	"context"
 
 	"github.com/trimtab-dev/trimtab/internal/bundle"
+	"github.com/trimtab-dev/trimtab/internal/version"
 )
 
 func main() {
 	program := bundle.Controller()
+	program.Flags = version.WithFlag(program.Flags, program.Name)
 	program.Main(context.Background(), program.Definitions...)
 }

@@ -35,9 +35,7 @@ func (c *connectionFlags) load() (*rest.Config, string, error) {
 	if c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0 {
 		return nil, "", fmt.Errorf("%q is no namespace name: use at most 63 lower-case letters, digits and '-'", c.namespace)
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.kubeconfig
-	rules.MigrationRules = nil // reading must not write to the home folder
+	rules := c.rules()
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.context}
 	overrides.Context.Namespace = c.namespace
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
@@ -55,6 +53,13 @@ func (c *connectionFlags) load() (*rest.Config, string, error) {
 		return nil, "", fmt.Errorf("kubeconfig %s: %w", files, err)
 	}
 	return config, namespace, nil
+}
+
+func (c *connectionFlags) rules() *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	rules.MigrationRules = nil // reading must not write to the home folder
+	return rules
 }
 
 // explain replaces client-go's vaguer errors, one of which recommends a

@@ -18,8 +18,11 @@ func newDemoCommand(programs []stack.Program) *cobra.Command {
 		Long: `Start a real control plane on loopback and Trimtab's controllers, apply the
 examples, and show what the controllers did, as read back from the API server.
 It exits with 1 if that is not what they should have done.`,
-		Example: "  trimtab demo --keep",
-		Args:    cobra.NoArgs,
+		Example: `  trimtab demo
+
+  # Leave it running, to look around with /tmp/trimtab/kubeconfig.
+  trimtab demo --keep --dir /tmp/trimtab`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withStack(cmd, dir, func(ctx context.Context, s *stack.Stack) error {
 				err := install(cmd, s, programs, demo.Prepare)

@@ -23,10 +23,15 @@ func newHistoryCommand() *cobra.Command {
 With one revision, show its spec and definitions. With two, compare them.
 
 A revision is given as shop-v3, v3 or 3.`,
-		Example: "  trimtab history shop\n  trimtab history shop v2 v3\n  trimtab history shop v2 -o yaml",
-		Args:    takes(1, 3, "give an Application's name, and at most two revisions"),
+		Example: `  trimtab history shop
+
+  # Show one revision, or what changed between two.
+  trimtab history shop v2 -o yaml
+  trimtab history shop v2 v3`,
+		Args: takes(1, 3, "give an Application's name, and at most two revisions"),
 	}
 	connect, output := addRevisionFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(applicationResource)), lookUp(revisionNames), lookUp(revisionNames))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := connect()
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -41,13 +42,17 @@ func addRevisionFlags(cmd *cobra.Command) func() (*revisionClient, error) {
 			return nil, err
 		}
 		config.QPS, config.Timeout, config.WarningHandler = -1, time.Minute, serverWarnings{cmd}
-		c := &revisionClient{namespace: namespace}
-		if c.trimtab, err = trimtabv1alpha1.NewForConfig(config); err != nil {
-			return nil, err
-		}
-		c.apps, err = appsv1client.NewForConfig(config)
-		return c, err
+		return newRevisionClient(config, namespace)
 	}
+}
+
+func newRevisionClient(config *rest.Config, namespace string) (c *revisionClient, err error) {
+	c = &revisionClient{namespace: namespace}
+	if c.trimtab, err = trimtabv1alpha1.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	c.apps, err = appsv1client.NewForConfig(config)
+	return c, err
 }
 
 type serverWarnings struct{ cmd *cobra.Command }

@@ -46,6 +46,7 @@ Namespaces, controllers and placeholders' owning Pods alongside where they matte
 	flags.StringVarP(&o.namespace, "namespace", "n", "default", "the namespace of objects that name none")
 	flags.BoolVar(&o.backfill, "backfill", false, "plan for pods that exist already, not for admission")
 	flags.BoolVar(&o.failOnConflict, "fail-on-conflict", false, "exit with 1 if any sources disagree")
+	completeFlag(cmd, "preset", oneOf(podmeta.PresetAnnotationsFirst, podmeta.PresetYuniKorn))
 	return cmd
 }
 

@@ -43,6 +43,7 @@ The exit code is 1 if the time runs out.`,
 	w.flags = addPolicyFlags(cmd)
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 2*time.Minute, "how long to wait; 0 checks once")
 	cmd.Flags().StringSliceVar(&w.require, "require", []string{"controller", "webhook"}, "the processes that must have a replica")
+	completeFlag(cmd, "require", oneOf(w.require...))
 	return cmd
 }
 

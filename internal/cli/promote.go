@@ -31,6 +31,8 @@ of a rollout, if the overrides do not fit the revision, or if someone else chang
 	cmd.Flags().StringVar(&p.From, "from", "", "the binding that has proved the revision")
 	cmd.Flags().StringVar(&p.To, "to", "", "the binding to pin")
 	cmd.Flags().BoolVar(&p.DryRun, "dry-run", false, "only show what would change, and have the server check it")
+	completeFlag(cmd, "from", lookUp(namesOf(bindingResource)))
+	completeFlag(cmd, "to", lookUp(namesOf(bindingResource)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if p.From == "" || p.To == "" || p.From == p.To {
 			return usageError(cmd, errors.New("name two different bindings with --from and --to"))

@@ -24,13 +24,18 @@ so that deleting them leaves their workloads. Without NAME, all in the namespace
 
 Every kind is searched, in every namespace. Nothing is deleted.
 Exits with 0 if no reference is left, 1 if that is not certain, and 2 if nothing could be tried.`,
-		Example: "  trimtab release -A --dry-run\n  trimtab release shop -n prod && kubectl delete app shop -n prod",
-		Args:    atMostOneName,
+		Example: `  # See what would change, in every namespace.
+  trimtab release -A --dry-run
+
+  # Delete an Application and keep its workloads.
+  trimtab release shop -n prod && kubectl delete applications.app.k8s.io shop -n prod`,
+		Args: atMostOneName,
 	}
 	connection, output := addConnectionFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	var opts release.Options
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "only show what would change")
 	cmd.Flags().DurationVar(&opts.Patience, "controller-timeout", 2*time.Second, "how long a controller gets to confirm that addOwnerRef is off")
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(sigAppResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, query, err := connection.applicationQuery(args)
 		if err != nil {

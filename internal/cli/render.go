@@ -47,6 +47,9 @@ Exits with 1 if something does not render, and 2 if the input is unusable. Eithe
 	flags.StringArrayVar(&f.charts, "chart", nil, "DEFINITION=PATH: use this archive or folder as a Helm definition's chart; may be repeated")
 	flags.StringSliceVar(&f.chartHosts, "allow-chart-host", nil, "a HOST[:PORT] that may be asked for charts, with * for any text; may be repeated")
 	flags.StringVar(&f.builtin, "builtin", "", "print this built-in definition instead, as a start for your own")
+	completeFlag(cmd, "builtin", func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return oneOf(builtinNames()...)(cmd, args, typed)
+	})
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if !flags.Changed("builtin") {
 			return f.run(cmd, names)

@@ -14,14 +14,19 @@ import (
 
 // writeBuiltin prints a built-in as a definition that can be applied.
 func writeBuiltin(w io.Writer, output *outputFlag, name string) error {
-	var names []string
 	for _, d := range builtin.All() {
 		if d.Name == name {
 			return output.write(w, manifestOf(d))
 		}
+	}
+	return fmt.Errorf("there is no built-in %q: they are %s", name, strings.Join(builtinNames(), ", "))
+}
+
+func builtinNames() (names []string) {
+	for _, d := range builtin.All() {
 		names = append(names, d.Name)
 	}
-	return fmt.Errorf("there is no built-in %q: they are %s", name, strings.Join(names, ", "))
+	return names
 }
 
 func manifestOf(d render.Definition) metav1.Object {

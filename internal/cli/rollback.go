@@ -27,14 +27,20 @@ func newRollbackCommand() *cobra.Command {
 
 No definition is changed. Where one has changed since, the types that use it are pinned to what it was.
 Exits with 1 if the change is refused, or if someone else changed the Application meanwhile.`,
-		Example: "  trimtab rollback shop\n  trimtab rollback shop --to v2 --dry-run",
-		Args:    takes(1, 1, "give one Application's name"),
+		Example: `  # Undo the last change.
+  trimtab rollback shop
+
+  # See what a return to v2 would change.
+  trimtab rollback shop --to v2 --dry-run`,
+		Args: takes(1, 1, "give one Application's name"),
 	}
 	connect, output := addRevisionFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	r := &rollback{}
 	cmd.Flags().StringVar(&r.to, "to", "", "the revision, as shop-v3, v3 or 3 (default the one before the present spec)")
 	cmd.Flags().StringVar(&r.system, "system-namespace", stack.Namespace, "where the shared definitions are")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "only show what would change, and have the server check it")
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(applicationResource)))
+	completeFlag(cmd, "to", lookUp(revisionNames))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed("to") && r.to == "" {
 			return errors.New("--to is empty; give a revision, or leave it out")

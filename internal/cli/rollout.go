@@ -26,6 +26,7 @@ func newRolloutCommand() *cobra.Command {
 It releases the step that it finds, and never a later one. With --step, it
 releases only that one: give status.step as it was when you checked the canary.`,
 		func(d *v1alpha1.ApplicationDeployment) (steering, error) { return resumeRollout(d, step) })
+	resume.Example += "\n\n  # Release the step that you checked, and no other.\n  trimtab rollout resume shop --step \"$STEP\""
 	resume.Flags().StringVar(&step, "step", "", "release only this status.step")
 	return newGroup("rollout", "Follow and steer an ApplicationDeployment",
 		newRolloutStatusCommand(),
@@ -90,6 +91,7 @@ func newSteerCommand(verb, short, long string, decide func(*v1alpha1.Application
 		Example: "  trimtab rollout " + verb + " shop -n production",
 	}
 	connection := addConnectionFlags(cmd)
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(rolloutResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, namespace, err := rolloutClient(connection)
 		if err != nil {

@@ -37,6 +37,7 @@ Exits with 0 if the desired revision is rolled out, 1 if it is not, and 2 if tha
 	output := addOutputFlag(cmd, formatText, formatJSON, formatYAML)
 	wait := cmd.Flags().Bool("wait", false, "return once it is rolled out, is rolled back, or governs nothing")
 	timeout := cmd.Flags().Duration("timeout", 0, "when to stop waiting (default never)")
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(rolloutResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *timeout < 0 {
 			return usageError(cmd, errors.New("--timeout cannot be negative"))

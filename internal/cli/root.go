@@ -23,6 +23,7 @@ type Streams struct {
 
 func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
+		newCompletionCommand(),
 		newConvertCommand(),
 		newDemoCommand(programs),
 		newHistoryCommand(),
@@ -35,15 +36,42 @@ func commands(programs []stack.Program) []*cobra.Command {
 		newRenderCommand(),
 		newStatusCommand(),
 		newUpCommand(programs),
+		newVersionCommand(),
 	}
 }
 
-// Run runs the command that args name, and returns its exit code. programs
-// are what up and demo run, the controller first.
-func Run(ctx context.Context, args []string, streams Streams, programs ...stack.Program) int {
+// Root returns the whole tree of commands. programs are what up and demo run, the controller first.
+func Root(programs ...stack.Program) *cobra.Command {
 	root := newGroup("trimtab", "Run, inspect and check Trimtab's controllers and their files", commands(programs)...)
+	root.Long = root.Short + `.
+
+Results go to standard output and messages to standard error. The exit code is 0 for success,
+1 for a finding or an unready object, and 2 for unusable input.`
+	root.Example = `  # See the bundled controllers at work. No cluster is needed.
+  trimtab demo
+
+  # Check an Application's file, and print the objects that it would make.
+  trimtab lint -f shop.yaml
+  trimtab render -f shop.yaml
+
+  # Find out why it is not ready.
+  trimtab status shop`
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
+	// Cobra's own flag would also take -v, which is verbosity to kubectl's users.
+	root.Flags().Bool("version", false, "print the version")
+	root.SetHelpCommand(newHelpCommand())
+	root.InitDefaultHelpCmd()
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	completeSharedFlags(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(usageError)
+	return root
+}
+
+// Run runs the command of [Root] that args name, and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams, programs ...stack.Program) int {
+	root := Root(programs...)
 	// Cobra reads os.Args when given nil.
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(streams.In)

@@ -31,8 +31,14 @@ with its components, its bindings, their clusters and any rollout.
 If both kinds have the name, write trimtab.dev/NAME or app.k8s.io/NAME.
 Exits with 0 if all Applications and their bindings are ready, 1 if one is not,
 and 2 if they cannot be read.`,
-		Example: "  trimtab status shop\n  trimtab status shop --wait --timeout 2m\n  trimtab status -A -o mermaid",
-		Args:    atMostOneName,
+		Example: `  trimtab status shop
+
+  # In a pipeline: fail unless it is ready within two minutes.
+  trimtab status shop --wait --timeout 2m
+
+  # Draw every Application in the cluster.
+  trimtab status -A -o mermaid`,
+		Args: atMostOneName,
 	}
 	s := &statusCommand{cmd: cmd}
 	connection := addConnectionFlags(cmd)
@@ -40,6 +46,7 @@ and 2 if they cannot be read.`,
 	cmd.Flags().BoolVarP(&s.watch, "watch", "w", false, "print again after every change")
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "return once all are ready")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "when to stop; 0 for never (default 5m with --wait)")
+	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(applicationResource, sigAppResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if s.timeout < 0 {
 			return usageError(cmd, errors.New("--timeout cannot be negative"))
