@@ -46,14 +46,17 @@ lint: ## Type-check, and run golangci-lint, which must be on PATH.
 	go vet ./...
 	golangci-lint run
 
-generate: ## Regenerate clients, informers, CRDs, third_party/ and the manual's code.
+generate: ## Regenerate clients, informers, CRDs, third_party/ and what is generated in docs/.
 	hack/update-codegen.sh
 	hack/update-licenses.sh
+	go run ./hack/reference
 	go test -vet=off ./test/docs -run TestBlocks -update
 
-verify: ## Check that generated files and go.mod are up to date.
+verify: ## Check that generated files and go.mod are up to date, and that the API is compatible with the last release.
 	hack/verify-codegen.sh
 	hack/update-licenses.sh --verify
+	go run ./hack/reference --verify
+	hack/verify-compatibility.sh
 	go mod tidy -diff
 	go -C hack/tools mod tidy -diff
 
