@@ -554,6 +554,10 @@ spec:
                 items:
                   description: Member is one object of an Application, with its health.
                   properties:
+                    canary:
+                      description: Canary is true for an object of the component's
+                        canary, during a rollout.
+                      type: boolean
                     cluster:
                       description: Cluster is the Target that the object is in. It
                         is empty for this cluster.

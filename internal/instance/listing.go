@@ -223,8 +223,8 @@ func (it *item) ref() membership.Ref {
 
 // describe fills in the members and the health of a result.
 func (l *listing) describe(out *result) {
-	member := func(it *item, component string) {
-		m := membership.Member{Ref: it.ref(), Health: it.health, Component: component}
+	member := func(it *item, component string, canary bool) {
+		m := membership.Member{Ref: it.ref(), Health: it.health, Component: component, Canary: canary}
 		if out.Name != v1alpha1.LocalCluster {
 			m.Cluster = out.Name
 		}
@@ -239,7 +239,7 @@ func (l *listing) describe(out *result) {
 			continue
 		}
 		for _, it := range p.items {
-			member(it, p.Request.Name)
+			member(it, p.Request.Name, p.Canary)
 		}
 		out.Components = append(out.Components, v1alpha1.ComponentStatus{
 			Name: p.Request.Name, Canary: p.Canary, Status: v1alpha1.MemberStatus(p.health.Status), Message: p.health.Message,
@@ -250,7 +250,7 @@ func (l *listing) describe(out *result) {
 	}
 	for _, it := range l.unlisted {
 		if !it.protected() {
-			member(it, "")
+			member(it, "", false)
 		}
 	}
 	if worst.Ready() && out.problem != nil {

@@ -31,6 +31,8 @@ type Member struct {
 	Object metav1.Object
 	// Component is set for an object that one has made, and Cluster for one in a Target's cluster.
 	Component, Cluster string
+	// Canary is set for an object of the component's canary.
+	Canary bool
 }
 
 // ErrEmptySelector is the error of [Selector] for one that is missing or has no requirement.

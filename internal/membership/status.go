@@ -37,7 +37,7 @@ func ToStatus(members []Member) []v1alpha1.Member {
 	for i, m := range members {
 		listed[i] = v1alpha1.Member{
 			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name, Component: m.Component, Cluster: m.Cluster,
-			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message,
+			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message, Canary: m.Canary,
 		}
 	}
 	slices.SortFunc(listed, compareListed)
@@ -71,6 +71,8 @@ func rank(s v1alpha1.MemberStatus) int {
 func FromStatus(m v1alpha1.Member) Member {
 	return Member{
 		Ref:    Ref{schema.GroupKind{Group: m.Group, Kind: m.Kind}, m.Namespace, m.Name},
-		Health: health.Result{Status: health.Status(m.Status), Message: m.Message}, Component: m.Component, Cluster: m.Cluster,
+		Health: health.Result{Status: health.Status(m.Status), Message: m.Message},
+
+		Component: m.Component, Cluster: m.Cluster, Canary: m.Canary,
 	}
 }

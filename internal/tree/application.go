@@ -67,7 +67,7 @@ func describe(obj *unstructured.Unstructured) Node {
 	for _, m := range slices.Concat(app.Status.Members, app.Status.Components) {
 		node.Members = append(node.Members, Node{
 			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name, Component: m.Component, Cluster: m.Cluster,
-			Status: cmp.Or(health.Status(m.Status), health.Unknown), Message: m.Message,
+			Status: cmp.Or(health.Status(m.Status), health.Unknown), Message: m.Message, Canary: m.Canary,
 		})
 	}
 	_, total, _ := strings.Cut(node.ComponentsReady, "/")

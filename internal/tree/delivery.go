@@ -72,9 +72,9 @@ func (n *Node) branches() []Node {
 		inside := func(m Node) bool { return cmp.Or(m.Cluster, v1alpha1.LocalCluster) == cluster.Name }
 		cluster.Components = slices.Clone(cluster.Components)
 		for i, c := range cluster.Components {
-			if c.Kind == componentKind {
-				cluster.Components[i].Members = take(func(m Node) bool { return inside(m) && m.Component == c.Name })
-			}
+			cluster.Components[i].Members = take(func(m Node) bool {
+				return inside(m) && m.Component == c.Name && m.Canary == (c.Kind == canaryKind)
+			})
 		}
 		if len(n.Clusters) == 1 && cluster.Name == v1alpha1.LocalCluster {
 			branches = append(branches, cluster.Components...)

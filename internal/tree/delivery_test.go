@@ -30,6 +30,7 @@ func TestDeliveriesAreDrawnUnderTheirOwners(t *testing.T) {
      components: [{name: web, status: Ready}, {name: web, canary: true, status: InProgress, message: 0 of 1 available}]},
     {name: west, status: Unknown, message: Target west is not ready}],
   members: [{kind: Service, namespace: prod, name: web, component: web, cluster: east, status: Ready},
+    {kind: Pod, namespace: prod, name: web-canary, component: web, canary: true, cluster: east, status: InProgress},
     {kind: Service, namespace: prod, name: web, component: web, cluster: west, status: Unknown}]`),
 	}, []*unstructured.Unstructured{
 		object("ApplicationDeployment", "live", "binding: live", `Unknown, message: wave 1 waits for east`, `phase: Progressing, updated: 0/2, weight: 10`),
@@ -49,14 +50,15 @@ func TestDeliveriesAreDrawnUnderTheirOwners(t *testing.T) {
    │  ├─ Component web  Ready
    │  │  └─ Service web  Ready
    │  └─ Canary web  InProgress: 0 of 1 available
+   │     └─ Pod web-canary  InProgress
    └─ Cluster west  Unknown: Target west is not ready
       └─ Service web  Unknown
 `
 	if diff := cmp.Diff(want, Text(apps, func(line string) string { return line })); diff != "" {
 		t.Errorf("text (-want +got):\n%s", diff)
 	}
-	if chart := Mermaid(apps); strings.Count(chart, `["Service web`) != 3 || strings.Count(chart, `["Component web`) != 2 || strings.Count(chart, "-->") != 11 {
-		t.Errorf("want a box for each Service and component, and 11 edges, got:\n%s", chart)
+	if chart := Mermaid(apps); strings.Count(chart, `["Service web`) != 3 || strings.Count(chart, `["Component web`) != 2 || strings.Count(chart, "-->") != 12 {
+		t.Errorf("want a box for each Service and component, and 12 edges, got:\n%s", chart)
 	}
 	if (View{Applications: apps}).Ready() {
 		t.Error("a view with an unready binding is ready")

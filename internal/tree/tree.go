@@ -25,6 +25,8 @@ type Node struct {
 	// Component made the member, in Cluster.
 	Component string `json:"component,omitempty"`
 	Cluster   string `json:"cluster,omitempty"`
+	// Canary means that the member belongs to the component's canary.
+	Canary bool `json:"canary,omitempty"`
 	// Revision is what an Application, a binding or a cluster runs, with any other that it is on its way to.
 	Revision string `json:"revision,omitempty"`
 	// Progress is a rollout's.

@@ -78,7 +78,9 @@ func TestWavesUnderFaults(t *testing.T) {
 
 func TestRollouts(t *testing.T) {
 	t.Parallel()
-	begun := rt.Steps{rt.Apply(shop("two")), rt.Has(split(20), runs("shop-web", "one"), runs("shop-web-canary", "two"), phase("Waiting", "weight: 20"))}
+	begun := rt.Steps{rt.Apply(shop("two")), rt.Has(split(20), runs("shop-web", "one"), runs("shop-web-canary", "two"), phase("Waiting", "weight: 20")),
+		rt.Has(rt.YAML(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop}, status: {members: [
+			{kind: Deployment, name: shop-web, canary: null}, {kind: Deployment, name: shop-web-canary, canary: true}]}}`))}
 	then := func(steps ...rt.Step) rt.Steps { return append(append(rt.Steps{}, begun...), steps...) }
 	given := rt.Objects{shop("one"), governs(manual)}
 	second := it.Trimtab("ApplicationDeployment", "another", "spec: {application: shop}")

@@ -151,6 +151,10 @@ type Member struct {
 	// +optional
 	Component string `json:"component,omitempty"`
 
+	// Canary is true for an object of the component's canary, during a rollout.
+	// +optional
+	Canary bool `json:"canary,omitempty"`
+
 	// Cluster is the Target that the object is in. It is empty for this cluster.
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
