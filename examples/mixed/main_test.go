@@ -111,8 +111,13 @@ func TestEveryStyleReportsTheSameSeries(t *testing.T) {
 				return fmt.Errorf("the native controller has only %v", native)
 			}
 			legacy := []string{"mixed_reconcile_count", "mixed_reconcile_latency_bucket", "mixed_reconcile_latency_count", "mixed_reconcile_latency_sum", "mixed_work_queue_depth"}
+			tag := d.Name()
+			if tag == "knative" {
+				// Knative named a controller after its reconciler's type.
+				tag = "github.com.trimtab-dev.trimtab.examples.mixed.ConfigMapReconciler"
+			}
 			want := [][]string{native, {"mixed_counts_written"}, legacy}
-			got := [][]string{series(page, "controller", d.Name()), series(page, "style", d.Name()), series(page, "reconciler", d.Name())}
+			got := [][]string{series(page, "controller", d.Name()), series(page, "style", d.Name()), series(page, "reconciler", tag)}
 			if diff := cmp.Diff(want, got); diff != "" {
 				return fmt.Errorf("(-want +got):\n%s", diff)
 			}

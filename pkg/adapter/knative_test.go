@@ -171,8 +171,6 @@ func (f *finalizing) FinalizeKind(context.Context, *corev1.ConfigMap) kreconcile
 	return nil
 }
 
-func (*finalizing) ObserveKind(context.Context, *corev1.ConfigMap) kreconciler.Event { return nil }
-
 func TestKnativeFinalizerAndLeaderHooks(t *testing.T) {
 	r := newRig(t)
 	var promoted, demoted, managed atomic.Bool
@@ -208,8 +206,57 @@ func TestKnativeFinalizerAndLeaderHooks(t *testing.T) {
 	if drain(); !promoted.Load() || !demoted.Load() {
 		t.Errorf("promoted: %v, demoted: %v", promoted.Load(), demoted.Load())
 	}
-	if r.Logs.FilterMessageSnippet("ObserveKind is never called").Len() != 1 {
-		t.Error("no warning about ObserveKind")
+}
+
+// observing tells what it last saw of each ConfigMap, and in which role. Its first observation panics.
+type observing struct {
+	saw      sync.Map
+	panicked atomic.Bool
+}
+
+func (o *observing) ReconcileKind(_ context.Context, c *corev1.ConfigMap) kreconciler.Event {
+	o.saw.Store("reconciled "+c.Name, c.Data["value"])
+	return nil
+}
+
+func (o *observing) ObserveKind(_ context.Context, c *corev1.ConfigMap) kreconciler.Event {
+	if !o.panicked.Swap(true) {
+		panic("once")
+	}
+	o.saw.Store("observed "+c.Name, c.Data["value"])
+	return nil
+}
+
+func TestKnativeObservesWhatItDoesNotLead(t *testing.T) {
+	r := newRig(t)
+	o := &observing{}
+	last := func(what string) any {
+		value, _ := o.saw.Load(what)
+		return value
+	}
+	await := func(what, value string) { r.Eventually(what+" at "+value, func() bool { return last(what) == value }) }
+	r.put("a", "1")
+	lead := r.startUnled(knative.Define("owners", func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl {
+		return generated(ctx, o)
+	}))
+	await("observed a", "1")
+	if got := last("reconciled a"); got != nil {
+		t.Errorf("reconciled %v without leading", got)
+	}
+
+	drain := lead(nil)
+	await("reconciled a", "1")
+	r.put("a", "2")
+	await("reconciled a", "2")
+	if got := last("observed a"); got != "1" {
+		t.Errorf("observed %v while leading", got)
+	}
+
+	drain()
+	r.put("a", "3")
+	await("observed a", "3")
+	if got := last("reconciled a"); got != "2" {
+		t.Errorf("reconciled %v after the demotion", got)
 	}
 }
 

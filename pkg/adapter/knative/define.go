@@ -36,7 +36,10 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 		if impl == nil || impl.Reconciler == nil || reflect.ValueOf(impl.WorkQueue()).IsNil() {
 			return errors.New("the constructor must return the result of a generated NewImpl, or of controller.NewContext")
 		}
-		if err := errors.Join(check(scope, impl.Reconciler), b.Connect(specOf(impl))); err != nil {
+		scope.LegacyName = impl.Name
+		spec := specOf(impl)
+		observe(scope, b, impl.Reconciler, &spec)
+		if err := errors.Join(check(impl.Reconciler), b.Connect(spec)); err != nil {
 			impl.WorkQueue().ShutDown()
 			return err
 		}
@@ -57,17 +60,11 @@ type panicOnFatal struct{}
 
 func (panicOnFatal) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) { panic(entry.Message) }
 
-// check speaks up about what a stock process would do for a reconciler, and this one does not.
-func check(scope *host.Scope, r knative.Reconciler) error {
+// check refuses what a stock process would do for a reconciler, and this one does not.
+func check(r knative.Reconciler) error {
 	value := reflect.ValueOf(r)
 	if has(value, "Path") && (has(value, "Admit") || has(value, "Convert")) {
 		return fmt.Errorf("%T is a Knative webhook, which would never be served: keep it in a stock process, or port it to package admission", r)
-	}
-	// This is where generated code keeps the author's reconciler.
-	if value = reflect.Indirect(value); value.Kind() == reflect.Struct {
-		if inner := value.FieldByName("reconciler"); inner.Kind() == reflect.Interface && has(inner.Elem(), "ObserveKind") {
-			scope.Logger.Warn("ObserveKind is never called: a key runs only on the replica that leads it")
-		}
 	}
 	return nil
 }

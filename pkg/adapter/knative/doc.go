@@ -6,7 +6,7 @@
 //   - A key does not run again until the injected informers show what it wrote with the reconcile's context.
 //   - EnqueueSlow and GlobalResync wait behind fresh changes.
 //   - A missing CRD, permission or ConfigMap holds up this controller alone, is named in readiness, and heals.
-//   - A key runs only on the replica that leads it, so ObserveKind is never called.
+//   - A key is reconciled only on the replica that leads it. The others call ObserveKind, if there is one.
 //
 // Under [Constructor], a definition keeps its own loop and caches, and follows the stock process's leader election.
 package knative

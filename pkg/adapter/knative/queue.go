@@ -3,7 +3,9 @@ package knative
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"k8s.io/client-go/util/workqueue"
 	knative "knative.dev/pkg/controller"
@@ -29,8 +31,11 @@ func divert(impl *knative.Impl, b *bridge.Bridge) {
 	if outer := reflect.Indirect(reflect.ValueOf(stock)); outer.Kind() == reflect.Struct {
 		if field := outer.FieldByName("TypedRateLimitingInterface"); field.CanSet() {
 			if inner, ok := reflect.TypeAssert[*workqueue.TypedRateLimitingInterface[any]](field.Addr()); ok {
-				stock, reason = *inner, loop.Resync
-				*inner = bridge.Queue[any]{Bridge: b, Key: keyOf}
+				ours := bridge.Queue[any]{Bridge: b, Key: keyOf}
+				wrapped := workqueue.NewTypedRateLimitingQueueWithConfig(ours, workqueue.TypedRateLimitingQueueConfig[any]{DelayingQueue: ours})
+				if was := *inner; swap(inner, wrapped) {
+					stock, reason = was, loop.Resync
+				}
 			}
 		}
 	}
@@ -47,6 +52,19 @@ func divert(impl *knative.Impl, b *bridge.Bridge) {
 			}
 		}
 	}()
+}
+
+// swap replaces an interface's value with a pointer of the same type, and refuses any other. A goroutine that the
+// constructor started may be reading the field. An assignment writes two words, and could show it one queue's methods
+// with the other's data. This writes one, so each key reaches a whole queue, and both lead to the loop.
+func swap(field *workqueue.TypedRateLimitingInterface[any], with workqueue.TypedRateLimitingInterface[any]) bool {
+	value := reflect.ValueOf(with)
+	if value.Kind() != reflect.Pointer || value.Type() != reflect.TypeOf(*field) {
+		return false
+	}
+	words := (*[2]unsafe.Pointer)(unsafe.Pointer(field))
+	atomic.StorePointer(&words[1], value.UnsafePointer())
+	return true
 }
 
 // awaitHandlers keeps the controller from starting while its handlers still enqueue the initial list, which they do as

@@ -27,6 +27,9 @@ const MaxPending = 1 << 16
 
 // Bridge is one adapted controller's way to its loop.
 type Bridge struct {
+	// Tap, if set before the first Enqueue, is told of each, whichever replica leads the key.
+	Tap func(key loop.Key, delay time.Duration)
+
 	scope  *host.Scope
 	scheme *runtime.Scheme
 	// loop is nil until Connect, since a controller wants its recorder before it tells how it is to be run.
@@ -61,17 +64,22 @@ func (b *Bridge) Connect(spec loop.Spec) error {
 		return err
 	}
 	spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
-		b.mu.Lock()
-		keys := b.pending.Keys()
-		b.mu.Unlock()
-		for _, key := range keys {
-			enqueue(key.(loop.Key))
-		}
+		b.EachPending(enqueue)
 		return promote(bucket, enqueue)
 	}
 	l, err := b.scope.NewLoop(b.scope.Context(), spec)
 	b.loop.Store(l)
 	return err
+}
+
+// EachPending calls f for each key that was enqueued and has not been finished here.
+func (b *Bridge) EachPending(f func(loop.Key)) {
+	b.mu.Lock()
+	keys := b.pending.Keys()
+	b.mu.Unlock()
+	for _, key := range keys {
+		f(key.(loop.Key))
+	}
 }
 
 func (b *Bridge) begin(run *loop.Run) {
@@ -96,6 +104,9 @@ func (b *Bridge) Enqueue(key loop.Key, reason loop.Reason, delay time.Duration) 
 	b.mu.Lock()
 	b.pending.Add(key, nil)
 	b.mu.Unlock()
+	if b.Tap != nil {
+		b.Tap(key, delay)
+	}
 	if delay > 0 {
 		b.loop.Load().EnqueueAfter(key, delay)
 	} else {

@@ -26,6 +26,9 @@ func (q Queue[T]) AddAfter(item T, delay time.Duration) {
 // AddRateLimited makes an item due after the first backoff.
 func (q Queue[T]) AddRateLimited(item T) { q.AddAfter(item, loop.DefaultMinBackoff) }
 
+// When is the delay of [Queue.AddRateLimited], so that the queue can serve as its own rate limiter.
+func (Queue[T]) When(T) time.Duration { return loop.DefaultMinBackoff }
+
 // Len is how many keys wait for a worker.
 func (q Queue[T]) Len() int { return q.Bridge.loop.Load().Depth() }
 
