@@ -2,6 +2,8 @@
 //
 // Files come in name order, the order in which `kubectl apply -f config/`
 // takes them, and each call returns a fresh copy.
+//
+// It is a package only so that they can be embedded, and its Go names are outside the compatibility promise.
 package config
 
 import (

@@ -1,4 +1,6 @@
 // Package demo holds the manifests that `trimtab demo` applies. They work with kubectl too, in this order.
+//
+// It is a package only so that they can be embedded, and is outside the compatibility promise.
 package demo
 
 import _ "embed" // For the manifests.

@@ -60,6 +60,7 @@ func TestKind(t *testing.T) {
 		want schema.GroupVersionKind
 	}{
 		"built in":      {build(Mutate(admitAll[*corev1.Pod])), corev1.SchemeGroupVersion.WithKind("Pod")},
+		"zero option":   {build(Mutate(admitAll[*widget], Option{})), widgetKind},
 		"generated":     {build(Mutate(admitAll[*widget])), widgetKind},
 		"unstructured":  {build(Mutate(admitAll[*unstructured.Unstructured], Kind(widgetKind))), widgetKind},
 		"metadata only": {build(Mutate(admitAll[*metav1.PartialObjectMetadata], Kind(widgetKind))), widgetKind},

@@ -8,4 +8,7 @@
 //   - A key does not run again until the caches show what it wrote with the run's context.
 //   - A failure is retried with backoff for that key alone, and is logged and sent as an Event once, not on each retry.
 //   - A panic is recovered and counts as a failure. A run that changes nothing logs nothing above debug level.
+//
+// A constructor need not check the informers, listers and sets of children that it makes. A mistake in one fails the
+// constructor, with the cause, before anything runs.
 package controller

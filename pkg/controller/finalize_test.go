@@ -111,6 +111,14 @@ type pointerFinalizer struct{ fn }
 
 func (*pointerFinalizer) Finalize(context.Context, *widget) error { return nil }
 
+func TestZeroOptionsChangeNothing(t *testing.T) {
+	if err := testkit.Build(controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
+		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Option{}), fn(copyValue), controller.Option{})
+	})); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestMistakesFailTheConstructor(t *testing.T) {
 	for want, definition := range map[string]controller.Definition{
 		"would never be called":     widgets(pointerFinalizer{copyValue}),
@@ -122,6 +130,10 @@ func TestMistakesFailTheConstructor(t *testing.T) {
 		"panic: forgot to register": controller.Define("c", func(context.Context) (*controller.Controller, error) { panic("forgot to register") }),
 		"could never be deleted": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
 			return controller.New(ctx, watch.Typed[*widget](ctx, watch.Labels("class=mine")), finalizing{copyValue, copyValue})
+		}),
+		"needs a configuration": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
+			_, err := watch.Connect(ctx, "east", nil)
+			return nil, err
 		}),
 		"label selector": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
 			watch.For(ctx, watch.Typed[*widget](ctx, watch.Labels("a in (")))

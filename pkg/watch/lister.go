@@ -12,6 +12,7 @@ import (
 )
 
 // Source is a generated informer, or an [Informer]. Its lister's type L lets the compiler infer the object's.
+// No other implementation is accepted.
 type Source[L any] interface {
 	Lister() L
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
@@ -68,7 +69,7 @@ func (r *rig) follow(example object) func(n int, count string) {
 }
 
 func (r *rig) reconciles(p *process) (total float64) {
-	page, err := fetch(r.Context(), p.metrics, "/metrics")
+	page, err := stack.Fetch(r.Context(), p.metrics, "/metrics")
 	r.must(err)
 	for line := range strings.Lines(page) {
 		if fields := strings.Fields(line); strings.HasPrefix(line, metrics.ReconcileTotal+"{") {

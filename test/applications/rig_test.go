@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/trimtab-dev/trimtab/config"
+	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
@@ -193,25 +192,8 @@ func (r *rig) start(args ...string) *process {
 		}
 	})
 	clustertest.Eventually(r.TB, "the process to be ready", func() error {
-		_, err := fetch(r.Context(), p.probes, "/readyz")
+		_, err := stack.Fetch(r.Context(), p.probes, "/readyz")
 		return err
 	})
 	return p
-}
-
-func fetch(ctx context.Context, address, path string) (string, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
-	if err != nil {
-		return "", err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
-	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", resp.Status, body)
-	}
-	return string(body), err
 }

@@ -1,0 +1,13 @@
+package placement_test
+
+import (
+	"fmt"
+
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
+)
+
+// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+func Example() {
+	fmt.Println(placement.Controller.Name())
+	// Output: placement
+}

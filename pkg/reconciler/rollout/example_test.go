@@ -1,0 +1,13 @@
+package rollout_test
+
+import (
+	"fmt"
+
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
+)
+
+// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+func Example() {
+	fmt.Println(rollout.Controller.Name())
+	// Output: rollout
+}
