@@ -20,8 +20,10 @@ const (
 	Webhook    Process = "trimtab-webhook"
 )
 
+// ProcessLabel is on each replica's Lease, and holds its [Process].
+const ProcessLabel = "trimtab.dev/podmeta-replica"
+
 const (
-	processLabel      = "trimtab.dev/podmeta-replica"
 	versionAnnotation = "trimtab.dev/podmeta-version"
 
 	leaseDuration = 30 * time.Second

@@ -73,7 +73,7 @@ func (p *publisher) renew(ctx context.Context, version string) error {
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        p.name,
-			Labels:      map[string]string{processLabel: string(p.process)},
+			Labels:      map[string]string{ProcessLabel: string(p.process)},
 			Annotations: map[string]string{versionAnnotation: version},
 		},
 		Spec: coordinationv1.LeaseSpec{
@@ -111,7 +111,7 @@ func (p *publisher) store(ctx context.Context, lease *coordinationv1.Lease) (*co
 // sweep deletes what crashed replicas left. A failure costs nothing: expired Leases are ignored, and the next replica
 // to start tries again.
 func (p *publisher) sweep(ctx context.Context, now time.Time) {
-	list, err := p.leases.List(ctx, metav1.ListOptions{LabelSelector: processLabel})
+	list, err := p.leases.List(ctx, metav1.ListOptions{LabelSelector: ProcessLabel})
 	if err != nil {
 		return
 	}

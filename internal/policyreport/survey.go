@@ -33,7 +33,7 @@ type Surveyor struct {
 	serverTime atomic.Pointer[time.Time]
 }
 
-// NewSurveyor makes no request. namespace is the system namespace.
+// NewSurveyor makes no request. namespace is the system namespace, or empty for all.
 func NewSurveyor(config *rest.Config, namespace string) (s *Surveyor, err error) {
 	s = &Surveyor{namespace: namespace}
 	config = rest.CopyConfig(config)
@@ -63,15 +63,29 @@ func (s *Surveyor) Survey(ctx context.Context) ([]Replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing the replicas' pods: %w", err)
 	}
-	leases, err := s.client.CoordinationV1().Leases(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: processLabel})
+	leases, now, err := s.leases(ctx, ProcessLabel)
 	if err != nil {
-		return nil, fmt.Errorf("listing the replicas' Leases: %w", err)
+		return nil, err
+	}
+	return live(leases, pods.Items, now), nil
+}
+
+// Fresh returns the Leases that match a selector and have not expired.
+func (s *Surveyor) Fresh(ctx context.Context, selector string) ([]coordinationv1.Lease, error) {
+	leases, now, err := s.leases(ctx, selector)
+	return slices.DeleteFunc(leases, func(lease coordinationv1.Lease) bool { return expired(&lease, now) }), err
+}
+
+func (s *Surveyor) leases(ctx context.Context, selector string) ([]coordinationv1.Lease, time.Time, error) {
+	leases, err := s.client.CoordinationV1().Leases(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, time.Time{}, fmt.Errorf("listing the replicas' Leases: %w", err)
 	}
 	now := s.serverTime.Load()
 	if now == nil {
-		return nil, errors.New("the API server's replies have no Date header to judge the age of Leases by")
+		return nil, time.Time{}, errors.New("the API server's replies have no Date header to judge the age of Leases by")
 	}
-	return live(leases.Items, pods.Items, *now), nil
+	return leases.Items, *now, nil
 }
 
 func live(leases []coordinationv1.Lease, pods []corev1.Pod, now time.Time) []Replica {
@@ -81,7 +95,7 @@ func live(leases []coordinationv1.Lease, pods []corev1.Pod, now time.Time) []Rep
 		if expired(lease, now) {
 			continue
 		}
-		r := Replica{Process: Process(lease.Labels[processLabel]), Name: lease.Name, Version: lease.Annotations[versionAnnotation]}
+		r := Replica{Process: Process(lease.Labels[ProcessLabel]), Name: lease.Name, Version: lease.Annotations[versionAnnotation]}
 		if holder := lease.Spec.HolderIdentity; holder != nil && *holder != "" {
 			r.Name = *holder
 		}

@@ -15,7 +15,7 @@ func TestWhoIsLive(t *testing.T) {
 	lease := func(holder string, age, skew time.Duration) coordinationv1.Lease {
 		return coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{
-				Labels: map[string]string{processLabel: string(Webhook)}, Annotations: map[string]string{versionAnnotation: "v"},
+				Labels: map[string]string{ProcessLabel: string(Webhook)}, Annotations: map[string]string{versionAnnotation: "v"},
 				ManagedFields: []metav1.ManagedFieldsEntry{{Time: new(metav1.NewTime(now.Add(-age)))}},
 			},
 			Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: new(metav1.NewMicroTime(now.Add(skew - age)))},

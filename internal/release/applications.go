@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/trimtab-dev/trimtab/internal/dependents"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 )
 
 var (
 	applications = v1beta1.SchemeGroupVersion.WithResource("applications")
-	conflicts    = wait.Backoff{Steps: 10, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 	errGone      = errors.New("it was deleted during the release, so its objects may have been collected")
 )
 
@@ -32,7 +32,7 @@ func adopts(app *unstructured.Unstructured) bool {
 // choose fixes the Applications by UID.
 func (r *releaser) choose(ctx context.Context) error {
 	add := func(obj *unstructured.Unstructured) {
-		app := &Application{Namespace: obj.GetNamespace(), Name: obj.GetName(), Released: []Object{}}
+		app := &Application{Namespace: obj.GetNamespace(), Name: obj.GetName(), Released: []dependents.Ref{}}
 		r.owners[obj.GetUID()], r.adopting = app, r.adopting || adopts(obj)
 		r.report.Applications = append(r.report.Applications, app)
 	}
@@ -43,7 +43,7 @@ func (r *releaser) choose(ctx context.Context) error {
 	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("reading Applications: %w", err)
 	}
-	if _, err := r.discovery.ServerResourcesForGroupVersion(applications.GroupVersion().String()); apierrors.IsNotFound(err) {
+	if _, err := r.cluster.Discovery.ServerResourcesForGroupVersion(applications.GroupVersion().String()); apierrors.IsNotFound(err) {
 		return errors.New("the cluster does not serve app.k8s.io/v1beta1 Applications, the only kind that needs releasing")
 	}
 	return fmt.Errorf("no app.k8s.io Application %q in namespace %s", r.Name, r.Namespace)
@@ -72,7 +72,7 @@ func (r *releaser) eachApplication(ctx context.Context, visit func(*unstructured
 // turned off keeps its references, which a controller would only put back.
 func (r *releaser) turnOff(ctx context.Context) (changed bool) {
 	for uid, app := range r.owners {
-		err := retry.RetryOnConflict(conflicts, func() error {
+		err := retry.RetryOnConflict(dependents.Conflicts, func() error {
 			wasOn, err := r.turnOffOne(ctx, uid, app)
 			changed, app.TurnedOff = changed || wasOn, app.TurnedOff || wasOn
 			return err
@@ -106,7 +106,7 @@ func (r *releaser) turnOffOne(ctx context.Context, uid types.UID, app *Applicati
 		return on, nil
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"addOwnerRef":false}}`, obj.GetResourceVersion())
-	_, err = client.Patch(ctx, app.Name, types.MergePatchType, patch, patchOptions)
+	_, err = client.Patch(ctx, app.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	return err == nil, err
 }
 

@@ -16,17 +16,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/trimtab-dev/trimtab/internal/dependents"
 )
 
-const (
-	// maxPasses bounds the contest with a writer that keeps undoing the release.
-	maxPasses      = 10
-	requestTimeout = time.Minute
-)
+// maxPasses bounds the contest with a writer that keeps undoing the release.
+const maxPasses = 10
 
 // Options choose the Applications.
 type Options struct {
@@ -54,35 +51,15 @@ type Application struct {
 	// Unconfirmed means that no controller has reported on the present spec.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Released are the objects that referred to it.
-	Released []Object `json:"released"`
+	Released []dependents.Ref `json:"released"`
 }
 
 func (a *Application) String() string { return "Application " + a.Namespace + "/" + a.Name }
 
-// Object names a released object.
-type Object struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-func (o Object) String() string {
-	kind := o.Kind
-	if o.Group != "" {
-		kind += "." + o.Group
-	}
-	if o.Namespace == "" {
-		return kind + " " + o.Name
-	}
-	return kind + " " + o.Namespace + "/" + o.Name
-}
-
 type releaser struct {
 	Options
-	dynamic   dynamic.Interface
-	metadata  metadata.Interface
-	discovery discovery.DiscoveryInterface
+	dynamic dynamic.Interface
+	cluster *dependents.Client
 	// owners are the Applications whose references are being removed.
 	owners map[types.UID]*Application
 	// adopting is set if one of them had addOwnerRef on when it was chosen.
@@ -114,43 +91,37 @@ func Run(ctx context.Context, config *rest.Config, opts Options) (Report, error)
 	slices.Sort(r.report.Problems)
 	r.report.Problems = slices.Compact(r.report.Problems)
 	for _, app := range r.report.Applications {
-		slices.SortFunc(app.Released, func(a, b Object) int { return cmp.Compare(a.String(), b.String()) })
+		slices.SortFunc(app.Released, func(a, b dependents.Ref) int { return cmp.Compare(a.String(), b.String()) })
 		app.Released = slices.Compact(app.Released)
 	}
 	return r.report, nil
 }
 
 func newReleaser(config *rest.Config, opts Options) (r *releaser, err error) {
-	config = rest.CopyConfig(config)
-	// Concurrency bounds the load. Listing every kind includes the deprecated ones.
-	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{}
 	r = &releaser{Options: opts, owners: map[types.UID]*Application{}, report: Report{Applications: []*Application{}}}
-	if r.dynamic, err = dynamic.NewForConfig(config); err != nil {
+	if r.cluster, err = dependents.NewClient(config); err != nil {
 		return nil, err
 	}
-	if r.metadata, err = metadata.NewForConfig(config); err != nil {
-		return nil, err
-	}
-	r.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	r.dynamic, err = dynamic.NewForConfig(r.cluster.Config)
 	return r, err
 }
 
 // survey finds the dependents while addOwnerRef is still on. Once it is off a running controller removes their
 // references before a sweep does, and the report would leave them out. What cannot be read is the sweep's to report.
-func (r *releaser) survey(ctx context.Context) []dependent {
+func (r *releaser) survey(ctx context.Context) []dependents.Object {
 	if r.DryRun || !r.adopting {
 		return nil
 	}
-	kinds, _ := r.discover()
+	kinds, _ := r.cluster.Discover()
 	found, _ := r.find(ctx, kinds)
 	return found
 }
 
 // record reports an object as released from each chosen Application that it referred to.
-func (r *releaser) record(d dependent) {
-	for _, ref := range d.references {
+func (r *releaser) record(d dependents.Object) {
+	for _, ref := range d.OwnerReferences {
 		if app := r.owners[ref.UID]; app != nil {
-			app.Released = append(app.Released, d.object())
+			app.Released = append(app.Released, d.Ref())
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/discovery"
 
+	"github.com/trimtab-dev/trimtab/internal/dependents"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
@@ -83,7 +84,7 @@ func TestDryRunShowsTheReleaseAndASecondReleaseWritesNothing(t *testing.T) {
 	shared, foreign := f.configMap("shared", other, app), f.configMap("foreign", other)
 	unlisted := f.create(secrets, f.namespace, "unlisted", "{}", app)
 	illegal := f.create(clusterRoles, "", f.namespace, "{}", app)
-	want := Report{Applications: []*Application{{Namespace: f.namespace, Name: "shop", TurnedOff: true, Released: []Object{
+	want := Report{Applications: []*Application{{Namespace: f.namespace, Name: "shop", TurnedOff: true, Released: []dependents.Ref{
 		{Group: clusterRoles.Group, Kind: "ClusterRole", Name: f.namespace},
 		{Kind: "ConfigMap", Namespace: f.namespace, Name: "shared"},
 		{Kind: "Secret", Namespace: f.namespace, Name: "unlisted"},
@@ -106,7 +107,7 @@ func TestDryRunShowsTheReleaseAndASecondReleaseWritesNothing(t *testing.T) {
 		t.Errorf("addOwnerRef: got %v and %v, want only the other's on", app.adopts(), other.adopts())
 	}
 
-	want.Applications[0].TurnedOff, want.Applications[0].Released = false, []Object{}
+	want.Applications[0].TurnedOff, want.Applications[0].Released = false, []dependents.Ref{}
 	check("second release", f.release(Options{Name: "shop"}, f.forbidWrites))
 }
 
@@ -144,7 +145,7 @@ func TestWhatTheControllerReleasesIsReportedToo(t *testing.T) {
 		}
 	})
 	f.wantProblems(report)
-	if diff := cmp.Diff([]Object{{Kind: "ConfigMap", Namespace: f.namespace, Name: "member"}}, report.Applications[0].Released); diff != "" {
+	if diff := cmp.Diff([]dependents.Ref{{Kind: "ConfigMap", Namespace: f.namespace, Name: "member"}}, report.Applications[0].Released); diff != "" {
 		t.Errorf("released (-want +got):\n%s", diff)
 	}
 }
@@ -179,7 +180,7 @@ func TestAWriterThatUndoesTheReleaseIsReported(t *testing.T) {
 
 func TestListsArePagedAndHoldOnlyMetadata(t *testing.T) {
 	f := newFixture(t)
-	for i := range pageSize {
+	for i := range dependents.PageSize {
 		f.create(secrets, f.namespace, fmt.Sprint("a", i), "{}")
 	}
 	last := f.create(secrets, f.namespace, "z", "{}", f.app("shop"))
