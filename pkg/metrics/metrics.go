@@ -29,6 +29,15 @@ const (
 	CacheWaitExpired = "trimtab_cache_wait_expired_total"
 	// HotLoops counts the times that a key was found rewriting one object over and over.
 	HotLoops = "trimtab_hot_loops_total"
+	// Ready is 1 once a controller or admission handler can work, and 0 while it starts or is held up.
+	Ready = "trimtab_ready"
+	// LeaderShare is the part of a controller's buckets that a replica leads. Over all replicas it adds up to 1.
+	LeaderShare = "trimtab_leader_share"
+	// AdmissionRequests counts a handler's requests by result: allowed, mutated, denied, error, timeout, panic, unready
+	// or malformed.
+	AdmissionRequests = "trimtab_admission_requests_total"
+	// AdmissionDuration is a histogram of how long a handler takes to answer.
+	AdmissionDuration = "trimtab_admission_duration_seconds"
 )
 
 // Meter returns a meter whose instruments are exported with the framework's own. Call it in a constructor. With any

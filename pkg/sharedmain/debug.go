@@ -49,11 +49,12 @@ func (p *process) debugRoutes() http.Handler {
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	mux.HandleFunc("GET /debug/keys/{controller}", p.debugKeys)
 	mux.HandleFunc("GET /debug/keys/{controller}/{key...}", p.debugKeys)
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { p.debugIndex(w) })
+	mux.HandleFunc("GET /debug/{$}", func(w http.ResponseWriter, _ *http.Request) { p.debugIndex(w, http.StatusOK) })
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { p.debugIndex(w, http.StatusNotFound) })
 	return mux
 }
 
-func (p *process) debugIndex(w http.ResponseWriter) {
+func (p *process) debugIndex(w http.ResponseWriter, code int) {
 	var text strings.Builder
 	text.WriteString("Try one of:\n")
 	for _, s := range p.host.Scopes {
@@ -61,13 +62,13 @@ func (p *process) debugIndex(w http.ResponseWriter) {
 			fmt.Fprintf(&text, "/debug/keys/%s\n/debug/keys/%[1]s/NAMESPACE/NAME\n", s.Name)
 		}
 	}
-	writeText(w, http.StatusNotFound, text.String()+"/debug/pprof/\n")
+	writeText(w, code, text.String()+"/debug/pprof/\n")
 }
 
 func (p *process) debugKeys(w http.ResponseWriter, r *http.Request) {
 	scope := p.controller(r.PathValue("controller"))
 	if scope == nil {
-		p.debugIndex(w)
+		p.debugIndex(w, http.StatusNotFound)
 		return
 	}
 	l := scope.Loop

@@ -72,6 +72,7 @@ func TestWhatCannotStartSaysSoInOneLine(t *testing.T) {
 		want string
 	}{
 		{[]string{"--wrkers=2"}, 2, "not defined: -wrkers"},
+		{[]string{"--kube-api-burst=5"}, 2, "needs --kube-api-qps"},
 		{[]string{"--workers=many"}, 2, `invalid value "many"`},
 		{[]string{"--buckets=0"}, 2, "--buckets must be"},
 		{[]string{"--log-level=loud"}, 2, "loud"},

@@ -119,6 +119,8 @@ func (f *flags) validate() error {
 		return errors.New("--resync and --drain-timeout cannot be negative")
 	case !(f.qps >= 0) || f.burst < 0:
 		return errors.New("--kube-api-qps and --kube-api-burst cannot be negative")
+	case f.burst > 0 && f.qps == 0:
+		return errors.New("--kube-api-burst needs --kube-api-qps")
 	case f.logFormat != "json" && f.logFormat != "console":
 		return fmt.Errorf("--log-format must be json or console, not %q", f.logFormat)
 	case f.service != "" && f.externalURL != "":

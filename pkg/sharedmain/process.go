@@ -160,7 +160,7 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 		return err
 	}
 	p.connection.ensureNamespace(ctx, client, p.logs.Root())
-	return nil
+	return instruments.ObserveStandings(options.MeterProvider, p.standings)
 }
 
 // followConfig uses a scope that is not one of the host's, so the process runs even if it may not read ConfigMaps.

@@ -63,12 +63,16 @@ func TestAMissingCRDOrPermissionHoldsUpOneControllerAndHeals(t *testing.T) {
 	shows(t, rig, "a", "served")
 	serves(t, p.Probes, "/healthz", "^200")
 	serves(t, p.Probes, "/readyz", "^503", "widgets: ok", "services: .*forbidden.*grant list and watch on services", "late: .*does not serve Late")
+	serves(t, p.Metrics, "/metrics", metrics.Ready+`{controller="late"} 0`, metrics.Ready+`{controller="widgets"} 1`, metrics.LeaderShare+`{controller="late"} 0`)
 	await(t, p.log.String, `"services".*Held up.*forbidden|Held up.*"services".*forbidden`, "Held up.*does not serve Late")
 
 	apply(t, rig, fmt.Sprintf(grant, least+`, {apiGroups: [""], resources: [services], verbs: [list, watch]}`))
 	apply(t, rig, string(testkit.CRD("Late", true)))
 	rig.Create("Late", "l", spec{})
 	serves(t, p.Probes, "/readyz", "^200", "services: ok", "late: ok", "never: optional.*does not serve Never")
+	if text := fetch(t, p.Metrics, "/metrics"); strings.Contains(text, metrics.Ready+`{controller="never"}`) || !strings.Contains(text, metrics.Ready+`{controller="late"} 1`) {
+		t.Errorf("want late to be ready, and no word of never:\n%s", text)
+	}
 	serves(t, p.Metrics, "/metrics", `reconcile_total{controller="late",result="success"} [1-9]`, `reconcile_total{controller="services",result="success"} [1-9]`)
 	if n := strings.Count(p.log.String(), "Cannot watch"); n > 5 {
 		t.Errorf("%d complaints, want one each for three kinds and two ConfigMaps", n)
@@ -172,6 +176,7 @@ func TestTheDebugEndpointTellsWhyAKeyRan(t *testing.T) {
 	apply(t, rig, `{apiVersion: v1, kind: ConfigMap, metadata: {name: content, namespace: NAMESPACE}}`)
 	serves(t, p.Debug, path, `"lastTrigger": "`+content+` changed"`, `"lastResult": "requeue"`)
 	serves(t, p.Debug, "/debug/keys/w", `"key": "`+rig.Namespace+`/a"`)
+	serves(t, p.Debug, "/debug/", "^200", "/debug/keys/w\n")
 	serves(t, p.Debug, path+"bsent", "^404 w has no key")
 }
 
@@ -219,6 +224,7 @@ func TestReplicasShareTheKeysAndNeverRunOneTogether(t *testing.T) {
 	shared(first)
 	second, third := replica(), replica()
 	shared(first, second, third)
+	serves(t, second.Metrics, "/metrics", metrics.LeaderShare+`{controller="w"} 0\.333`, metrics.Ready+`{controller="w"} 1`)
 	if err := first.stop(); err != nil {
 		t.Fatal(err)
 	}

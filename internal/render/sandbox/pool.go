@@ -129,7 +129,7 @@ func (p *Pool) do(ctx context.Context, op operation, request render.Request, liv
 	if hit {
 		p.hits.Add(ctx, 1, metric.WithAttributes(operation))
 	} else {
-		p.renders.Add(ctx, 1, metric.WithAttributes(operation, attribute.String("outcome", outcome(err))))
+		p.renders.Add(ctx, 1, metric.WithAttributes(operation, attribute.String("result", outcome(err))))
 	}
 	return r, err
 }

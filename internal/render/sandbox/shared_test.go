@@ -37,7 +37,7 @@ func TestFor(t *testing.T) {
 		Given: append(limit("100ms"), &v1alpha1.ComponentDefinition{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "web"}}),
 		Steps: rt.Steps{
 			rt.Event("more than 100ms"),
-			rt.Metric("trimtab_renders_total", 1, "operation=render", "outcome=limit"),
+			rt.Metric("trimtab_renders_total", 1, "operation=render", "result=limit"),
 			rt.Metric("trimtab_render_cache_hits_total", 1, "operation=render"),
 			rt.Apply(limit("110ms")...), rt.Event("more than 110ms"),
 		},

@@ -54,6 +54,13 @@ func (l *Loop) Keys() []KeyStatus {
 // Depth is how many keys wait for a worker.
 func (l *Loop) Depth() int { return l.queue.Len() }
 
+// Buckets is how many buckets the loop leads.
+func (l *Loop) Buckets() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.terms)
+}
+
 // Leading reports whether the loop has a bucket, and has enqueued the keys of all that it has.
 func (l *Loop) Leading() bool {
 	l.mu.Lock()

@@ -39,8 +39,15 @@ func newInstruments(provider metric.MeterProvider) (instruments, error) {
 	return instruments{requests, duration}, errors.Join(requestsErr, durationErr)
 }
 
+// zero starts a handler's counters, so that a rate over them sees the first failure.
+func (i instruments) zero(hook string) {
+	for _, r := range []result{resultAllowed, resultMutated, resultDenied, resultError, resultTimeout, resultPanic, resultUnready, resultMalformed} {
+		i.requests.Add(context.Background(), 0, metric.WithAttributes(attribute.String("controller", hook), attribute.String("result", string(r))))
+	}
+}
+
 func (i instruments) record(ctx context.Context, hook string, r result, took time.Duration) {
-	handler := attribute.String("handler", hook)
+	handler := attribute.String("controller", hook)
 	i.requests.Add(ctx, 1, metric.WithAttributes(handler, attribute.String("result", string(r))))
 	i.duration.Record(ctx, took.Seconds(), metric.WithAttributes(handler))
 }

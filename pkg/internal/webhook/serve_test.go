@@ -89,10 +89,11 @@ func TestResults(t *testing.T) {
 			if got := serving(t, opts, tc.admit, tc.ready).send(t, http.MethodPost, "/h?timeout=3s", goodReview); got.Code != tc.code {
 				t.Errorf("%s: got %d %s, want %d", tc.result, got.Code, got.Body, tc.code)
 			}
-			want := map[string]float64{
-				`trimtab.admission.requests {"handler":"h","result":"` + tc.result + `"}`: 1,
-				`trimtab.admission.duration s{"handler":"h"}`:                             tc.took.Seconds(),
+			want := map[string]float64{`trimtab.admission.duration s{"controller":"h"}`: tc.took.Seconds()}
+			for _, result := range []string{"allowed", "mutated", "denied", "error", "timeout", "panic", "unready", "malformed"} {
+				want[`trimtab.admission.requests {"controller":"h","result":"`+result+`"}`] = 0
 			}
+			want[`trimtab.admission.requests {"controller":"h","result":"`+tc.result+`"}`] = 1
 			if diff := cmp.Diff(want, collect(t, reader)); diff != "" {
 				t.Error("(-want +got)", diff)
 			}

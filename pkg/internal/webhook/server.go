@@ -131,6 +131,7 @@ func (s *Server) Add(hook *Hook, ready func() error) error {
 		return fmt.Errorf("two admission handlers are named %s", hook.Name)
 	}
 	s.routes = append(s.routes, newRoute(hook, ready, s.opts.Logger))
+	s.instruments.zero(hook.Name)
 	return nil
 }
 
