@@ -6,11 +6,12 @@ metadata:
   labels:
     app.kubernetes.io/name: trimtab
 data:
-  # report changes no pod. enforce fills in missing keys, and "off" does nothing.
-  mode: report
   _example: |
-    # This key is ignored. To use a setting, copy it out beside mode.
+    # This key is ignored. To use a setting, copy it out of this block.
     # docs/pod-metadata.md describes them all.
+
+    # report, the default, changes no pod. enforce fills in missing keys, and "off" does nothing.
+    mode: enforce
 
     # annotations-first (the default), yunikorn or none. With Apache YuniKorn, choose yunikorn.
     preset: annotations-first
