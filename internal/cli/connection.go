@@ -21,12 +21,17 @@ type connectionFlags struct {
 
 func addConnectionFlags(cmd *cobra.Command) *connectionFlags {
 	c := &connectionFlags{}
+	c.addClusterFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, then ~/.kube/config)")
-	flags.StringVar(&c.context, "context", "", "the kubeconfig context (default the current one)")
 	flags.StringVarP(&c.namespace, "namespace", "n", "", "the namespace (default the context's)")
 	flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "every namespace; overrides -n")
 	return c
+}
+
+// addClusterFlags is for a command that works on a whole cluster.
+func (c *connectionFlags) addClusterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, then ~/.kube/config)")
+	cmd.Flags().StringVar(&c.context, "context", "", "the kubeconfig context (default the current one)")
 }
 
 // load returns the client configuration and the namespace, which is empty with

@@ -35,6 +35,7 @@ func commands(programs []stack.Program) []*cobra.Command {
 		newRolloutCommand(),
 		newRenderCommand(),
 		newStatusCommand(),
+		newUninstallCommand(),
 		newUpCommand(programs),
 		newVersionCommand(),
 	}

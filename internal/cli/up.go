@@ -92,12 +92,16 @@ func install(cmd *cobra.Command, s *stack.Stack, programs []stack.Program, prepa
 	if err == nil {
 		err = s.Run(cmd.Context(), programs...)
 	}
+	if err == nil {
+		err = s.StandIn(cmd.Context())
+	}
 	return err
 }
 
 func stayUp(ctx context.Context, cmd *cobra.Command, s *stack.Stack) error {
 	for _, p := range s.Programs {
-		cmd.PrintErrf("%s: log in %s, http://%s/metrics, http://%s/readyz, http://%s/debug/\n", p.Name, p.LogPath, p.Metrics, p.Probes, p.Debug)
+		cmd.PrintErrf("%s\n  log      %s\n  metrics  http://%s/metrics\n  health   http://%s/readyz\n  debug    http://%s/debug/\n",
+			p.Name, p.LogPath, p.Metrics, p.Probes, p.Debug)
 	}
 	for _, target := range s.Targets {
 		cmd.PrintErrf("Target %s: kubectl --kubeconfig %s\n", target.Name, target.KubeconfigPath)

@@ -37,11 +37,17 @@ type Running struct {
 	Name string
 	// LogPath is the file that it logs to.
 	LogPath string
+
+	life context.Context
+	stop context.CancelFunc
 }
 
-// Run starts the programs in this process, on free loopback ports, and returns once they all serve. Call it once,
-// after Install.
+// Run starts the programs in this process, on free loopback ports, and returns once they all serve. Call it after
+// Install. It first stops those of an earlier call.
 func (s *Stack) Run(ctx context.Context, programs ...Program) error {
+	s.stop()
+	s.programs.Wait()
+	s.Programs = nil
 	var life context.Context
 	life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, program := range programs {
@@ -75,6 +81,7 @@ func (s *Stack) launch(ctx, life context.Context, p Program) error {
 	if err != nil {
 		return err
 	}
+	running.life, running.stop = context.WithCancel(life)
 	listening := make(chan sharedmain.Addresses, 1)
 	p.Log, p.Listening = log, func(a sharedmain.Addresses) { listening <- a }
 	p.Args = slices.Concat([]string{
@@ -82,11 +89,13 @@ func (s *Stack) launch(ctx, life context.Context, p Program) error {
 		"--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0", "--debug-address=127.0.0.1:0",
 	}, p.Args)
 	s.programs.Go(func() {
-		err := errors.Join(p.Run(life, p.Definitions...), log.Close())
-		if err == nil {
+		err := errors.Join(p.Run(running.life, p.Definitions...), log.Close())
+		if err == nil && running.life.Err() == nil {
 			err = errors.New("it has ended")
 		}
-		s.fail(fmt.Errorf("%s: %w", p.Name, err))
+		if err != nil {
+			s.fail(fmt.Errorf("%s: %w", p.Name, err))
+		}
 	})
 	select {
 	case running.Addresses = <-listening:
