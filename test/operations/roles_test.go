@@ -1,0 +1,45 @@
+package operations
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+)
+
+func TestKubernetesRolesCoverEveryKind(t *testing.T) {
+	c := home(t)
+	c.apply(namespace("roles"))
+	served, err := c.kube.Discovery().ServerResourcesForGroupVersion("trimtab.dev/v1alpha1")
+	c.must(err)
+	for _, role := range []string{"view", "edit", "admin"} {
+		c.apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: roles, name: %s},
+			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, role))
+		clustertest.Eventually(t, "the rights of "+role, func() error {
+			got, want := map[string]bool{}, map[string]bool{}
+			for _, res := range served.APIResources {
+				resource, subresource, _ := strings.Cut(res.Name, "/")
+				for _, verb := range res.Verbs {
+					review, err := c.kube.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+						Spec: authorizationv1.SubjectAccessReviewSpec{User: role, ResourceAttributes: &authorizationv1.ResourceAttributes{
+							Namespace: "roles", Group: "trimtab.dev", Resource: resource, Subresource: subresource, Verb: verb,
+						}},
+					}, metav1.CreateOptions{})
+					c.must(err)
+					reads := verb == "get" || verb == "list" || verb == "watch"
+					got[verb+" "+res.Name] = review.Status.Allowed
+					want[verb+" "+res.Name] = subresource == "" && (reads || role == "admin" || role == "edit" && resource != "targets")
+				}
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				return fmt.Errorf("(-want +got):\n%s", diff)
+			}
+			return nil
+		})
+	}
+}
