@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
@@ -75,7 +76,9 @@ func (c *connectionFlags) loadQuietly() (*rest.Config, string, error) {
 }
 
 func contextNames(_ context.Context, connection connectionFlags, _ []string) ([]string, error) {
-	file, err := connection.rules().Load()
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = connection.kubeconfig, nil // Migration would write to the home folder.
+	file, err := rules.Load()
 	if err != nil {
 		return nil, err
 	}
