@@ -23,11 +23,13 @@ type Streams struct {
 
 func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
+		newAddCommand(),
 		newCompletionCommand(),
 		newConvertCommand(),
 		newDemoCommand(programs),
 		newHistoryCommand(),
 		newLintCommand(),
+		newNewCommand(),
 		newPodmetaCommand(),
 		newPromoteCommand(),
 		newReleaseCommand(),

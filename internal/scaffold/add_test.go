@@ -1,0 +1,117 @@
+package scaffold
+
+import (
+	"io"
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func newWebsite(t *testing.T) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	must(t, New(t.Context(), dir, website()))
+	return dir
+}
+
+func add(t *testing.T, dir string, api API) ([]string, error) {
+	t.Helper()
+	_, created, err := Add(t.Context(), dir, Addition{API: api, NoGenerate: true})
+	return created, err
+}
+
+func TestAddChangesOnlyMain(t *testing.T) {
+	dir := newWebsite(t)
+	put(t, dir, "config/100-namespace.yaml", "kind: ServiceAccount\r\nmetadata: {namespace: moved, name: renamed}\r\n---\r\n")
+	before := tree(t, dir)
+	created, err := add(t, filepath.Join(dir, "pkg", "apis"), API{Kind: "Cache"})
+	must(t, err)
+	if diff := cmp.Diff([]string{
+		"config/200-rbac-cache.yaml", "examples/cache.yaml", "pkg/apis/web/v1alpha1/cache_types.go",
+		"pkg/reconciler/cache/controller.go", "pkg/reconciler/cache/controller_test.go",
+	}, created); diff != "" {
+		t.Errorf("created (-want +got):\n%s", diff)
+	}
+	after := tree(t, dir)
+	if rbac := after["config/200-rbac-cache.yaml"]; !strings.HasSuffix(rbac, "name: renamed\n  namespace: moved\n") {
+		t.Errorf("the rights do not go to the repository's account:\n%s", rbac)
+	}
+	before[mainFile] = strings.NewReplacer(
+		"\t\"example.com/", "\t\"example.com/website/pkg/reconciler/cache\"\n\t\"example.com/",
+		"website.Controller,\n", "website.Controller,\n\t\tcache.Controller,\n",
+	).Replace(before[mainFile])
+	maps.DeleteFunc(after, func(name, _ string) bool { return strings.Contains(name, "cache") })
+	if diff := cmp.Diff(before, after); diff != "" {
+		t.Errorf("the other files (-want +got):\n%s", diff)
+	}
+}
+
+func TestAddRefuses(t *testing.T) {
+	const otherVersion, otherGroup = "pkg/apis/web/v2/doc.go", "pkg/apis/db/v1/doc.go"
+	for name, c := range map[string]struct {
+		api           API
+		file, content string
+		want          string
+	}{
+		"the same kind":           {api: API{Kind: "Website"}, want: "exists already"},
+		"in other capitals":       {api: API{Kind: "WebSite"}, want: "exists already"},
+		"in another version":      {api: API{Kind: "Website", Version: "v1"}, want: "exists already"},
+		"the same plural":         {api: API{Kind: "Site", Plural: "websites"}, want: "300-crd-websites.yaml"},
+		"a name of the first's":   {api: API{Kind: "WebsiteSpec"}, want: "needs the name WebsiteSpec"},
+		"a generated name":        {api: API{Kind: "WebsiteNamespace"}, want: "needs the name"},
+		"a bad name":              {api: API{Kind: "cache"}, want: "capital"},
+		"a name of the user's":    {API{Kind: "Cache"}, "pkg/apis/web/v1alpha1/mine.go", "package v1alpha1\ntype CacheSpec int", "mine.go has taken"},
+		"a file of the user's":    {API{Kind: "Cache"}, "examples/cache.yaml", "mine", "exists already"},
+		"a package of the user's": {API{Kind: "Cache"}, "pkg/reconciler/cache/mine.go", "mine", "exists already"},
+		"two versions":            {API{Kind: "Cache"}, otherVersion, "// +groupName=web.example.com\npackage v2", "--version is needed"},
+		"two groups":              {API{Kind: "Cache"}, otherGroup, "// +groupName=db.example.com\npackage v1", "--group is needed"},
+		"no account":              {API{Kind: "Cache"}, "config/100-namespace.yaml", "", "ServiceAccount"},
+		"a broken main":           {API{Kind: "Cache"}, mainFile, "package main\nfunc main() {", mainFile},
+		"a main with a slice":     {API{Kind: "Cache"}, mainFile, "package main\nimport \"s\"\nfunc main() { s.Main(\"x\", all...) }", "one call"},
+		"a failing generator": {
+			API{Kind: "Cache", Group: "db.example.com"}, generateScript,
+			"for d in pkg/apis/*/*; do echo half >$d/zz_generated.deepcopy.go; done; exit 1", "was not added",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := newWebsite(t)
+			if c.file != "" {
+				put(t, dir, c.file, c.content)
+			}
+			before := tree(t, dir)
+			_, _, err := Add(t.Context(), dir, Addition{API: c.api, NoGenerate: c.file != generateScript, Log: io.Discard})
+			wantError(t, err, c.want)
+			wantTree(t, dir, before)
+		})
+	}
+	_, err := add(t, t.TempDir(), API{Kind: "Cache"})
+	wantError(t, err, "is not in a repository")
+}
+
+func TestRegister(t *testing.T) {
+	p := project{Module: "m", API: API{Kind: "Cache"}}
+	for name, c := range map[string]struct{ source, want string }{
+		"one line": {
+			"package main\n\nimport \"s\"\n\nfunc main() { s.Main(\"x\", a) }\n",
+			"package main\n\nimport \"s\"\nimport \"m/pkg/reconciler/cache\"\n\nfunc main() { s.Main(\"x\", a, cache.Controller) }\n",
+		},
+		"a name in use, comments and a Process": {
+			"package main\nimport (\n\t\"x/cache\" // mine\n)\nfunc main() {\n\ts.Process{}.Main(ctx,\n\t\ta, // first\n\t\t// b,\n\t)\n}",
+			"package main\nimport (\n\t\"x/cache\" // mine\n\tcachecontroller \"m/pkg/reconciler/cache\"\n)\n" +
+				"func main() {\n\ts.Process{}.Main(ctx,\n\t\ta, // first\n\t\t// b,\n\t\tcachecontroller.Controller,\n\t)\n}",
+		},
+		"saved on Windows": {
+			"\ufeffpackage main\r\nimport (\"s\")\r\nfunc main() {\r\ns.Main(\"x\",\r\n)}\r\n",
+			"\ufeffpackage main\r\nimport (\"s\"; \"m/pkg/reconciler/cache\")\r\nfunc main() {\r\ns.Main(\"x\",\r\n\tcache.Controller,\r\n)}\r\n",
+		},
+	} {
+		got, err := register([]byte(c.source), p)
+		must(t, err)
+		if diff := cmp.Diff(c.want, string(got)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
