@@ -19,13 +19,9 @@ import (
 var update = flag.Bool("update", false, "rewrite stale blocks from their sources")
 
 var (
-	sourced   = []string{"go", "golang", "yaml", "yml"}
-	source    = regexp.MustCompile(`^<!-- source: (\S.*) -->$`)
-	excused   = []string{"<!-- no source: output -->", "<!-- no source: another project's code -->"}
-	ownChecks = []string{
-		"docs/tutorial.md",  // test/scaffold follows it step by step.
-		"docs/operating.md", // Its one block has no source yet.
-	}
+	sourced = []string{"go", "golang", "yaml", "yml"}
+	source  = regexp.MustCompile(`^<!-- source: (\S.*) -->$`)
+	excused = []string{"<!-- no source: output -->", "<!-- no source: another project's code -->"}
 )
 
 // refresh returns the page with each block as its source has it.
@@ -52,7 +48,7 @@ func refresh(repo fs.FS, p page) (string, error) {
 				}
 			}
 			lines = slices.Replace(lines, b.open+1, b.end, body...)
-		case slices.Contains(sourced, b.language) && !slices.Contains(excused, above) && !slices.Contains(ownChecks, p.name):
+		case slices.Contains(sourced, b.language) && !slices.Contains(excused, above):
 			fail(errors.New("the block needs <!-- source: FILE [PART...] --> on the line above; see go doc ./test/docs"))
 		}
 	}
