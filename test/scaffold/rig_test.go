@@ -3,15 +3,32 @@
 package scaffold
 
 import (
+	"context"
+	"errors"
 	"io/fs"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 )
+
+// TestMain keeps the caller's GOFLAGS for what the tests run, so that the build cache is shared.
+func TestMain(m *testing.M) {
+	inherited, err := exec.CommandContext(context.Background(), "go", "env", "GOFLAGS").Output()
+	// The race detector would only slow the generators down. go test's own vet would analyse every dependency a second
+	// time, and checkSources runs the whole of it.
+	flags := slices.DeleteFunc(strings.Fields(string(inherited)), func(flag string) bool { return flag == "-race" })
+	if err := errors.Join(err, os.Setenv("GOFLAGS", strings.Join(append(flags, "-vet=off"), " ")),
+		os.Unsetenv("MAKEFLAGS"), os.Unsetenv("MAKELEVEL"), os.Unsetenv("TRIMTAB_TEST_CLUSTER")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func checkout(t *testing.T) string {
 	t.Helper()
@@ -33,6 +50,10 @@ func slow(t *testing.T) {
 		t.Skip("compiles a repository, which -short leaves out")
 	}
 	t.Parallel()
+	// Other processes compile these. Reading the folders makes go test drop its cached result when they change.
+	for _, dir := range []string{"cmd", "internal", "pkg"} {
+		must(t, filepath.WalkDir(filepath.Join(checkout(t), dir), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
 }
 
 // A terminal keeps its folder and its environment from one script to the next.
@@ -43,11 +64,6 @@ type terminal struct {
 }
 
 func newTerminal(t *testing.T, dir string, env ...string) *terminal {
-	t.Helper()
-	flags, err := exec.CommandContext(t.Context(), "go", "env", "GOFLAGS").Output()
-	must(t, err)
-	// go test's own vet would analyse every dependency a second time, and checkSources runs the whole of it.
-	env = append(env, "GOFLAGS="+strings.TrimSpace(string(flags))+" -vet=off", "MAKEFLAGS=", "MAKELEVEL=", "TRIMTAB_TEST_CLUSTER=")
 	return &terminal{t, dir, append(os.Environ(), env...)}
 }
 
