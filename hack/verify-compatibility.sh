@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if the public Go API or a CRD has changed incompatibly since the commit in hack/baseline.txt. Changes nothing.
+# Fails if the public Go API or a CRD has changed incompatibly since the commit in hack/baseline.txt.
 set -euo pipefail
 
 refuse() { echo "$0: $*" >&2 && exit 2; }
@@ -26,14 +26,20 @@ git archive "$baseline" | tar -x -f - -C "$scratch/old"
 module=$(go list -m)
 apidiff=$(go -C hack/tools tool -n apidiff)
 
-# record FOLDER FILE writes down what pkg/ exports, without the notes on the internal packages that are left out.
-record() {
-  (cd "$1" && "$apidiff" -m -w "$2" "$module/pkg") 2>"$scratch/log" || { grep -v '^Ignoring internal' "$scratch/log" >&2; exit 2; }
+# run FOLDER ARGUMENT... runs apidiff there, without its notes on the internal packages that it leaves out.
+run() {
+  (cd "$1" && "$apidiff" -m "${@:2}") 2>"$scratch/log" || { sed '/^Ignoring internal/d' "$scratch/log" >&2 && exit 2; }
 }
-record "$scratch/old" "$scratch/old.api"
-record . "$scratch/new.api"
+# Recording the baseline compiles it, so the record is kept. The tool's path changes with its version and with Go's.
+record=bin/baseline-$(echo "$baseline $apidiff" | git hash-object --stdin).api
+if [[ ! -f $record ]]; then
+  run "$scratch/old" -w "$scratch/old.api" "$module/pkg"
+  mkdir -p bin
+  mv "$scratch/old.api" "$record"
+fi
+run . -w "$scratch/new.api" "$module/pkg"
 # It exits with 0 whatever it finds.
-"$apidiff" -m -incompatible "$scratch/old.api" "$scratch/new.api" >"$scratch/breaks"
+run . -incompatible "$record" "$scratch/new.api" >"$scratch/breaks"
 
 failed=0
 if [[ -s $scratch/breaks ]]; then
