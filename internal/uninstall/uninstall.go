@@ -123,12 +123,13 @@ func (u *Uninstaller) Run(ctx context.Context, save Save) error {
 	if err := u.release(ctx); err != nil {
 		return err
 	}
-	u.Progress("Deleting the objects of Trimtab's kinds...")
-	if err := u.deleteOwners(ctx, save); err != nil {
+	u.Progress("Deleting the roles, accounts and Services...")
+	if err := u.deleteParts(ctx, supporting); err != nil {
 		return err
 	}
-	u.Progress("Deleting the roles and the CRDs...")
-	if err := u.deleteParts(ctx, supporting); err != nil {
+	// Nothing comes between these two, since an object that is created then goes unsaved.
+	u.Progress("Deleting the objects of Trimtab's kinds, and the CRDs...")
+	if err := u.deleteOwners(ctx, save); err != nil {
 		return err
 	}
 	return u.deleteParts(ctx, defining)
