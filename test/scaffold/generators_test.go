@@ -85,7 +85,7 @@ func TestAwkwardKinds(t *testing.T) {
 		API: scaffold.API{Group: "func.example.org", Version: "v1", Kind: "Backup"}, Log: t.Output(),
 	})
 	must(t, err)
-	checkSources(term)
+	term.run("go list -export ./...") // Compiles, and links nothing.
 
 	generated := snapshot(t, term.dir)
 	if generated[expansion] != own {
