@@ -122,11 +122,17 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	})
 	c.step("is interrupted among the owners, while more appear", func(c cluster) {
 		c.patch(pinned, `{"metadata": {"finalizers": ["children.trimtab.dev/binding", "trimtab.dev/audit"]}}`)
-		reference := c.reference(shop)
-		c.uninstall(attempt{args: flags, interruptAt: "PATCH /apis/trimtab.dev/v1alpha1/namespaces/default/", meanwhile: map[string]func(){deleteOwner: func() {
-			c.apply(configMap("namespace: shop, name: late, ownerReferences: ["+reference+"]"), trimtab("Application", "shop/late", ""))
+		const far, inDefault = "applications.trimtab.dev default/far", deleteOwner + "v1alpha1/namespaces/default/"
+		reference := c.reference(far)
+		c.uninstall(attempt{args: flags, interruptAt: inDefault + "targets/", meanwhile: map[string]func(){inDefault + "applications/far": func() {
+			c.apply(configMap("namespace: default, name: late, ownerReferences: ["+reference+"]"), trimtab("Application", "shop/late", ""))
+			here["configmaps default/late"] = types.UID(c.read("configmaps default/late", "{.metadata.uid}"))
+			// The collector must know of the reference, as it would of any that did not come in the same instant.
+			c.awaitCollector()
 		}}}, 1, "interrupted")
-		here["configmaps shop/late"] = types.UID(c.read("configmaps shop/late", "{.metadata.uid}"))
+		// No pass has seen that reference, so only the way in which its owner was deleted can keep the object.
+		c.await(far, "", "absent")
+		c.awaitCollector()
 		nothingIsLost(c)
 	})
 	c.step("leaves another's finalizer, and so the CRDs", func(c cluster) {
