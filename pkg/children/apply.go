@@ -2,7 +2,6 @@ package children
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -48,22 +47,32 @@ func (j *job) attempt(ctx context.Context, w *wanted) error {
 		j.follow(ctx, w)
 		return nil
 	}
-	refer := j.shouldRefer(w)
-	desired := j.fingerprintOf(w, refer)
-	if w.live != nil && j.proven(w, desired) {
-		return nil
+	m, desired, err := j.pending(w)
+	if m == nil {
+		return err
 	}
-	m, err := j.encode(w, refer)
-	if err != nil {
-		return reconciler.Permanent(err)
-	}
-	if w.live == nil || !j.settled(w, m) {
-		if err := j.write(ctx, w, m, refer); err != nil {
-			return err
-		}
+	if err := j.write(ctx, w, m, desired.refer); err != nil {
+		return err
 	}
 	j.prove(w, desired)
 	return nil
+}
+
+// pending returns the manifest that an entry needs applied, or nil if it is settled.
+func (j *job) pending(w *wanted) (*manifest, fingerprint, error) {
+	desired := j.fingerprintOf(w, j.shouldRefer(w))
+	if w.live != nil && j.proven(w, desired) {
+		return nil, desired, nil
+	}
+	m, err := j.encode(w, desired.refer)
+	if err != nil {
+		return nil, desired, reconciler.Permanent(err)
+	}
+	if w.live != nil && j.settled(w, m) {
+		j.prove(w, desired)
+		return nil, desired, nil
+	}
+	return m, desired, nil
 }
 
 func (j *job) shouldRefer(w *wanted) bool {
@@ -74,9 +83,9 @@ func (j *job) shouldRefer(w *wanted) bool {
 }
 
 func (j *job) write(ctx context.Context, w *wanted, m *manifest, refer bool) error {
-	m.metadata["resourceVersion"] = noVersion
+	version := noVersion
 	if w.live != nil {
-		m.metadata["resourceVersion"] = w.live.GetResourceVersion()
+		version = w.live.GetResourceVersion()
 		// The garbage collector may have removed the reference, for an owner that leaves its children behind.
 		if refer && !j.refers(w.live) {
 			if err := j.confirm(ctx); err != nil {
@@ -84,12 +93,8 @@ func (j *job) write(ctx context.Context, w *wanted, m *manifest, refer bool) err
 			}
 		}
 	}
-	body, err := json.Marshal(m.content)
-	if err != nil {
-		return err
-	}
 	request := j.conn.REST.Patch(types.ApplyPatchType).AbsPath(w.path()).Param("fieldManager", j.scope.Name).Param("force", "true")
-	obj, err := j.send(ctx, w.ref, request.Body(body))
+	obj, err := j.send(ctx, w.ref, request.Body(m.body(version)))
 	switch {
 	case err == nil:
 		w.live = obj
@@ -109,14 +114,9 @@ func (j *job) replace(ctx context.Context, w *wanted, m *manifest, cause error) 
 		return reconciler.Permanent(fmt.Errorf("%w; undo the change, or have the object made anew, losing what it holds: kubectl delete %s",
 			cause, w.kubectl()))
 	}
-	delete(m.metadata, "resourceVersion")
-	body, err := json.Marshal(m.content)
-	if err != nil {
-		return err
-	}
 	// The server validates and admits an object before it finds the name taken.
 	request := j.conn.REST.Post().AbsPath(w.resource.Path(w.namespace, "")).Param("dryRun", metav1.DryRunAll)
-	if _, err := j.do(ctx, w.ref, request.SetHeader("Content-Type", "application/json").Body(body)); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := j.do(ctx, w.ref, request.SetHeader("Content-Type", "application/json").Body(m.body(""))); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("it is kept, since its replacement would be refused: %w", err)
 	}
 	if err := j.confirm(ctx); err != nil {

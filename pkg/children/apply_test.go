@@ -362,3 +362,18 @@ func TestBadListsChangeNothing(t *testing.T) {
 		r.here().want("a", "b")
 	}
 }
+
+// The server reads an apply as YAML, which refuses some characters that JSON allows, and takes others for line breaks.
+func TestTextArrivesAsItWas(t *testing.T) {
+	r := newRig(t)
+	const text = "del \x7f, next line \u0085, C1 \u009b, separator \u2028, \ufeff\uffff <&> 😀\r\n"
+	r.begin("", syncing(func(*widget) objects {
+		page := configMap("page")
+		page.Data = map[string]string{"text": text}
+		return objects{page}
+	}))
+	r.succeeds()
+	if got := r.here().get("page").Data["text"]; got != text {
+		t.Errorf("got %q, want %q", got, text)
+	}
+}

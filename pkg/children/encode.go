@@ -1,20 +1,18 @@
 package children
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -25,93 +23,132 @@ import (
 // object is a JSON object.
 type object = map[string]any
 
-// manifest is the body of an apply.
+// manifest is what an apply sends.
 type manifest struct {
-	content, metadata object
-	digest            string
+	kind     metav1.TypeMeta
+	metadata metav1.ObjectMeta
+	// rest is a JSON object of the other members.
+	rest   []byte
+	digest string
+}
+
+// body is the manifest as JSON, with a resourceVersion unless that is empty.
+func (m *manifest) body(version string) []byte {
+	m.metadata.ResourceVersion = version
+	w := writer{text: append(make([]byte, 0, len(m.rest)+1024), '{'), builtIn: true}
+	w.key("apiVersion")
+	w.string(m.kind.APIVersion)
+	w.key("kind")
+	w.string(m.kind.Kind)
+	w.key("metadata")
+	if w.write(&m.metadata); len(m.rest) > len("{}") {
+		w.text = append(w.text, ',')
+	}
+	return append(w.text, m.rest[1:]...)
 }
 
 // encode makes the manifest of an entry, with an ownerReference if refer is set.
-func (j *job) encode(w *wanted, refer bool) (*manifest, error) {
-	content, err := setFieldsOf(w.desired, w.version)
-	if err != nil {
+func (j *job) encode(w *wanted, refer bool) (m *manifest, err error) {
+	m = &manifest{kind: metav1.TypeMeta{APIVersion: w.version.GroupVersion().String(), Kind: w.kind.Kind}}
+	skip := []string{"apiVersion", "kind", "metadata"}
+	if w.resource.Status {
+		skip = append(skip, "status")
+	}
+	if m.rest, err = appendSetFields(make([]byte, 0, 512), w.desired, w.version, skip...); err != nil {
 		return nil, err
 	}
-	if w.resource.Status {
-		delete(content, "status")
+	if m.metadata, err = j.metadata(w, refer); err != nil {
+		return nil, err
 	}
+	public := *m
 	if w.kind == secretKind {
-		if err := foldStringData(content); err != nil {
+		if m.rest, public.rest, err = secretForms(m.rest); err != nil {
 			return nil, err
 		}
 	}
-	metadata, err := j.metadata(w, content, refer)
-	if err != nil {
-		return nil, err
-	}
-	content["apiVersion"], content["kind"], content["metadata"] = w.version.GroupVersion().String(), w.kind.Kind, metadata
-
-	public := content
-	if data, ok := content["data"].(object); ok && w.kind == secretKind {
-		// Anyone who reads metadata could test guesses against a digest of the values.
-		public = maps.Clone(content)
-		public["data"] = slices.Sorted(maps.Keys(data))
-	}
-	text, err := json.Marshal(public)
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256(text)
-	m := &manifest{content, metadata, base64.RawURLEncoding.EncodeToString(sum[:18])}
-	metadata["annotations"].(object)[digestAnnotation] = m.digest
+	sum := sha256.Sum256(public.body(""))
+	m.digest = base64.RawURLEncoding.EncodeToString(sum[:18])
+	m.metadata.Annotations[digestAnnotation] = m.digest
 	return m, nil
 }
 
-// metadata keeps what an author can mean, and drops what the server sets and what was copied from the owner's own marks.
-func (j *job) metadata(w *wanted, content object, refer bool) (object, error) {
-	given, _ := content["metadata"].(object)
-	labels, err := stringMap(given, "labels", labelPrefix)
+// secretForms returns a Secret's members as they are sent, and as they are digested: with no values, since anyone who
+// reads metadata could test guesses against the digest.
+func secretForms(rest []byte) (sent, public []byte, err error) {
+	var content object
+	if err = kjson.Unmarshal(rest, &content); err == nil {
+		err = foldStringData(content)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	annotations, err := stringMap(given, "annotations", inventoryPrefix)
-	if err != nil {
-		return nil, err
+	var whole, keys writer
+	whole.write(content)
+	if data, ok := content["data"].(object); ok {
+		content["data"] = slices.Sorted(maps.Keys(data))
 	}
-	for _, key := range []string{corev1.LastAppliedConfigAnnotation, AdoptAnnotation, digestAnnotation} {
-		delete(annotations, key)
-	}
-	labels[j.label] = string(j.owner.uid)
-	for key, value := range j.annotations(w.id) {
-		annotations[key] = value
-	}
-	metadata := object{"name": w.name, "labels": labels, "annotations": annotations}
-	if w.namespace != "" {
-		metadata["namespace"] = w.namespace
-	}
-	if finalizers, _ := given["finalizers"].([]any); len(finalizers) > 0 {
-		metadata["finalizers"] = finalizers
-	}
+	keys.write(content)
+	return whole.text, keys.text, errors.Join(whole.err, keys.err)
+}
 
-	references := slices.DeleteFunc(slices.Clone(w.desired.GetOwnerReferences()), j.owner.is)
-	if other := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: references}); other != nil {
-		return nil, fmt.Errorf("it names %s %s as its controller: remove that ownerReference", other.Kind, other.Name)
+// metadata keeps what an author can mean, and drops what the server sets and what was copied from the owner's own marks.
+func (j *job) metadata(w *wanted, refer bool) (metav1.ObjectMeta, error) {
+	given, err := givenMetadata(w.desired)
+	if err != nil {
+		return given, err
+	}
+	m := metav1.ObjectMeta{
+		Name: w.name, Namespace: w.namespace, Finalizers: given.Finalizers,
+		Labels: map[string]string{j.label: string(j.owner.uid)}, Annotations: j.annotations(w.id),
+		OwnerReferences: slices.DeleteFunc(slices.Clone(w.desired.GetOwnerReferences()), j.owner.is),
+	}
+	for key, value := range given.Labels {
+		if !strings.HasPrefix(key, labelPrefix) {
+			m.Labels[key] = value
+		}
+	}
+	for key, value := range given.Annotations {
+		switch key {
+		case corev1.LastAppliedConfigAnnotation, AdoptAnnotation, digestAnnotation, childAnnotation, ownerAnnotation:
+		default:
+			if !strings.HasPrefix(key, inventoryPrefix) {
+				m.Annotations[key] = value
+			}
+		}
+	}
+	if other := metav1.GetControllerOfNoCopy(&m); other != nil {
+		return m, fmt.Errorf("it names %s %s as its controller: remove that ownerReference", other.Kind, other.Name)
 	}
 	if refer {
-		references = append(references, j.reference())
+		m.OwnerReferences = append(m.OwnerReferences, j.reference())
 	}
-	var items []any
-	for i := range references {
-		item, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&references[i])
-		if err != nil {
-			return nil, err
+	return m, nil
+}
+
+// givenMetadata has an object's labels, annotations and finalizers.
+func givenMetadata(obj kube.Object) (m metav1.ObjectMeta, err error) {
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return metav1.ObjectMeta{Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(), Finalizers: obj.GetFinalizers()}, nil
+	}
+	// Its own getters say nothing of a value of the wrong type, and return none of the others.
+	var w writer
+	var given object
+	if w.write(u.Object["metadata"], "managedFields"); w.err != nil || kjson.Unmarshal(w.text, &given) != nil {
+		return m, cmp.Or(w.err, errors.New("metadata is no map"))
+	}
+	finalizers, _ := given["finalizers"].([]any)
+	for _, item := range finalizers {
+		name, ok := item.(string)
+		if !ok {
+			return m, fmt.Errorf("the finalizer %v is no string", item)
 		}
-		items = append(items, item)
+		m.Finalizers = append(m.Finalizers, name)
 	}
-	if items != nil {
-		metadata["ownerReferences"] = items
+	if m.Labels, err = stringMap(given, "labels"); err == nil {
+		m.Annotations, err = stringMap(given, "annotations")
 	}
-	return metadata, nil
+	return m, err
 }
 
 func (j *job) reference() metav1.OwnerReference {
@@ -126,19 +163,17 @@ func (j *job) reference() metav1.OwnerReference {
 	return r
 }
 
-// stringMap returns a map of the metadata, never nil, without the keys that have a prefix.
-func stringMap(metadata object, field, prefix string) (object, error) {
+func stringMap(metadata object, field string) (map[string]string, error) {
 	given, ok := metadata[field].(object)
 	if !ok && metadata[field] != nil {
 		return nil, fmt.Errorf("metadata.%s is no map", field)
 	}
-	kept := make(object, len(given)+3)
+	kept := make(map[string]string, len(given))
 	for key, value := range given {
-		if _, ok := value.(string); !ok && value != nil {
+		if text, ok := value.(string); ok {
+			kept[key] = text
+		} else if value != nil {
 			return nil, fmt.Errorf("the value of metadata.%s[%s] is no string: quote it", field, key)
-		}
-		if value != nil && !strings.HasPrefix(key, prefix) {
-			kept[key] = value
 		}
 	}
 	return kept, nil
@@ -175,61 +210,14 @@ func foldStringData(secret object) error {
 	return nil
 }
 
-// setFieldsOf returns a private copy of the fields that an author has set.
-func setFieldsOf(obj kube.Object, kind schema.GroupVersionKind) (object, error) {
-	// Going through JSON also takes the Go values, such as an int, that an Unstructured must not hold.
-	text, err := json.Marshal(obj)
-	var content object
-	if err == nil {
-		err = kjson.Unmarshal(text, &content)
+// appendSetFields appends the JSON of the fields that an author has set, less the members named by skip.
+func appendSetFields(text []byte, obj kube.Object, kind schema.GroupVersionKind, skip ...string) ([]byte, error) {
+	w := writer{text: text, builtIn: kube.BuiltIn(obj)}
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		w.dropNulls = scheme.Scheme.Recognizes(kind)
+		w.write(u.Object, skip...)
+	} else {
+		w.write(obj, skip...)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("it cannot be written as JSON: %w", err)
-	}
-	if _, ok := obj.(*unstructured.Unstructured); !ok {
-		dropUnset(reflect.ValueOf(obj), content, kube.BuiltIn(obj))
-	} else if scheme.Scheme.Recognizes(kind) {
-		// Templates leave nulls behind. Only in a custom resource can one be a value.
-		dropNulls(content)
-	}
-	return content, nil
-}
-
-func dropNulls(value any) {
-	switch value := value.(type) {
-	case object:
-		for key, item := range value {
-			if dropNulls(item); item == nil {
-				delete(value, key)
-			}
-		}
-	case []any:
-		for _, item := range value {
-			dropNulls(item)
-		}
-	}
-}
-
-// contentOf returns an object as JSON values, which may be shared with it.
-func contentOf(obj kube.Object) (object, error) {
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-}
-
-// convert returns obj in the Go type of like.
-func convert(obj, like kube.Object, kind schema.GroupVersionKind) (kube.Object, error) {
-	if reflect.TypeOf(obj) == reflect.TypeOf(like) {
-		return obj, nil
-	}
-	converted := emptyLike(like)
-	content, err := contentOf(obj)
-	if u, ok := converted.(*unstructured.Unstructured); ok {
-		u.Object = content
-		u.SetGroupVersionKind(kind)
-	} else if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(content, converted)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %s does not fit %T: %w", kind.Kind, obj.GetName(), like, err)
-	}
-	return converted, nil
+	return w.text, w.err
 }

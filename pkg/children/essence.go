@@ -1,11 +1,13 @@
 package children
 
 import (
+	"errors"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
@@ -19,26 +21,25 @@ func essence(obj kube.Object, kind schema.GroupVersionKind) (*unstructured.Unstr
 		u, _ = whole.(*unstructured.Unstructured)
 		return u, err
 	}
+	w, v := writer{text: append(make([]byte, 0, 512), '{'), builtIn: true}, reflect.ValueOf(obj).Elem()
+	for _, field := range layoutOf(v.Type()).fields {
+		if field.name == "spec" || field.name == "status" {
+			w.key(field.name)
+			w.value(v.FieldByIndex(field.index), field.layout(), []string{"template", "jobTemplate", "selector", "ports"})
+		}
+	}
+	if err := errors.Join(w.err, kjson.Unmarshal(append(w.text, '}'), &u.Object)); err != nil {
+		return nil, err
+	}
 	u.SetGroupVersionKind(kind)
 	u.SetGeneration(obj.GetGeneration())
 	u.SetCreationTimestamp(obj.GetCreationTimestamp())
 	u.SetDeletionTimestamp(obj.GetDeletionTimestamp())
-	v := reflect.ValueOf(obj).Elem()
-	for _, field := range layoutOf(v.Type()).fields {
-		part := v.Field(field.index)
-		if field.name != "spec" && field.name != "status" || part.Kind() != reflect.Struct {
-			continue
-		}
-		copied := reflect.New(part.Type())
-		copied.Elem().Set(part)
-		if template := copied.Elem().FieldByName("Template"); template.IsValid() {
-			template.SetZero()
-		}
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(copied.Interface())
-		if err != nil {
-			return nil, err
-		}
-		u.Object[field.name] = content
-	}
 	return u, nil
+}
+
+// inert reports whether an object is of a built-in kind with no status, such as ConfigMap, and so is ready once it exists.
+func inert(obj kube.Object) bool {
+	return kube.BuiltIn(obj) && !terminating(obj) &&
+		!slices.ContainsFunc(layoutOf(reflect.TypeOf(obj).Elem()).fields, func(f fieldLayout) bool { return f.name == "status" })
 }

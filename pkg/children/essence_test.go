@@ -52,6 +52,9 @@ func TestTheEssenceGetsTheVerdictOfTheWhole(t *testing.T) {
 			if (err == nil) != (wantErr == nil) || err == nil && (got.Status != want.Status || got.Message != want.Message) {
 				t.Fatalf("%s: got %+v, %v; want %+v, %v", kind.Kind, got, err, want, wantErr)
 			}
+			if inert(obj) && (wantErr != nil || want.Status != status.CurrentStatus) {
+				t.Fatalf("%s is taken to be ready; want %+v, %v", kind.Kind, want, wantErr)
+			}
 			if err == nil {
 				messages[got.Message] = true
 			}

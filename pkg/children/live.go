@@ -106,6 +106,9 @@ func (c Child) Health() Health {
 }
 
 func judge(obj kube.Object, kind schema.GroupVersionKind) (h Health) {
+	if inert(obj) {
+		return ready
+	}
 	h = Health{metav1.ConditionUnknown, "Progressing", "its status cannot be read"}
 	// kstatus asserts the types of some fields, and a custom resource may hold anything.
 	defer func() { _ = recover() }()

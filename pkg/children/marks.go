@@ -2,7 +2,6 @@ package children
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -135,8 +134,8 @@ func (j *job) isAddress(text string, i id) bool {
 // annotations are those that tie an object to this job's owner and set.
 func (j *job) annotations(i id) map[string]string {
 	return map[string]string{
-		childAnnotation: fmt.Sprintf("%s/%s/%s/%s", j.owner.uid, j.scope.Name, j.def.name, j.address(i)),
-		ownerAnnotation: fmt.Sprintf("%s %s %s", j.owner.kind.GroupVersion(), j.owner.kind.Kind, qualified(j.owner.namespace, j.owner.name)),
+		childAnnotation: string(j.owner.uid) + "/" + j.scope.Name + "/" + j.def.name + "/" + j.address(i),
+		ownerAnnotation: j.owner.kind.GroupVersion().String() + " " + j.owner.kind.Kind + " " + qualified(j.owner.namespace, j.owner.name),
 	}
 }
 

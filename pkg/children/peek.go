@@ -31,25 +31,14 @@ func (j *job) peek(ctx context.Context, objs []reconciler.Object) (Live, error) 
 	j.find(ctx, list)
 	live, err := j.result(list)
 	for i, w := range list {
-		live[i].Settled = live[i].Settled && j.unchanged(w)
+		if live[i].Settled {
+			m, _, err := j.pending(w)
+			live[i].Settled = m == nil && err == nil
+		}
 	}
 	errs := appendError(nil, err)
 	for _, s := range j.scans {
 		errs = appendError(errs, s.err)
 	}
 	return live, errors.Join(errs...)
-}
-
-func (j *job) unchanged(w *wanted) bool {
-	refer := j.shouldRefer(w)
-	desired := j.fingerprintOf(w, refer)
-	if j.proven(w, desired) {
-		return true
-	}
-	m, err := j.encode(w, refer)
-	if err != nil || !j.settled(w, m) {
-		return false
-	}
-	j.prove(w, desired)
-	return true
 }

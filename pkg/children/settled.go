@@ -1,7 +1,6 @@
 package children
 
 import (
-	"encoding/json"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -22,7 +21,7 @@ type proof struct {
 	applied uint64
 }
 
-// fingerprint stands for all that a manifest is made from. The zero value matches nothing.
+// fingerprint stands for all that a manifest is made from. With no set, it matches nothing.
 type fingerprint struct {
 	sum          uint64
 	set, account string
@@ -40,25 +39,23 @@ type protobuf interface {
 	MarshalToSizedBuffer([]byte) (int, error)
 }
 
-// fingerprintOf is many times cheaper than a manifest.
+// fingerprintOf is cheaper than a manifest.
 func (j *job) fingerprintOf(w *wanted, refer bool) fingerprint {
-	var text []byte
 	var err error
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
 	// A custom type has these methods too, but from its ObjectMeta.
 	if message, ok := w.desired.(protobuf); ok && kube.BuiltIn(w.desired) {
-		buffer := buffers.Get().(*[]byte)
-		defer buffers.Put(buffer)
 		size := message.Size()
-		*buffer = slices.Grow((*buffer)[:0], size)
-		text = (*buffer)[:size]
-		_, err = message.MarshalToSizedBuffer(text)
+		*buffer = slices.Grow((*buffer)[:0], size)[:size]
+		_, err = message.MarshalToSizedBuffer(*buffer)
 	} else {
-		text, err = json.Marshal(w.desired)
+		*buffer, err = appendSetFields((*buffer)[:0], w.desired, w.version)
 	}
 	if err != nil {
-		return fingerprint{}
+		return fingerprint{refer: refer}
 	}
-	return fingerprint{maphash.Bytes(seed, text), j.def.name, j.account, j.owner.uid, refer}
+	return fingerprint{maphash.Bytes(seed, *buffer), j.def.name, j.account, j.owner.uid, refer}
 }
 
 // entryOf returns our entry of an object's managedFields, alone, or nil.
@@ -104,20 +101,20 @@ func (j *job) prove(w *wanted, desired fingerprint) {
 // and whoever has changed or removed one of its fields since then has taken that field out of our managedFields.
 // Values are not compared, so the server's defaults and normal forms make no difference.
 func (j *job) settled(w *wanted, m *manifest) bool {
-	var owned object
+	var owned, desired object
 	if w.live.GetAnnotations()[digestAnnotation] != m.digest || kjson.Unmarshal(j.fieldsOf(w.live), &owned) != nil {
 		return false
 	}
 	live, err := contentOf(w.live)
-	if err != nil || w.kind == secretKind && !sameData(m.content, live) {
+	if err != nil || kjson.Unmarshal(m.body(""), &desired) != nil || w.kind == secretKind && !sameData(desired, live) {
 		return false
 	}
 	for _, field := range []string{"labels", "annotations", "finalizers", "ownerReferences"} {
-		if !coversField(child(owned, "f:metadata"), field, m.metadata[field], child(live, "metadata")[field]) {
+		if !coversField(child(owned, "f:metadata"), field, child(desired, "metadata")[field], child(live, "metadata")[field]) {
 			return false
 		}
 	}
-	for field, value := range m.content {
+	for field, value := range desired {
 		if field != "apiVersion" && field != "kind" && field != "metadata" && !coversField(owned, field, value, live[field]) {
 			return false
 		}

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,7 +99,11 @@ func (w *wanted) defines(kind schema.GroupKind) bool {
 	if w.kind != crdKind || w.held {
 		return false
 	}
-	content, err := setFieldsOf(w.desired, w.version)
+	var content object
+	text, err := appendSetFields(nil, w.desired, w.version)
+	if err == nil {
+		err = json.Unmarshal(text, &content)
+	}
 	group, _, _ := unstructured.NestedString(content, "spec", "group")
 	name, _, _ := unstructured.NestedString(content, "spec", "names", "kind")
 	// A CRD that has been there for long and still does not serve the kind lacks that version, or was refused.

@@ -3,11 +3,11 @@ package controller
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"regexp"
 	"strings"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -66,42 +66,57 @@ func semanticallyEqual(a, b any) (equal bool) {
 // patch returns the merge patch from one status to another, or nil if they serialise alike. Fields that the Go type does
 // not know are left alone, except in a list that changed. With whole set, unchanged zeros are sent too: one that the
 // schema requires reads the same as one that the server does not have yet.
-func (f statusField) patch(before, after kube.Object, whole bool) ([]byte, error) {
-	was, err := marshalStatus(f.of(before))
-	if err != nil {
-		return nil, err
-	}
-	is, err := marshalStatus(f.of(after))
-	if err != nil {
-		return nil, err
-	}
-	diff, err := jsonpatch.CreateMergePatch(was, is)
-	if err != nil || string(diff) == "{}" {
-		return nil, err
-	}
-	if whole {
-		return jsonpatch.MergeMergePatches(zerosOf(is), diff)
-	}
-	return diff, nil
-}
-
-// zerosOf keeps only the zero values of a JSON value, and the objects around them. It returns nil if none is left.
-func zerosOf(value json.RawMessage) json.RawMessage {
-	switch string(value) {
-	case `0`, `""`, `false`, `[]`:
-		return value
-	}
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(value, &fields) != nil || fields == nil {
-		return nil
-	}
-	for name, field := range fields {
-		if fields[name] = zerosOf(field); fields[name] == nil {
-			delete(fields, name)
+func (f statusField) patch(before, after kube.Object, whole bool) (jsonObject, error) {
+	var trees [2]jsonObject
+	for i, obj := range []kube.Object{before, after} {
+		text, err := marshalStatus(f.of(obj))
+		if err != nil {
+			return nil, err
+		}
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		if decoder.UseNumber(); decoder.Decode(&trees[i]) != nil {
+			return nil, errors.New("it is no JSON object")
 		}
 	}
-	zeros, _ := json.Marshal(fields)
-	return zeros
+	if patch, changed := mergePatch(trees[0], trees[1], whole); changed {
+		return patch, nil
+	}
+	return nil, nil
+}
+
+type jsonObject = map[string]any
+
+// mergePatch returns what differs. With zeros set it adds the unchanged zero values, and the objects around them.
+func mergePatch(was, is jsonObject, zeros bool) (patch jsonObject, changed bool) {
+	patch = jsonObject{}
+	for name := range was {
+		if _, kept := is[name]; !kept {
+			patch[name], changed = nil, true
+		}
+	}
+	for name, value := range is {
+		old, had := was[name]
+		oldFields, wasObject := old.(jsonObject)
+		fields, isObject := value.(jsonObject)
+		switch {
+		case wasObject && isObject:
+			if inner, differs := mergePatch(oldFields, fields, zeros); differs || zeros {
+				patch[name], changed = inner, changed || differs
+			}
+		case !had || !reflect.DeepEqual(old, value):
+			patch[name], changed = value, true
+		case zeros && isZero(value):
+			patch[name] = value
+		}
+	}
+	return patch, changed
+}
+
+func isZero(value any) bool {
+	if list, ok := value.([]any); ok {
+		return len(list) == 0
+	}
+	return value == "" || value == false || value == json.Number("0")
 }
 
 var generations = regexp.MustCompile(`"observedGeneration":\d+`)

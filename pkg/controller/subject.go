@@ -122,8 +122,8 @@ func (s *subject[T]) writeStatus(ctx context.Context) error {
 			return fmt.Errorf("somebody else has changed it: %w", kube.ErrStale)
 		}
 		body, err := json.Marshal(struct {
-			Metadata precondition    `json:"metadata"`
-			Status   json.RawMessage `json:"status"`
+			Metadata precondition `json:"metadata"`
+			Status   jsonObject   `json:"status"`
 		}{precondition{s.stored.GetResourceVersion()}, patch})
 		if err != nil {
 			return err
@@ -164,6 +164,9 @@ func (s *subject[T]) refresh(ctx context.Context, resource kube.Resource) error 
 
 func (s *subject[T]) patch(ctx context.Context, path string, body []byte, remember bool) error {
 	request := s.cache.Cluster().REST.Patch(types.MergePatchType).AbsPath(path).Param("fieldManager", s.scope.Name).Body(body)
+	if !remember {
+		request.SetHeader("Accept", kube.AcceptMetadata)
+	}
 	reply, err := kube.Body(ctx, request)
 	if err != nil || !remember {
 		return translate(err)

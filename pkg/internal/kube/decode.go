@@ -11,6 +11,9 @@ import (
 // AcceptProtobuf is the Accept header for a [BuiltIn] type, whose protobuf costs both sides a fraction of its JSON.
 const AcceptProtobuf = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 
+// AcceptMetadata is the Accept header for a write of any kind whose reply is only to be recorded.
+const AcceptMetadata = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
+
 // Decode reads a reply into obj, from JSON or, for a [BuiltIn] type, from protobuf.
 func Decode(body []byte, obj Object) error {
 	raw, kind, ok := unwrapProtobuf(body)
