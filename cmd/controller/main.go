@@ -9,6 +9,7 @@ import (
 )
 
 func main() {
+	paceCollector()
 	program := bundle.Controller()
 	program.Flags = version.WithFlag(program.Flags, program.Name)
 	program.Main(context.Background(), program.Definitions...)
