@@ -11,8 +11,15 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// contentOf returns an object as JSON values, which may be shared with it.
+// contentOf returns an object as JSON values, which may be shared with it. Of a built-in type it leaves out the
+// managedFields, which would cost as much as all the rest.
 func contentOf(obj kube.Object) (object, error) {
+	if kube.BuiltIn(obj) {
+		shallow := emptyLike(obj)
+		reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
+		shallow.SetManagedFields(nil)
+		obj = shallow
+	}
 	return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 }
 

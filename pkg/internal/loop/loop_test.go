@@ -13,9 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
-	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
@@ -33,9 +31,9 @@ import (
 func key(name string) Key { return Key{Name: name} }
 
 // idle returns a working loop that leads nothing.
-func idle(tb testing.TB, meters metric.MeterProvider, env Env, spec Spec) *Loop {
+func idle(tb testing.TB, env Env, spec Spec) *Loop {
 	tb.Helper()
-	set, err := instruments.New(meters)
+	set, err := instruments.New(noop.NewMeterProvider())
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -57,7 +55,7 @@ func idle(tb testing.TB, meters metric.MeterProvider, env Env, spec Spec) *Loop 
 // start returns a loop that leads every key. Call it in a bubble.
 func start(t *testing.T, env Env, spec Spec) *Loop {
 	t.Helper()
-	l := idle(t, noop.NewMeterProvider(), env, spec)
+	l := idle(t, env, spec)
 	t.Cleanup(l.Lead(t.Context(), reconciler.UniversalBucket(), nil))
 	synctest.Wait()
 	return l
@@ -240,7 +238,7 @@ func TestTerms(t *testing.T) {
 	var results []instruments.Result
 	slow := func(t *testing.T) *Loop {
 		results = nil
-		return idle(t, noop.NewMeterProvider(), Env{Observe: func(r Report) { results = append(results, r.Result) }}, Spec{
+		return idle(t, Env{Observe: func(r Report) { results = append(results, r.Result) }}, Spec{
 			Workers: 1,
 			Promote: func(_ reconciler.Bucket, enqueue func(Key)) error {
 				for _, name := range []string{"a1", "a2", "b1"} {
@@ -329,31 +327,4 @@ func TestIdleKeysOfAnAdapterAreForgotten(t *testing.T) {
 			t.Errorf("%d keys are remembered, want at most %d", n, minSweep)
 		}
 	})
-}
-
-// BenchmarkDispatch takes a key from enqueue through an empty reconcile, with a real metrics reader.
-func BenchmarkDispatch(b *testing.B) {
-	done := make(chan struct{}, 1)
-	keys := make([]Key, 1000)
-	for i := range keys {
-		keys[i] = key(fmt.Sprint(i))
-	}
-	var left atomic.Int64
-	l := idle(b, sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader())), Env{}, Spec{Reconcile: func(*Run) error {
-		if left.Add(-1) == 0 {
-			done <- struct{}{}
-		}
-		return nil
-	}})
-	defer l.Lead(b.Context(), reconciler.UniversalBucket(), nil)()
-	b.ReportAllocs()
-	b.ResetTimer()
-	for sent := 0; sent < b.N; sent += len(keys) {
-		batch := keys[:min(len(keys), b.N-sent)]
-		left.Store(int64(len(batch)))
-		for _, k := range batch {
-			l.Enqueue(k, fresh)
-		}
-		<-done
-	}
 }

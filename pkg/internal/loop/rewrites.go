@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -18,13 +19,18 @@ const (
 
 // rewrites follows the objects that each of a key's latest runs has written.
 type rewrites struct {
-	targets []kube.Target
+	// targets are hashes, since every key keeps them for good.
+	targets []uint64
 	runs    int
 	since   time.Time
 	flagged bool
 	// generation is that of the key's object at its last run.
 	generation int64
 }
+
+var targetSeed = maphash.MakeSeed()
+
+func hashOf(w kube.Write) uint64 { return maphash.Comparable(targetSeed, w.Target) }
 
 func (l *Loop) checkRewrites(run *Run) {
 	r := &run.entry.rewrites
@@ -36,19 +42,19 @@ func (l *Loop) checkRewrites(run *Run) {
 	if len(run.writes) == 0 {
 		return // In a fight with another writer, every second run finds its own write and has nothing to do.
 	}
-	written := make(map[kube.Target]bool, len(run.writes))
+	written := make(map[uint64]bool, len(run.writes))
 	for _, w := range run.writes {
-		written[w.Target] = w.Effect != kube.Unknown
+		written[hashOf(w)] = w.Effect != kube.Unknown
 	}
 	// A run that follows an edit, or a change to some other object, has news to write however often that comes.
 	trigger := run.trigger
 	news := edited || trigger.Reason == Dependency && !slices.ContainsFunc(run.writes, func(w kube.Write) bool {
 		return w.UID == trigger.UID || trigger.Leaving && w.Name == trigger.Name && w.Subresource == ""
 	})
-	r.targets = slices.DeleteFunc(r.targets, func(t kube.Target) bool { return news || !written[t] })
+	r.targets = slices.DeleteFunc(r.targets, func(t uint64) bool { return news || !written[t] })
 	if len(r.targets) == 0 {
 		for _, w := range run.writes {
-			r.targets = append(r.targets, w.Target)
+			r.targets = append(r.targets, hashOf(w))
 		}
 		r.runs, r.flagged = 0, r.flagged && run.started.Sub(r.since) < remindAfter
 	}
@@ -59,7 +65,7 @@ func (l *Loop) checkRewrites(run *Run) {
 		return
 	}
 	r.flagged = true
-	t := r.targets[0]
+	t := run.writes[slices.IndexFunc(run.writes, func(w kube.Write) bool { return hashOf(w) == r.targets[0] })]
 	l.metrics.HotLoop()
 	l.env.Logger.Warn("A key keeps rewriting the same object: what it writes differs every time, or another writer undoes it",
 		zap.Stringer("key", run.entry.key), zap.Stringer("resource", t.Resource.GroupResource()),
