@@ -30,13 +30,9 @@ func makePatch(raw, before, after []byte) ([]byte, error) {
 	if bytes.Equal(before, after) {
 		return nil, nil
 	}
-	var trees [3]map[string]any
-	for i, data := range [][]byte{raw, before, after} {
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		if err := decoder.Decode(&trees[i]); err != nil {
-			return nil, fmt.Errorf("making the patch: %w", err)
-		}
+	trees, err := decodeChanged([3][]byte{raw, before, after}, true)
+	if err != nil {
+		return nil, fmt.Errorf("making the patch: %w", err)
 	}
 	var p patcher
 	p.object("", trees[0], trees[1], trees[2])
@@ -44,6 +40,49 @@ func makePatch(raw, before, after []byte) ([]byte, error) {
 		return nil, nil
 	}
 	return json.Marshal(p.operations)
+}
+
+// decodeChanged decodes, of raw, before and after, only the members in which the last two differ. At the top it does
+// the same within the metadata, whose managedFields are often half of an object.
+func decodeChanged(texts [3][]byte, top bool) (trees [3]map[string]any, err error) {
+	var members [3]map[string]json.RawMessage
+	for i, text := range texts {
+		if err := json.Unmarshal(text, &members[i]); err != nil {
+			return trees, err
+		}
+		trees[i] = map[string]any{}
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(members[1])), maps.Keys(members[2]))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		parts := [3][]byte{members[0][name], members[1][name], members[2][name]}
+		if bytes.Equal(parts[1], parts[2]) {
+			continue
+		}
+		if top && name == "metadata" && !slices.ContainsFunc(parts[:], func(part []byte) bool { return !bytes.HasPrefix(part, []byte("{")) }) {
+			inner, err := decodeChanged(parts, false)
+			if err != nil {
+				return trees, err
+			}
+			trees[0][name], trees[1][name], trees[2][name] = inner[0], inner[1], inner[2]
+			continue
+		}
+		for i, part := range parts {
+			if part != nil {
+				if trees[i][name], err = decodeValue(part); err != nil {
+					return trees, err
+				}
+			}
+		}
+	}
+	return trees, nil
+}
+
+func decodeValue(text []byte) (value any, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	err = decoder.Decode(&value)
+	return value, err
 }
 
 type patcher struct{ operations []operation }

@@ -2,19 +2,15 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
 )
 
@@ -71,43 +67,3 @@ func BenchmarkPodHeap(b *testing.B) {
 	})
 }
 
-// BenchmarkWebhook creates pods in turn on two control planes: one through the pod-metadata webhook, which fills in an
-// annotation of each, and one through a webhook that does nothing.
-func BenchmarkWebhook(b *testing.B) {
-	const warmUp, n = 200, 3000
-	newPod := pods(b)
-	b.Run("in-turn", func(b *testing.B) {
-		ours, theirs := newCluster(b), newCluster(b)
-		check(b, ours.Apply(b.Context(), []byte(
-			"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: config-podmeta}, data: {mode: enforce}}")))
-		trimtab.start(b, ours, probe.Webhook)
-		bare("no-op").start(b, theirs, probe.Webhook)
-		clustertest.Eventually(b, "the webhook to fill in a pod", func() error {
-			pod := newPod(probe.Name(0))
-			got, err := ours.client.CoreV1().Pods(probe.Namespace).Create(b.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			if err == nil && len(got.Annotations) == len(pod.Annotations) {
-				return errors.New("it has no new annotation")
-			}
-			return err
-		})
-
-		took := map[*cluster][]time.Duration{}
-		for i := range warmUp + n {
-			for _, on := range []*cluster{ours, theirs} {
-				pod, began := newPod(probe.Name(i)), time.Now()
-				_, err := on.client.CoreV1().Pods(probe.Namespace).Create(b.Context(), pod, metav1.CreateOptions{})
-				took[on] = append(took[on], time.Since(began))
-				check(b, err)
-			}
-		}
-		for _, percent := range []int{50, 99} {
-			at := func(on *cluster) float64 {
-				return float64(slices.Sorted(slices.Values(took[on][warmUp:]))[n*percent/100])
-			}
-			b.ReportMetric(at(ours), fmt.Sprintf("trimtab-p%d-ns", percent))
-			b.ReportMetric(at(theirs), fmt.Sprintf("no-op-p%d-ns", percent))
-			b.ReportMetric(at(ours)/at(theirs), fmt.Sprintf("p%d-ratio", percent))
-		}
-		b.ReportMetric(0, "ns/op")
-	})
-}

@@ -1,4 +1,4 @@
-# A running pod of a Deployment, as the API server holds it. The benchmark derives its managedFields.
+# A running pod of a Deployment, as the API server holds it.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -28,7 +28,7 @@ func main() {
 		go pods.RunWithContext(ctx)
 		cache.WaitForCacheSync(ctx.Done(), pods.HasSynced)
 	case probe.Webhook:
-		admitAll(ctx, client)
+		admitAll(ctx, p, client)
 	}
 	p.Serve(queue)
 }

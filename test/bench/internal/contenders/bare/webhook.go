@@ -15,12 +15,20 @@ import (
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
 )
 
-// admitAll registers a webhook for new pods that does nothing.
-func admitAll(ctx context.Context, client kubernetes.Interface) {
+// patch is what Trimtab's webhook sends for the benchmark's pods.
+const patch = `[{"op":"add","path":"/metadata/annotations/yunikorn.apache.org~1app-id","value":"shop"}]`
+
+// admitAll registers a webhook for new pods that does nothing. Tuned, it sends a fixed patch, which shows what the API
+// server takes to apply one.
+func admitAll(ctx context.Context, p *probe.Probe, client kubernetes.Interface) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		probe.Must(json.NewDecoder(r.Body).Decode(&review))
 		review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+		if p.Tuned {
+			review.Response.Patch, review.Response.PatchType = []byte(patch), new(admissionv1.PatchTypeJSONPatch)
+		}
+		p.Reconciled("")
 		w.Header().Set("Content-Type", "application/json")
 		probe.Must(json.NewEncoder(w).Encode(review))
 	}))
