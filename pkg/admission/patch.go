@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // operation is one step of a JSON patch (RFC 6902). Value is a pointer so that a null can be sent.
@@ -30,7 +32,7 @@ func makePatch(raw, before, after []byte) ([]byte, error) {
 	if bytes.Equal(before, after) {
 		return nil, nil
 	}
-	trees, err := decodeChanged([3][]byte{raw, before, after}, true)
+	trees, err := decodeChanged([3]string{string(raw), string(before), string(after)}, true)
 	if err != nil {
 		return nil, fmt.Errorf("making the patch: %w", err)
 	}
@@ -44,22 +46,23 @@ func makePatch(raw, before, after []byte) ([]byte, error) {
 
 // decodeChanged decodes, of raw, before and after, only the members in which the last two differ. At the top it does
 // the same within the metadata, whose managedFields are often half of an object.
-func decodeChanged(texts [3][]byte, top bool) (trees [3]map[string]any, err error) {
-	var members [3]map[string]json.RawMessage
+func decodeChanged(texts [3]string, top bool) (trees [3]map[string]any, err error) {
+	var members [3]map[string]string
 	for i, text := range texts {
-		if err := json.Unmarshal(text, &members[i]); err != nil {
-			return trees, err
+		trees[i], members[i] = map[string]any{}, map[string]string{}
+		// The texts are known to be valid, and encoding/json would take several times as long to skip through them.
+		for name, value := range gjson.Parse(text).ForEach {
+			members[i][name.Str] = value.Raw
 		}
-		trees[i] = map[string]any{}
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(members[1])), maps.Keys(members[2]))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		parts := [3][]byte{members[0][name], members[1][name], members[2][name]}
-		if bytes.Equal(parts[1], parts[2]) {
+		parts := [3]string{members[0][name], members[1][name], members[2][name]}
+		if parts[1] == parts[2] {
 			continue
 		}
-		if top && name == "metadata" && !slices.ContainsFunc(parts[:], func(part []byte) bool { return !bytes.HasPrefix(part, []byte("{")) }) {
+		if top && name == "metadata" && !slices.ContainsFunc(parts[:], func(part string) bool { return !strings.HasPrefix(part, "{") }) {
 			inner, err := decodeChanged(parts, false)
 			if err != nil {
 				return trees, err
@@ -68,7 +71,7 @@ func decodeChanged(texts [3][]byte, top bool) (trees [3]map[string]any, err erro
 			continue
 		}
 		for i, part := range parts {
-			if part != nil {
+			if part != "" {
 				if trees[i][name], err = decodeValue(part); err != nil {
 					return trees, err
 				}
@@ -78,8 +81,8 @@ func decodeChanged(texts [3][]byte, top bool) (trees [3]map[string]any, err erro
 	return trees, nil
 }
 
-func decodeValue(text []byte) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
+func decodeValue(text string) (value any, err error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	err = decoder.Decode(&value)
 	return value, err
