@@ -81,7 +81,7 @@ func (r *run) classify(ctx context.Context, s site, cause error) (*Problem, erro
 	case errors.As(cause, new(*children.ConflictError)):
 		return Errorf(reasonExists, "%s", text), nil
 	case meta.IsNoMatchError(cause):
-		return Errorf(reasonNotServed, "%s: install its CustomResourceDefinition", text), nil
+		return Errorf(reasonNotServed, "%s", text), nil
 	case apierrors.IsForbidden(cause) && s.local() && strings.Contains(text, " cannot impersonate "):
 		return Errorf(reasonControllerForbidden, "the controller may not act as %s: bind it to the ClusterRole trimtab-impersonate", r.account),
 			r.awaitImpersonation(ctx, cause)
