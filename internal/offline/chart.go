@@ -89,10 +89,10 @@ func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
 		if !slices.ContainsFunc(local.ConfigMaps, func(c *corev1.ConfigMap) bool {
 			return cmp.Or(c.Namespace, d.Namespace) == d.Namespace && c.Name == ref.Name
 		}) {
-			return nil, render.Errorf(NotInInput, "its chart is in ConfigMap %s/%s: give that with -f, or the chart with --chart %s=PATH", d.Namespace, ref.Name, d.Name)
+			return nil, render.Errorf(NotInInput, "its chart is in ConfigMap %s/%s: give that with -f, or give `trimtab render` the chart with --chart %s=PATH", d.Namespace, ref.Name, d.Name)
 		}
 	} else if u, err := url.Parse(d.Helm.Repository); err == nil && local.Hosts.CheckURL(u) != nil {
-		return nil, render.Errorf(NotInInput, "its chart is in a repository: give it with --chart %s=PATH, or fetch it with --allow-chart-host %s", d.Name, u.Host)
+		return nil, render.Errorf(NotInInput, "its chart is in a repository: `trimtab render` takes it with --chart %s=PATH, or fetches it with --allow-chart-host %s", d.Name, u.Host)
 	}
 	archive, err := local.Get(ctx, d)
 	if err != nil {
