@@ -35,7 +35,7 @@ func completeSharedFlags(cmd *cobra.Command) {
 			completeFlag(cmd, flag.Name, oneOf(output.formats...))
 		}
 		switch flag.Name {
-		case "filename", "policy", "kubeconfig":
+		case "filename", "policy", "kubeconfig", "save":
 			completeFlag(cmd, flag.Name, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault))
 		case "dir":
 			completeFlag(cmd, flag.Name, folders)
