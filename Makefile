@@ -25,11 +25,14 @@ corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDE
 		$$(grep -rl --include '*_test.go' '^func TestCorpus' . | xargs -n 1 dirname | sort -u)
 
 BENCH ?= .
-COUNT ?= 5
-bench: cluster ## Measure beside Knative and controller-runtime: make bench BENCH=Dispatch COUNT=5
+COUNT ?= 3
+bench: cluster ## Measure beside Knative and controller-runtime: make bench BENCH=Dispatch COUNT=3
 	mkdir -p bin
-	go test -vet=off -timeout 0 -bench '$(BENCH)' -benchtime 1x -count $(COUNT) ./test/bench >bin/bench.txt || { cat bin/bench.txt; exit 1; }
-	go -C hack/tools tool benchstat -confidence 0.9 ../../bin/bench.txt
+	@# Each round runs every contender, so that a machine's drift falls on all alike. The first also checks them.
+	(tests=.; for round in $$(seq $(COUNT)); do \
+		go test -vet=off -timeout 0 -run "$$tests" -bench '$(BENCH)' -benchtime 1x ./test/bench || exit; tests='^$$'; \
+	done) >bin/bench.txt || { cat bin/bench.txt; exit 1; }
+	go -C hack/tools tool benchstat -confidence 0.75 ../../bin/bench.txt
 
 SEED ?= 0
 KILLS ?= 100

@@ -60,6 +60,11 @@ func BenchmarkApplications(b *testing.B) {
 				peak = max(peak, mebibytes(b, controller.Process.Pid))
 			}
 			b.ReportMetric(float64(time.Since(began)), "ns/op")
+			// The last statuses still cause a run each.
+			for range 20 {
+				time.Sleep(250 * time.Millisecond)
+				peak = max(peak, mebibytes(b, controller.Process.Pid))
+			}
 			b.ReportMetric(peak, "peak-MiB")
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
 )
 
@@ -41,28 +43,37 @@ func BenchmarkPodHeap(b *testing.B) {
 	const n = 10_000
 	on, newPod := newCluster(b), pods(b)
 	contenders := []contender{trimtab, controllerRuntime, bare("typed-informer")}
-	heap := func(b *testing.B, c contender) float64 {
+	heap := func(b *testing.B, c contender, listed int64) float64 {
 		p := c.start(b, on, probe.Pods)
 		defer p.stop()
+		// Waiting for a long list looks like rest.
+		clustertest.Eventually(b, "the pods to arrive", func() error {
+			if got := p.read().Received; got < listed {
+				return fmt.Errorf("it has %d of %d bytes", got, listed)
+			}
+			return nil
+		})
 		p.settle(0)
 		return float64(p.ask(probe.Command{Heap: true}).Heap)
 	}
 	empty := map[contender]float64{}
 	for _, c := range contenders {
-		empty[c] = heap(b, c)
+		empty[c] = heap(b, c, 0)
 	}
+	var listed atomic.Int64
 	client := on.client.CoreV1().Pods(probe.Namespace)
 	forEach(b, n, func(ctx context.Context, name string) error {
 		pod := newPod(name)
 		created, err := client.Create(ctx, pod, metav1.CreateOptions{FieldManager: "kube-controller-manager"})
 		if err == nil {
 			created.Status = pod.Status
-			_, err = client.UpdateStatus(ctx, created, metav1.UpdateOptions{FieldManager: "kubelet"})
+			created, err = client.UpdateStatus(ctx, created, metav1.UpdateOptions{FieldManager: "kubelet"})
+			listed.Add(int64(created.Size()))
 		}
 		return err
 	})
 	each(b, contenders, func(b *testing.B, c contender) {
-		b.ReportMetric((heap(b, c)-empty[c])/n, "B/pod")
+		b.ReportMetric((heap(b, c, listed.Load())-empty[c])/n, "B/pod")
 		b.ReportMetric(0, "ns/op")
 	})
 }

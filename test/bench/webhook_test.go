@@ -28,7 +28,7 @@ const filledKey, filledValue = "yunikorn.apache.org/app-id", "shop"
 // BenchmarkWebhook creates pods one after another on one control plane, through each of four webhooks in turn: one that
 // does nothing, one that sends a fixed patch, and the pod-metadata webhook with and without an annotation to fill in.
 func BenchmarkWebhook(b *testing.B) {
-	const turns, perTurn = 5, 300
+	const turns, perTurn = 4, 400
 	newPod := pods(b)
 	b.Run("in-turn", func(b *testing.B) {
 		on := newCluster(b)

@@ -39,7 +39,7 @@ type Probe struct {
 	// Config counts its requests, and has no rate limit.
 	Config *rest.Config
 
-	requests, writes, conflicts, reconciles atomic.Int64
+	requests, writes, conflicts, reconciles, received atomic.Int64
 	// goal is the count of reconciles at which reached is signalled.
 	goal    atomic.Int64
 	reached chan struct{}
@@ -88,7 +88,21 @@ func (c counter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil && response.StatusCode == http.StatusConflict {
 		c.conflicts.Add(1)
 	}
+	if err == nil && c.Mode == Pods {
+		response.Body = meter{response.Body, &c.received}
+	}
 	return response, err
+}
+
+type meter struct {
+	io.ReadCloser
+	total *atomic.Int64
+}
+
+func (m meter) Read(into []byte) (int, error) {
+	n, err := m.ReadCloser.Read(into)
+	m.total.Add(int64(n))
+	return n, err
 }
 
 // Reconciled is called at the end of every reconcile, with the key's name.
@@ -144,7 +158,7 @@ func (p *Probe) obey(command Command, queue Queue) (r Reading) {
 	var usage syscall.Rusage
 	Must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	r.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	r.Allocations, r.Heap = memory.Mallocs, memory.HeapAlloc
+	r.Allocations, r.Heap, r.Received = memory.Mallocs, memory.HeapAlloc, p.received.Load()
 	r.Reconciles, r.Requests, r.Writes, r.Conflicts = p.reconciles.Load(), p.requests.Load(), p.writes.Load(), p.conflicts.Load()
 	return r
 }

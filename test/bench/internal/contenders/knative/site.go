@@ -39,7 +39,15 @@ type siteReconciler struct {
 func newSiteController(ctx context.Context, p *probe.Probe) *controller.Impl {
 	configMaps, services, deployments := configmapinformer.Get(ctx), serviceinformer.Get(ctx), deploymentinformer.Get(ctx)
 	impl := sitereconciler.NewImpl(ctx, &siteReconciler{p, kubeclient.Get(ctx), configMaps.Lister(), services.Lister(), deployments.Lister()})
-	_, err := siteinformer.Get(ctx).Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
+	handler := controller.HandleAll(impl.Enqueue)
+	if p.Tuned {
+		handler = cache.ResourceEventHandlerFuncs{AddFunc: impl.Enqueue, DeleteFunc: impl.Enqueue, UpdateFunc: func(was, is any) {
+			if was.(*v1.Site).Generation != is.(*v1.Site).Generation {
+				impl.Enqueue(is)
+			}
+		}}
+	}
+	_, err := siteinformer.Get(ctx).Informer().AddEventHandler(handler)
 	probe.Must(err)
 	for _, informer := range []cache.SharedIndexInformer{configMaps.Informer(), services.Informer(), deployments.Informer()} {
 		_, err := informer.AddEventHandler(cache.FilteringResourceEventHandler{
