@@ -77,4 +77,3 @@ func BenchmarkPodHeap(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 	})
 }
-

@@ -40,7 +40,7 @@ type Command struct {
 // Reading is a contender's totals since it started.
 type Reading struct {
 	// Received is the bytes of all replies, and is counted only for Pods.
-	Received int64
+	Received    int64
 	CPU         time.Duration
 	Allocations uint64
 	Reconciles  int64
