@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -127,14 +128,14 @@ func (j *job) metadata(w *wanted, refer bool) (metav1.ObjectMeta, error) {
 
 // givenMetadata has an object's labels, annotations and finalizers.
 func givenMetadata(obj kube.Object) (m metav1.ObjectMeta, err error) {
-	u, ok := obj.(*unstructured.Unstructured)
+	u, ok := obj.(runtime.Unstructured)
 	if !ok {
 		return metav1.ObjectMeta{Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(), Finalizers: obj.GetFinalizers()}, nil
 	}
 	// Its own getters say nothing of a value of the wrong type, and return none of the others.
 	var w writer
 	var given object
-	if w.write(u.Object["metadata"], "managedFields"); w.err != nil || kjson.Unmarshal(w.text, &given) != nil {
+	if w.write(u.UnstructuredContent()["metadata"], "managedFields"); w.err != nil || kjson.Unmarshal(w.text, &given) != nil {
 		return m, cmp.Or(w.err, errors.New("metadata is no map"))
 	}
 	finalizers, _ := given["finalizers"].([]any)

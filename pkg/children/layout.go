@@ -24,8 +24,12 @@ type fieldLayout struct {
 	name                                string
 	index                               []int
 	tagged, omitEmpty, omitZero, quoted bool
-	layout                              func() *layout
+	// ownZero is set if the field's type has a method that decides for omitzero.
+	ownZero bool
+	layout  func() *layout
 }
+
+type zeroer interface{ IsZero() bool }
 
 // layouts maps each reflect.Type to its *layout.
 var layouts sync.Map
@@ -34,9 +38,7 @@ func layoutOf(t reflect.Type) *layout {
 	if known, ok := layouts.Load(t); ok {
 		return known.(*layout)
 	}
-	pointer := reflect.PointerTo(t)
-	l := &layout{custom: t == reflect.TypeFor[json.Number]() ||
-		pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]())}
+	l := &layout{custom: t == reflect.TypeFor[json.Number]() || writesItself(t)}
 	switch t.Kind() {
 	case reflect.Struct:
 		l.fields = dominant(fieldsIn(t, nil, nil))
@@ -46,6 +48,12 @@ func layoutOf(t reflect.Type) *layout {
 	layouts.Store(t, l)
 	return l
 }
+
+func writesItself(t reflect.Type) bool {
+	return implements[json.Marshaler](reflect.PointerTo(t)) || implements[encoding.TextMarshaler](reflect.PointerTo(t))
+}
+
+func implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFor[I]()) }
 
 func lazyLayout(t reflect.Type) func() *layout {
 	return sync.OnceValue(func() *layout { return layoutOf(t) })
@@ -63,16 +71,17 @@ func fieldsIn(t reflect.Type, index []int, outer []reflect.Type) (fields []field
 		}
 		options, at := strings.Split(tag, ","), slices.Concat(index, field.Index)
 		name, options := options[0], options[1:]
-		switch {
+		switch embedded := field.Anonymous && inner.Kind() == reflect.Struct; {
 		case tag == "-":
-		case name == "" && field.Anonymous && inner.Kind() == reflect.Struct:
+		case embedded && name == "":
 			fields = append(fields, fieldsIn(inner, at, append(outer, t))...)
-		case field.IsExported():
+		case embedded || field.IsExported():
 			scalar := reflect.Bool <= inner.Kind() && inner.Kind() <= reflect.Float64 || inner.Kind() == reflect.String
 			fields = append(fields, fieldLayout{
 				name: cmp.Or(name, field.Name), index: at, tagged: name != "", layout: lazyLayout(field.Type),
 				omitEmpty: slices.Contains(options, "omitempty"), omitZero: slices.Contains(options, "omitzero"),
-				quoted: scalar && slices.Contains(options, "string"),
+				quoted:  scalar && slices.Contains(options, "string") && !writesItself(inner),
+				ownZero: field.IsExported() && (implements[zeroer](field.Type) || implements[zeroer](reflect.PointerTo(field.Type))),
 			})
 		}
 	}
@@ -107,18 +116,29 @@ func dominant(fields []fieldLayout) (kept []fieldLayout) {
 // never is, since the server cannot tell it from none.
 func (f *fieldLayout) unset(v reflect.Value, builtIn bool) bool {
 	switch kind := v.Kind(); {
-	case v.IsZero():
-		return f.omitEmpty || f.omitZero || builtIn && kind == reflect.String
+	case (f.omitEmpty || builtIn && kind == reflect.String) && v.IsZero():
+		return true
 	case f.omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && v.Len() == 0:
 		return true
-	case f.omitZero:
-		self, ok := reflect.TypeAssert[interface{ IsZero() bool }](v)
-		if !ok {
-			self, ok = reflect.TypeAssert[interface{ IsZero() bool }](pointerTo(v))
-		}
-		return ok && self.IsZero()
+	case f.omitZero && f.ownZero:
+		return saysZero(v)
 	}
-	return false
+	return f.omitZero && v.IsZero()
+}
+
+// saysZero asks a value whose type, or a pointer to it, is a zeroer.
+func saysZero(v reflect.Value) bool {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return true
+	}
+	self, ok := reflect.TypeAssert[zeroer](v)
+	if !ok {
+		self, _ = reflect.TypeAssert[zeroer](pointerTo(v))
+	}
+	return self.IsZero()
 }
 
 func pointerTo(v reflect.Value) reflect.Value {

@@ -131,7 +131,7 @@ func (w *writer) fields(v reflect.Value, l *layout, skip []string) {
 			continue
 		}
 		start := w.key(f.name)
-		if f.quoted && !f.layout().custom && reflect.Indirect(field).IsValid() {
+		if f.quoted && reflect.Indirect(field).IsValid() {
 			w.quote(field)
 		} else {
 			w.value(field, f.layout(), nil)

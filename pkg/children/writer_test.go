@@ -2,6 +2,7 @@ package children
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"math/rand"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -82,6 +84,72 @@ func TestWriterLeavesOutOnlyWhatIsUnset(t *testing.T) {
 		if c.writer.write(c.value); c.writer.err != nil || string(c.writer.text) != c.want {
 			t.Errorf("%s: got %s, %v; want %s", name, c.writer.text, c.writer.err, c.want)
 		}
+	}
+}
+
+// limit is unset at -1, so its 0 is meant.
+type limit int
+
+func (l limit) IsZero() bool { return l == -1 }
+
+type level int
+
+func (level) MarshalText() ([]byte, error) { return []byte("high"), nil }
+
+func TestWriterAgreesWithEncodingJSON(t *testing.T) {
+	for name, value := range map[string]any{
+		"an unexported type embedded under a name": &struct {
+			inlined `json:"a"`
+			*rival  `json:"b,omitzero"`
+			limit   `json:"c"`
+		}{inlined{"i", "h", 1}, &rival{2}, 3},
+		"a type with a zero of its own": &struct {
+			Meant, Unset limit  `json:",omitzero"`
+			Pointer, Nil *limit `json:",omitzero"`
+		}{Unset: -1, Pointer: new(limit(-1))},
+		"omitzero on an interface": &struct {
+			Any any `json:",omitzero"`
+		}{limit(-1)},
+		"the string option": &struct {
+			Level   level       `json:",string"`
+			Pointer *level      `json:",string"`
+			Number  json.Number `json:",string"`
+		}{1, new(level(1)), "3"},
+	} {
+		var w writer
+		var want, got object
+		w.write(value)
+		plain, err := json.Marshal(value)
+		if err := errors.Join(err, w.err, json.Unmarshal(plain, &want), json.Unmarshal(w.text, &got)); err != nil {
+			t.Fatal(name, err)
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestWriterLeavesOutANilPointerInAnInterface(t *testing.T) {
+	var w writer
+	w.write(struct {
+		Any    any                        `json:",omitzero"`
+		Zeroer interface{ IsZero() bool } `json:",omitzero"`
+	}{(*limit)(nil), (*limit)(nil)})
+	if w.err != nil || string(w.text) != "{}" {
+		t.Errorf("got %s, %v; want {}", w.text, w.err)
+	}
+}
+
+func TestATypeAroundAnUnstructuredKeepsItsLabels(t *testing.T) {
+	type wrapper struct{ unstructured.Unstructured }
+	labelled := func(labels any) *wrapper {
+		return &wrapper{unstructured.Unstructured{Object: object{"metadata": object{"labels": labels}}}}
+	}
+	if got, err := givenMetadata(labelled(map[string]string{"a": "b"})); err != nil || got.Labels["a"] != "b" {
+		t.Errorf("got %v, %v; want the label a=b", got.Labels, err)
+	}
+	if _, err := givenMetadata(labelled(object{"a": "b", "version": 2})); err == nil {
+		t.Error("a label that is no string was accepted")
 	}
 }
 
