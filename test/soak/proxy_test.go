@@ -57,6 +57,9 @@ type proxy struct {
 	identity atomic.Pointer[string]
 	// broken counts requests that the API server did not answer, and expired the watches that it ended with 410 Gone.
 	broken, expired atomic.Int64
+	// barred keeps the process from writing Leases, and sent counts its other writes.
+	barred atomic.Bool
+	sent   atomic.Int64
 
 	mu      sync.Mutex
 	watches map[*http.Request]context.CancelFunc
@@ -118,7 +121,11 @@ var memberName = regexp.MustCompile(`\.member\.[a-z0-9-]+\.([a-z0-9]{8})`)
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
+	case p.barred.Load() && r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/leases"):
+		http.Error(w, "barred", http.StatusServiceUnavailable)
+		return
 	case isWrite(r):
+		p.sent.Add(1)
 		p.writes.Add(1)
 		p.lastWrite.Store(time.Now().UnixNano())
 		if strings.Contains(r.URL.Path, "/"+bystanderPrefix) {

@@ -65,7 +65,7 @@ func (r *rig) rotate(fully bool) fault {
 		if err := r.core.CoreV1().Secrets(stack.Namespace).Delete(r.ctx, "trimtab-webhook-certs", metav1.DeleteOptions{}); err != nil {
 			return "", err
 		}
-		admitted, since := 0, 0
+		admitted, since, slow := 0, 0, 0
 		for deadline := time.Now().Add(patience); since < 10; time.Sleep(20 * time.Millisecond) {
 			hook, issuer, err := r.handshake()
 			if err != nil {
@@ -82,8 +82,11 @@ func (r *rig) rotate(fully bool) fault {
 				}
 			case time.Since(began) < slowAdmission:
 				return "", fmt.Errorf("during rotation: %w", err)
+			default:
+				slow++
 			}
 		}
-		return fmt.Sprintf("a new certificate authority was registered%s, while %d pods went through the webhook", when(fully, " and put to use"), admitted), nil
+		return fmt.Sprintf("a new certificate authority was registered%s, while %d pods went through the webhook and %d timed out",
+			when(fully, " and put to use"), admitted, slow), nil
 	}
 }

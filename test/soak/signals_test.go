@@ -116,7 +116,22 @@ func (r *rig) freeze(random *rand.Rand) (string, error) {
 		taken = len(slices.DeleteFunc(slices.Clone(led), func(bucket string) bool { return l[bucket] == "" }))
 		return errors.Join(err, unless(len(l.of(p)) == 0 && taken > 0, "it has %v", l.of(p)))
 	})
-	err = errors.Join(err, r.awaitChanges(lasting(5, 40)), p.cmd.Process.Signal(syscall.SIGCONT))
+	err = errors.Join(err, r.awaitChanges(lasting(5, 40)), r.resume(p))
 	proof := fmt.Sprintf("%s was frozen for %.0f s, lost %d buckets to the others, and leads again", p.name, time.Since(began).Seconds(), taken)
 	return proof, errors.Join(err, r.await("the resumed "+p.name+" to lead", leads))
+}
+
+// resume lets a frozen replica run on. The long form first keeps it from winning a Lease back, and wants it to write
+// nothing in that time, once what it had already sent has arrived.
+func (r *rig) resume(p *process) error {
+	p.proxy.barred.Store(*long)
+	defer p.proxy.barred.Store(false)
+	if err := p.cmd.Process.Signal(syscall.SIGCONT); err != nil || !*long {
+		return err
+	}
+	err := r.awaitChanges(10)
+	before := p.proxy.sent.Load()
+	err = errors.Join(err, r.awaitChanges(40))
+	stale := p.proxy.sent.Load() - before
+	return errors.Join(err, unless(stale == 0, "the resumed %s sent %d writes with no Lease", p.name, stale))
 }

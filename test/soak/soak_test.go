@@ -51,6 +51,10 @@ func TestSoak(t *testing.T) {
 	r.world.reset()
 	r.converge()
 	before := r.baseline()
+	if *long {
+		// Beside a freeze, the handover would run again any key that the storm had lost.
+		r.suffer(r.storm)
+	}
 	for round := range *rounds {
 		r.suffer(r.storm, r.freeze, r.terminateNamespace, r.reinstallCRD(round), r.rotate(*long && round == 0))
 		if *long {

@@ -83,7 +83,8 @@ func (r *rig) baseline() baseline {
 	return b
 }
 
-func (u usage) checkWatches(base usage) (err error) {
+func (u usage) within(base usage) error {
+	err := unless(u.goroutines <= base.goroutines+spareGoroutines && u.heap <= base.heap+spareHeap, "it has %s, and had %s", u, base)
 	for watch, n := range u.watches {
 		err = errors.Join(err, unless(n <= base.watches[watch], "it has %d watches of %s, and had %d", n, watch, base.watches[watch]))
 	}
@@ -101,8 +102,7 @@ func (r *rig) returnTo(b baseline) {
 			if now, err = p.usage(); err != nil {
 				return err
 			}
-			return errors.Join(now.checkWatches(base),
-				unless(now.goroutines <= base.goroutines+spareGoroutines && now.heap <= base.heap+spareHeap, "it has %s, and had %s", now, base))
+			return now.within(base)
 		}))
 		r.logf("%s is back at %s", p.name, now)
 	}
@@ -112,13 +112,15 @@ func (r *rig) returnTo(b baseline) {
 func (r *rig) goIdle(empty baseline) {
 	r.t.Helper()
 	for _, p := range r.processes() {
-		r.must(r.await(p.name+" to go idle", func() error {
+		base := empty[p.args[0]]
+		var now usage
+		r.must(r.await(p.name+" to go idle", func() (err error) {
+			if now, err = p.usage(); err != nil {
+				return err
+			}
 			workers := p.children()
-			return errors.Join(usage{watches: p.proxy.watching()}.checkWatches(empty[p.args[0]]),
-				unless(len(workers) == 0, "it has %d render workers", len(workers)))
+			return errors.Join(now.within(base), unless(len(workers) == 0, "it has %d render workers", len(workers)))
 		}))
-		now, err := p.usage()
-		r.must(err)
 		r.logf("%s is idle at %s", p.name, now)
 	}
 }
