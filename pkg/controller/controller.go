@@ -48,6 +48,10 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	if err != nil {
 		return nil, err
 	}
+	if cache.Spec() == nil {
+		// A generated informer discovers nothing, so the first write would wait for this. It asks again if this fails.
+		scope.Go(func(ctx context.Context) { _, _ = cache.Cluster().Resource(ctx, typed.kind) })
+	}
 	s.loop.Reconcile, s.loop.ReportsGone = typed.run, true
 	s.loop.Promote = func(_ knative.Bucket, enqueue func(loop.Key)) error {
 		cache.Each(func(obj kube.Object) { enqueue(keyOf(obj)) })
