@@ -34,8 +34,8 @@ var (
 const perNamespace = 100
 
 // BenchmarkApplications starts bin/controller, under its own roles, on Applications that each have an exposed
-// webservice and a worker. It reports the time until all are applied, and the memory of the controller with its render
-// workers: the sum of their proportional set sizes, at its peak.
+// webservice and a worker. It reports the time until all are applied, and the CPU and memory of the controller with
+// its render workers: the sum of their proportional set sizes, at its peak.
 func BenchmarkApplications(b *testing.B) {
 	binary := filepath.Join(binaries, "controller")
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../../cmd/controller").CombinedOutput(); err != nil {
@@ -66,6 +66,7 @@ func BenchmarkApplications(b *testing.B) {
 				peak = max(peak, mebibytes(b, controller.Process.Pid))
 			}
 			b.ReportMetric(peak, "peak-MiB")
+			b.ReportMetric(cpuSeconds(b, controller.Process.Pid)*1e9, "cpu-ns/op")
 		})
 	}
 }
@@ -138,8 +139,8 @@ func (c *cluster) startController(b *testing.B, binary string) *exec.Cmd {
 
 var pss = regexp.MustCompile(`(?m)^Pss:\s+(\d+) kB`)
 
-// mebibytes sums the proportional set sizes of a process and its children, so their shared program counts once.
-func mebibytes(b *testing.B, pid int) (total float64) {
+// withChildren returns a process's ID, and then those of its children.
+func withChildren(b *testing.B, pid int) []string {
 	pids := []string{strconv.Itoa(pid)}
 	statuses, err := filepath.Glob("/proc/[0-9]*/status")
 	check(b, err)
@@ -148,7 +149,29 @@ func mebibytes(b *testing.B, pid int) (total float64) {
 			pids = append(pids, filepath.Base(filepath.Dir(path)))
 		}
 	}
-	for i, pid := range pids {
+	return pids
+}
+
+// cpuSeconds sums the processor time of a process and its children, whether they still run or not.
+func cpuSeconds(b *testing.B, pid int) (total float64) {
+	const ticksPerSecond = 100
+	for _, pid := range withChildren(b, pid) {
+		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+		_, rest, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(rest); len(fields) >= 15 {
+			for _, field := range fields[11:15] { // utime, stime, cutime and cstime
+				ticks, err := strconv.ParseFloat(field, 64)
+				check(b, err)
+				total += ticks / ticksPerSecond
+			}
+		}
+	}
+	return total
+}
+
+// mebibytes sums the proportional set sizes of a process and its children, so their shared program counts once.
+func mebibytes(b *testing.B, pid int) (total float64) {
+	for i, pid := range withChildren(b, pid) {
 		rollup, _ := os.ReadFile("/proc/" + pid + "/smaps_rollup")
 		if match := pss.FindSubmatch(rollup); match != nil {
 			kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
