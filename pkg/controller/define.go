@@ -10,10 +10,10 @@ import (
 // Definition is a named controller or admission handler that has not been built yet. Package sharedmain runs
 // definitions, and reconcilertest tests them. It holds no state, so any number of processes and tests can share one.
 type Definition struct {
-	definition
+	definition //nolint:unused // Package host reaches it through type parameters.
 }
 
-type definition = host.Definition
+type definition = host.Definition //nolint:unused // The alias keeps the embedded field unexported.
 
 // Name is the one that it was defined with.
 func (d Definition) Name() string { return host.NameOf(d) }
