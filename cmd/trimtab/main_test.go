@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,7 +93,7 @@ func up(t *testing.T, dir string, args ...string) (kubernetes.Interface, func())
 		if err := c.Process.Signal(os.Interrupt); err != nil {
 			t.Fatal(err)
 		}
-		if err := c.Wait(); err != nil || c.stdout.String() != "export KUBECONFIG='"+kubeconfig+"'\n" {
+		if err := c.Wait(); err != nil || c.stdout.String() != "export KUBECONFIG="+shellescape.Quote(kubeconfig)+"\n" {
 			t.Errorf("exit: %v\n%s%s", err, &c.stdout, &c.stderr)
 		}
 		if _, err := os.Stat(kubeconfig); err == nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-dev/trimtab/internal/scaffold"
@@ -105,12 +106,8 @@ func checkoutPlaces() (places []string) {
 }
 
 func folderForShell(dir string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-"
 	if strings.HasPrefix(dir, "-") {
 		dir = "./" + dir
 	}
-	if strings.Trim(dir, plain) == "" {
-		return dir
-	}
-	return "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+	return shellescape.Quote(dir)
 }

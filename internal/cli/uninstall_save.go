@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -43,9 +44,9 @@ func openSavedObjects(path string, identity []string) (*savedObjects, error) {
 	s := &savedObjects{path: path, identity: identity, objects: map[savedKey]*unstructured.Unstructured{}}
 	err := s.read()
 	if err == nil {
-		var probe *os.File
-		if probe, err = s.temporary(); err == nil {
-			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+		var probe *renameio.PendingFile
+		if probe, err = s.pending(); err == nil {
+			err = probe.Cleanup()
 		}
 	}
 	if err != nil {
@@ -106,9 +107,9 @@ func (s *savedObjects) put(obj *unstructured.Unstructured) (changed bool) {
 	return changed
 }
 
-// temporary is readable only by its owner, since properties and manifests can hold credentials.
-func (s *savedObjects) temporary() (*os.File, error) {
-	return os.CreateTemp(filepath.Dir(s.path), ".trimtab-saved-*")
+// pending is readable only by its owner, since properties and manifests can hold credentials.
+func (s *savedObjects) pending() (*renameio.PendingFile, error) {
+	return renameio.TempFile(filepath.Dir(s.path), s.path)
 }
 
 // add returns once the objects are on disk.
@@ -126,14 +127,14 @@ func (s *savedObjects) add(objs []*unstructured.Unstructured) error {
 	}) {
 		documents = append(documents, s.objects[key].Object)
 	}
-	file, err := s.temporary()
+	file, err := s.pending()
 	if err == nil {
-		defer func() { _ = os.Remove(file.Name()) }()
+		defer func() { _ = file.Cleanup() }()
 		_, err = io.WriteString(file, savedHeader+savedIdentity+strings.Join(s.identity, " ")+"\n")
-		err = errors.Join(err, (&outputFlag{format: formatYAML}).write(file, documents...), file.Sync(), file.Close())
+		err = errors.Join(err, (&outputFlag{format: formatYAML}).write(file, documents...))
 	}
 	if err == nil {
-		err = os.Rename(file.Name(), s.path)
+		err = file.CloseAtomicallyReplace()
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save in %s: %w", s.path, err)

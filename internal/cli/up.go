@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-dev/trimtab/internal/stack"
@@ -111,7 +111,7 @@ func stayUp(ctx context.Context, cmd *cobra.Command, s *stack.Stack) error {
 		return err
 	}
 	cmd.PrintErrln("Ready. Press Ctrl-C to stop. To use it:")
-	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "export KUBECONFIG='%s'\n", strings.ReplaceAll(kubeconfig, "'", `'\''`))
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "export KUBECONFIG=%s\n", shellescape.Quote(kubeconfig))
 	if err := s.Wait(ctx); err != nil {
 		return findingf("%w", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/google/renameio/v2"
 )
 
 // A change is a series of writes that can be taken back.
@@ -94,18 +96,5 @@ func replaceFile(name string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(name)
-	if err != nil {
-		return err
-	}
-	next, err := os.CreateTemp(filepath.Dir(name), ".trimtab-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(next.Name())
-	_, err = next.Write(content)
-	if err := errors.Join(err, next.Chmod(info.Mode()), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), name)
+	return renameio.WriteFile(name, content, 0o644)
 }

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 )
@@ -61,15 +62,8 @@ func (s *Stack) fail(err error) {
 // Publish writes the administrator's kubeconfig, all at once, and returns its path.
 func (s *Stack) Publish() (string, error) {
 	path := filepath.Join(s.Dir, kubeconfigName)
-	partial, err := os.CreateTemp(s.Dir, "."+kubeconfigName+"-*")
-	if err == nil {
-		_, err = partial.Write(append([]byte(kubeconfigMarker), s.Kubeconfig()...))
-		err = errors.Join(err, partial.Close())
-	}
-	if err == nil {
-		err = os.Rename(partial.Name(), path)
-	}
-	if err != nil {
+	content := append([]byte(kubeconfigMarker), s.Kubeconfig()...)
+	if err := renameio.WriteFile(path, content, 0o600); err != nil {
 		return "", fmt.Errorf("writing %s: %w", path, err)
 	}
 	return path, nil

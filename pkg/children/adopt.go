@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -40,7 +41,7 @@ func (j *job) adopt(ctx context.Context, f found) (kube.Object, error) {
 	}
 	if holder != "" || !j.invited(f) || terminating(f.obj) || j.owner.terminating {
 		j.follow(ctx, j.listed[f.id])
-		command := fmt.Sprintf("kubectl annotate --overwrite %s %s=%s", f.kubectl(), AdoptAnnotation, shellWord(j.nameFrom(f.namespace)))
+		command := fmt.Sprintf("kubectl annotate --overwrite %s %s=%s", f.kubectl(), AdoptAnnotation, shellescape.Quote(j.nameFrom(f.namespace)))
 		return nil, &ConflictError{holder, command}
 	}
 	if err := j.confirm(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -61,19 +62,11 @@ func (i id) container() bool { return i.kind == namespaceKind || i.kind == crdKi
 
 // kubectl is how a command names the object.
 func (i id) kubectl() string {
-	text := strings.ToLower(i.kind.String()) + " " + shellWord(i.name)
+	text := strings.ToLower(i.kind.String()) + " " + shellescape.Quote(i.name)
 	if i.namespace != "" {
 		text += " -n " + i.namespace
 	}
 	return text
-}
-
-// shellWord quotes a name that needs it, as those of RBAC objects may.
-func shellWord(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._:/") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func qualified(namespace, name string) string {

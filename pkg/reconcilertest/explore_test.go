@@ -209,7 +209,7 @@ func TestTheReplayCommandWorks(t *testing.T) {
 	}
 	first := run("^TestCopies$", "")
 	t.Log(strings.ReplaceAll(first, "FAIL", "fail"))
-	command := regexp.MustCompile(`TRIMTAB_TEST_SCHEDULE='(.*)' go test github.com/trimtab-dev/trimtab/pkg/reconcilertest -run '(.*)'`).FindStringSubmatch(first)
+	command := regexp.MustCompile(`TRIMTAB_TEST_SCHEDULE='?([^']*)'? go test github.com/trimtab-dev/trimtab/pkg/reconcilertest -run '(.*)'`).FindStringSubmatch(first)
 	if command == nil {
 		t.Fatal("there is no replay command")
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/capture"
 )
 
@@ -49,17 +51,15 @@ func (p *plan) replay(t *testing.T, s schedule) string {
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, ".test") && !strings.HasPrefix(info.Path, "command-line-arguments") {
 		pkg = strings.TrimSuffix(info.Path, ".test")
 	}
-	command := fmt.Sprintf("go test %s -run %s", pkg, shellQuote(strings.Join(levels, "/")))
+	command := fmt.Sprintf("go test %s -run %s", pkg, shellescape.Quote(strings.Join(levels, "/")))
 	switch {
 	case s.name != "":
-		return scheduleVariable + "=" + shellQuote(s.name) + " " + command
+		return scheduleVariable + "=" + shellescape.Quote(s.name) + " " + command
 	case p.suite.real != nil:
 		return clusterVariable + "=real " + command
 	}
 	return command
 }
-
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
 

@@ -15,6 +15,9 @@ import (
 	"syscall"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+	"github.com/google/renameio/v2"
+
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 )
 
@@ -84,9 +87,9 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	defer withdraw()
 	say("\nRunning. Press Ctrl-C to stop. To look around, in another terminal:\n")
-	fmt.Printf("  export KUBECONFIG=%s\n", quote(published))
+	fmt.Printf("  export KUBECONFIG=%s\n", shellescape.Quote(published))
 	if len(examples) > 0 {
-		fmt.Printf("  kubectl get -f %[1]s\n  kubectl apply -f %[1]s    # after editing one\n", quote(o.examples))
+		fmt.Printf("  kubectl get -f %[1]s\n  kubectl apply -f %[1]s    # after editing one\n", shellescape.Quote(o.examples))
 	}
 	say("")
 	return report(ctx, cluster, examples)
@@ -113,27 +116,18 @@ func start(ctx context.Context, cluster *localcluster.Cluster, o options, kubeco
 // publish writes a kubeconfig all at once. withdraw removes it, unless a later run has put its own there.
 func publish(path string, kubeconfig []byte) (withdraw func(), err error) {
 	content := append([]byte(kubeconfigMarker), kubeconfig...)
-	partial, err := os.CreateTemp(filepath.Dir(path), ".kubeconfig-*")
+	// Only its owner can read it, whatever the file that it replaces allowed.
+	file, err := renameio.TempFile(filepath.Dir(path), path)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(partial.Name())
-	_, err = partial.Write(content)
-	if err := errors.Join(err, partial.Close()); err != nil {
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(content); err != nil {
 		return nil, err
 	}
 	return func() {
 		if now, _ := os.ReadFile(path); bytes.Equal(now, content) {
 			_ = os.Remove(path)
 		}
-	}, os.Rename(partial.Name(), path)
-}
-
-// quote makes one word for a shell.
-func quote(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-"
-	if strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}, file.CloseAtomicallyReplace()
 }
