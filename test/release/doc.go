@@ -1,0 +1,3 @@
+// Package release runs hack/release.sh and hack/verify-compatibility.sh in small git repositories. These have the real
+// scripts, tools and manifests, and a command and a public package of a few lines, which compile in seconds.
+package release
