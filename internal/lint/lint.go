@@ -23,7 +23,7 @@ import (
 // Code names a kind of finding.
 type Code string
 
-// The codes, which docs/lint.md explains.
+// The codes, which docs/offline.md explains.
 const (
 	ClusterScopedOwner     Code = "cluster-scoped-owner"
 	DuplicateKey           Code = "duplicate-key"
