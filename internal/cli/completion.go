@@ -19,7 +19,7 @@ func newCompletionCommand() *cobra.Command {
 	group := newGroup("completion", "Print a script that lets a shell complete trimtab's commands",
 		shell("bash", "  # In ~/.bashrc. It needs the package bash-completion.\n  eval \"$(trimtab completion bash)\"",
 			func(root *cobra.Command, out io.Writer) error { return root.GenBashCompletionV2(out, true) }),
-		shell("fish", "  # Once.\n  trimtab completion fish > ~/.config/fish/completions/trimtab.fish",
+		shell("fish", "  # Once.\n  mkdir -p ~/.config/fish/completions\n  trimtab completion fish > ~/.config/fish/completions/trimtab.fish",
 			func(root *cobra.Command, out io.Writer) error { return root.GenFishCompletion(out, true) }),
 		shell("zsh", "  # In ~/.zshrc, after compinit.\n  source <(trimtab completion zsh)", (*cobra.Command).GenZshCompletion),
 	)

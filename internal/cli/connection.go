@@ -18,11 +18,16 @@ type connectionFlags struct {
 }
 
 func addConnectionFlags(cmd *cobra.Command) *connectionFlags {
+	c := addNamespaceFlags(cmd)
+	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "every namespace; overrides -n")
+	return c
+}
+
+// addNamespaceFlags is for a command that works in one namespace, and so has no -A.
+func addNamespaceFlags(cmd *cobra.Command) *connectionFlags {
 	c := &connectionFlags{}
 	c.addClusterFlags(cmd)
-	flags := cmd.Flags()
-	flags.StringVarP(&c.namespace, "namespace", "n", "", "the namespace (default the context's)")
-	flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "every namespace; overrides -n")
+	cmd.Flags().StringVarP(&c.namespace, "namespace", "n", "", "the namespace (default the context's)")
 	return c
 }
 

@@ -31,12 +31,8 @@ type revisionClient struct {
 
 // addRevisionFlags adds the connection's flags, and returns the means to connect by them.
 func addRevisionFlags(cmd *cobra.Command) func() (*revisionClient, error) {
-	connection := addConnectionFlags(cmd)
-	cmd.Flags().Lookup("all-namespaces").Hidden = true
+	connection := addNamespaceFlags(cmd)
 	return func() (*revisionClient, error) {
-		if connection.allNamespaces {
-			return nil, fmt.Errorf("%s works in one namespace; give it with -n", cmd.Name())
-		}
 		config, namespace, err := connection.load()
 		if err != nil {
 			return nil, err

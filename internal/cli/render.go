@@ -31,6 +31,7 @@ func newRenderCommand() *cobra.Command {
 
 Types are looked up among the definitions given with -f, KubeVela's included, and then the built-ins.
 NAME, application/NAME or binding/NAME chooses what to render; the default is everything.
+The name of a bindingsOnly Application stands for its bindings.
 Exits with 1 if something does not render, and 2 if the input is unusable. Either way no object is printed.`,
 		Example: `  trimtab render -f shop.yaml -f definitions/
   trimtab render -f shop.yaml -f bindings.yaml binding/production

@@ -28,10 +28,17 @@ releases only that one: give status.step as it was when you checked the canary.`
 		func(d *v1alpha1.ApplicationDeployment) (steering, error) { return resumeRollout(d, step) })
 	resume.Example += "\n\n  # Release the step that you checked, and no other.\n  trimtab rollout resume shop --step \"$STEP\""
 	resume.Flags().StringVar(&step, "step", "", "release only this status.step")
+	resume.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		// An unset shell variable must not release a step that nobody has checked.
+		if cmd.Flags().Changed("step") && step == "" {
+			return errors.New("--step is empty; give the rollout's status.step, or leave it out")
+		}
+		return nil
+	}
 	return newGroup("rollout", "Follow and steer an ApplicationDeployment",
 		newRolloutStatusCommand(),
 		newSteerCommand("pause", "Keep a rollout at its step",
-			"Keep a rollout at its step, stop its deadline, and start no new one.", pauseRollout),
+			"Keep a rollout at its step, stop its deadline, and start no new rollout. A rollback goes on.", pauseRollout),
 		resume,
 		newSteerCommand("abort", "Roll back to the stable revision",
 			"Roll back to the stable revision, and stay there until a retry or another revision.", abortRollout),
@@ -87,10 +94,10 @@ func retryRollout(d *v1alpha1.ApplicationDeployment) (steering, error) {
 func newSteerCommand(verb, short, long string, decide func(*v1alpha1.ApplicationDeployment) (steering, error)) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " NAME", Short: short, Args: oneRolloutName,
-		Long:    long + "\n\nExits with 1 if the rollout is in no state for it.",
+		Long:    long + "\n\nNAME is that of an ApplicationDeployment. Exits with 1 if its state does not allow this.",
 		Example: "  trimtab rollout " + verb + " shop -n production",
 	}
-	connection := addConnectionFlags(cmd)
+	connection := addNamespaceFlags(cmd)
 	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(rolloutResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, namespace, err := rolloutClient(connection)
@@ -142,9 +149,6 @@ func oneRolloutName(cmd *cobra.Command, args []string) error {
 }
 
 func rolloutClient(connection *connectionFlags) (trimtabclient.TrimtabV1alpha1Interface, string, error) {
-	if connection.allNamespaces {
-		return nil, "", errors.New("a name cannot be combined with -A; give its namespace with -n")
-	}
 	config, namespace, err := connection.load()
 	if err != nil {
 		return nil, "", err

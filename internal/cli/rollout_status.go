@@ -27,20 +27,26 @@ func newRolloutStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status NAME",
 		Short: "Show how far a rollout has come, cluster by cluster",
-		Long: `Show how far a rollout has come, cluster by cluster.
+		Long: `Show how far a rollout has come, cluster by cluster. NAME is that of an ApplicationDeployment.
+
+--wait also returns if no rollout can start: when the Application or binding is absent, or
+reports a fault such as a pin to no revision.
 
 Exits with 0 if the desired revision is rolled out, 1 if it is not, and 2 if that cannot be read.`,
 		Example: "  trimtab rollout status shop\n  trimtab rollout status shop --wait --timeout 30m",
 		Args:    oneRolloutName,
 	}
-	connection := addConnectionFlags(cmd)
+	connection := addNamespaceFlags(cmd)
 	output := addOutputFlag(cmd, formatText, formatJSON, formatYAML)
-	wait := cmd.Flags().Bool("wait", false, "return once it is rolled out, is rolled back, or governs nothing")
-	timeout := cmd.Flags().Duration("timeout", 0, "when to stop waiting (default never)")
+	wait := cmd.Flags().Bool("wait", false, "wait until it is rolled out or rolled back")
+	timeout := cmd.Flags().Duration("timeout", 0, "with --wait, when to give up (default never)")
 	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(rolloutResource)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *timeout < 0 {
 			return usageError(cmd, errors.New("--timeout cannot be negative"))
+		}
+		if *timeout > 0 && !*wait {
+			return usageError(cmd, errors.New("--timeout needs --wait"))
 		}
 		client, namespace, err := rolloutClient(connection)
 		if err != nil {

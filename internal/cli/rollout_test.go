@@ -41,6 +41,8 @@ status: {observedGeneration: 1, conditions: [{type: Ready, status: Unknown, mess
 
 	c.mentions(run("status", "shop"), 2, `"shop" not found`)
 	c.mentions(run("abort"), 2, "give the name")
+	c.mentions(run("abort", "shop", "-A"), 2, "unknown shorthand flag")
+	c.mentions(run("status", "shop", "--timeout", "1m"), 2, "--timeout needs --wait")
 	desire(v1, "shop-v1")
 	report("phase: Complete, stable: "+v1, "done")
 	c.mentions(run("status", "shop"), 0, "Complete")
@@ -74,6 +76,7 @@ west     -     Stable  -       Unknown: unreachable
 	}
 	c.mentions(run("status", "shop", "-o", "json"), 1, `"step": "u/3"`)
 	c.mentions(run("resume", "shop", "--step", "u/2"), 1, "it is at step u/3")
+	c.mentions(run("resume", "shop", "--step", ""), 2, "--step is empty")
 	annotated(v1alpha1.ResumeAnnotation, "")
 	c.mentions(run("abort", "shop"), 0, "giving up shop-v2")
 	annotated(v1alpha1.AbortAnnotation, "u/2")

@@ -1,6 +1,6 @@
-// Package docs holds the manual to the repository. Its tests fail on a broken relative link or anchor, and on a Go or
-// YAML block that is not a copy of a file that CI runs. The line above such a block names the file, and the parts of it
-// to show:
+// Package docs holds the manual to the repository. Its tests fail on a broken relative link or anchor, on a command
+// that names a subcommand or flag of trimtab or a path in the repository that does not exist, and on a Go or YAML block
+// that is not a copy of a file that CI runs. The line above such a block names the file, and the parts of it to show:
 //
 //	<!-- source: examples/website/controller.go Controller Reconciler.Reconcile -->
 //	<!-- source: examples/demo/2-shop.yaml Application Service/web -->
