@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/lifeline"
 )
 
 const (
@@ -139,12 +141,12 @@ func checkBinaries(dir string, withManager bool) error {
 
 // runTool runs an installer such that neither it nor its children outlive the call or this process.
 func runTool(cmd *exec.Cmd) error {
-	g, err := newGroup()
+	g, err := lifeline.New()
 	if err != nil {
 		return err
 	}
-	defer g.close()
-	if err := joinGroup(cmd, g.leader.Process.Pid); err != nil {
+	defer g.Close()
+	if err := g.Join(cmd); err != nil {
 		return err
 	}
 	// Children of a cancelled tool hold its output open until the group is closed.

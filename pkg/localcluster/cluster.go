@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/lifeline"
 )
 
 // startTimeout bounds each wait for the control plane. It is far above the
@@ -49,7 +51,7 @@ type Cluster struct {
 	bin     string
 	dir     *stateDir
 	keys    *keys
-	group   *group
+	group   *lifeline.Group
 	version string
 
 	etcdPort, apiPort int
@@ -85,11 +87,11 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.group, err = newGroup(); err != nil {
+	if c.group, err = lifeline.New(); err != nil {
 		return err
 	}
 	go func() {
-		<-c.group.orphaned
+		<-c.group.Orphaned()
 		c.end(errors.New("the control plane's watchdog was killed"))
 	}()
 	// The directory comes first, so that a bad one is not found only after a long build.
@@ -166,7 +168,7 @@ func (c *Cluster) shutDown() error {
 		p.stop(grace)
 	}
 	if c.group != nil {
-		c.group.close()
+		c.group.Close()
 	}
 	if c.dir != nil {
 		return c.dir.close()

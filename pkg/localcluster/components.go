@@ -131,7 +131,7 @@ func (c *Cluster) refreshManager(ctx context.Context) error {
 func (c *Cluster) launch(ctx context.Context, name string, args, env []string, ready func(context.Context) error) (*process, error) {
 	// Nothing of the caller's environment is passed on: ETCD_*, KUBE_* and proxy
 	// settings would all change what runs. GOGC trades memory for CPU.
-	p, err := c.group.start(filepath.Join(c.bin, name), args, append(env, "GOGC=200"), c.dir)
+	p, err := startProcess(c.group, filepath.Join(c.bin, name), args, append(env, "GOGC=200"), c.dir)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package localcluster
 
 import (
 	"net/url"
+	"os"
 	"strings"
 )
 
@@ -17,7 +18,14 @@ func (c *Cluster) Addresses() []string {
 	return addresses
 }
 
-func (c *Cluster) BinDir() string      { return c.bin }
-func (c *Cluster) StateDir() string    { return c.dir.path }
-func (c *Cluster) KillEtcd() error     { return c.etcd.cmd.Process.Kill() }
-func (c *Cluster) KillWatchdog() error { return c.group.leader.Process.Kill() }
+func (c *Cluster) BinDir() string   { return c.bin }
+func (c *Cluster) StateDir() string { return c.dir.path }
+func (c *Cluster) KillEtcd() error  { return c.etcd.cmd.Process.Kill() }
+
+func (c *Cluster) KillWatchdog() error {
+	watchdog, err := os.FindProcess(c.group.ID())
+	if err != nil {
+		return err
+	}
+	return watchdog.Kill()
+}

@@ -10,47 +10,12 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/lifeline"
 )
 
-// A group is a process group that cannot outlive this process. Its leader is a
-// shell that blocks on a pipe and then kills the group; the kernel closes the
-// pipe however this process ends. Unlike Linux's parent-death signal, that
-// works on macOS, covers grandchildren and does not depend on a thread's life.
-// The terminal signals only its foreground group, so Ctrl-C passes this one by.
-type group struct {
-	leader   *exec.Cmd
-	lifeline io.Closer
-	orphaned chan struct{} // closed once the leader is gone
-}
-
-func newGroup() (*group, error) {
-	leader := exec.Command("/bin/sh", "-c", `trap '' HUP INT TERM; read -r _; kill -s KILL 0`) //nolint:noctx // Outlives every context.
-	if err := joinGroup(leader, 0); err != nil {
-		return nil, err
-	}
-	lifeline, err := leader.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := leader.Start(); err != nil {
-		return nil, fmt.Errorf("starting the control plane's watchdog: %w", err)
-	}
-	g := &group{leader: leader, lifeline: lifeline, orphaned: make(chan struct{})}
-	go func() {
-		_ = leader.Wait() // It kills itself too, which is reported as an error.
-		close(g.orphaned)
-	}()
-	return g, nil
-}
-
-// close kills whatever is left in the group.
-func (g *group) close() {
-	_ = g.lifeline.Close()
-	<-g.orphaned
-}
-
-// start runs a program in dir, appending its output to a log there.
-func (g *group) start(path string, args, env []string, dir *stateDir) (*process, error) {
+// startProcess runs a program in dir, appending its output to a log there.
+func startProcess(g *lifeline.Group, path string, args, env []string, dir *stateDir) (*process, error) {
 	name := filepath.Base(path)
 	log, err := os.OpenFile(dir.file(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -63,7 +28,7 @@ func (g *group) start(path string, args, env []string, dir *stateDir) (*process,
 	}
 	cmd := exec.Command(path, args...) //nolint:noctx // Outlives the context of start-up.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir.path, env, log, log
-	if err := joinGroup(cmd, g.leader.Process.Pid); err != nil {
+	if err := g.Join(cmd); err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {

@@ -1,11 +1,21 @@
 // Package main is the command localrun, which runs a controller's program on a local control plane until it is
 // interrupted. It is what `make run` calls in a repository that `trimtab new` wrote.
 //
-//	localrun --config DIR [--examples DIR] [--service-account NAMESPACE/NAME] [--write-kubeconfig FILE] -- PROGRAM [ARG...]
+//	localrun [--config PATH]... [--examples PATH]... [--service-account NAMESPACE/NAME] [--write-kubeconfig FILE] -- PROGRAM [ARG...]
 //
-// It applies the YAML and JSON files in --config, leaving out the Deployments whose image ko has yet to build, and
-// starts the program with a KUBECONFIG that acts as the ServiceAccount. It then applies --examples and reports each
-// change to their Ready conditions. It leaves no process or file behind.
+// A PATH is a file of YAML or JSON, or a folder of them, without its hidden files and its subfolders. In order, localrun:
 //
-// It exits with 0 when interrupted, 1 if the program or the control plane fails, and 2 for a bad command line.
+//  1. Applies --config, leaving out the Deployments, StatefulSets and DaemonSets whose image ko has yet to build.
+//  2. Starts the program, with KUBECONFIG set. With --service-account the program acts as that account, whose
+//     namespace is its SYSTEM_NAMESPACE, and otherwise as the administrator.
+//  3. Applies --examples.
+//  4. Writes the administrator's kubeconfig to --write-kubeconfig, and removes it at the end. A file that another run is
+//     using, or that localrun did not write, is refused.
+//  5. Reports each change to the examples' Ready conditions.
+//
+// When interrupted, it sends the program SIGTERM, and kills it after five seconds. Neither the control plane, the
+// program nor the processes in its group outlive localrun, even if that is killed.
+//
+// It exits with 0 when interrupted or when the program does; with 2 if a flag or a file is unusable, which is found
+// before anything starts; and with 1 if the program or the control plane fails, or the server refuses an object.
 package main

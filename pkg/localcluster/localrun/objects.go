@@ -34,26 +34,34 @@ const pollInterval = 500 * time.Millisecond
 
 type object = unstructured.Unstructured
 
-// readFolder reads what kubectl apply -f would. No folder has no objects.
-func readFolder(dir string) (objects []*object, err error) {
-	if dir == "" {
-		return nil, nil
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+// readPaths reads files and folders as kubectl apply -f would, but for hidden files, which editors and macOS leave.
+func readPaths(paths []string) (objects []*object, err error) {
+	var names []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			names = append(names, path)
 			continue
 		}
-		name := filepath.Join(dir, entry.Name())
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
+				names = append(names, filepath.Join(path, name))
+			}
+		}
+	}
+	for _, name := range names {
 		content, err := os.ReadFile(name)
 		if err != nil {
 			return nil, err
 		}
 		if objects, err = appendObjects(objects, content); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if slices.ContainsFunc(objects, func(obj *object) bool { return obj.GetAPIVersion() == "" || obj.GetName() == "" }) {
+			return nil, fmt.Errorf("%s: an object needs apiVersion and metadata.name", name)
 		}
 	}
 	return objects, nil
@@ -86,10 +94,10 @@ func appendObjects(objects []*object, content []byte) ([]*object, error) {
 	}
 }
 
-// awaitsKo picks out the program's own Deployment, which would look Ready here while nothing ran in it.
+// awaitsKo picks out the program's own Deployment or StatefulSet, which would look Ready here while nothing ran in it.
 func awaitsKo(obj *object) bool {
 	containers, _, _ := unstructured.NestedSlice(obj.Object, "spec", "template", "spec", "containers")
-	return obj.GetKind() == "Deployment" && slices.ContainsFunc(containers, func(container any) bool {
+	return obj.GroupVersionKind().Group == "apps" && slices.ContainsFunc(containers, func(container any) bool {
 		fields, _ := container.(map[string]any)
 		image, _ := fields["image"].(string)
 		return strings.HasPrefix(image, "ko://")

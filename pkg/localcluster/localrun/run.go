@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,43 +14,38 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/google/renameio/v2"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/lifeline"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 )
 
-const (
-	// The cluster is about to go, so a long drain would save nothing.
-	stopTimeout      = 5 * time.Second
-	kubeconfigMarker = "# Written by localrun, and removed when it stops.\n"
-)
+// The cluster is about to go, so a long drain would save nothing.
+const stopTimeout = 5 * time.Second
+
+var errSucceeded = errors.New("the program has succeeded")
+
+// unusable is a fault in a flag or a file.
+type unusable struct{ error }
 
 func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func run(ctx context.Context, o options) (err error) {
-	config, err := readFolder(o.config)
-	if err != nil {
-		return err
-	}
-	examples, err := readFolder(o.examples)
-	if err != nil {
-		return err
-	}
-	if _, err := exec.LookPath(o.program[0]); err != nil {
-		return err
+	config, configErr := readPaths(o.config)
+	examples, examplesErr := readPaths(o.examples)
+	_, programErr := exec.LookPath(o.program[0])
+	if err := errors.Join(configErr, examplesErr, programErr); err != nil {
+		return unusable{err}
 	}
 	private, err := os.MkdirTemp("", "localrun-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(private)
-	published, err := filepath.Abs(cmp.Or(o.kubeconfig, filepath.Join(private, "admin")))
+	admin, err := claimKubeconfig(cmp.Or(o.kubeconfig, filepath.Join(private, "admin")))
 	if err != nil {
-		return err
+		return unusable{err}
 	}
-	if old, err := os.ReadFile(published); !errors.Is(err, fs.ErrNotExist) && !bytes.HasPrefix(old, []byte(kubeconfigMarker)) {
-		return fmt.Errorf("%s exists, and localrun did not write it: remove it, or name another file", published)
-	}
+	defer admin.release()
 
 	say("Starting etcd, kube-apiserver and kube-controller-manager on loopback...")
 	cluster, err := localcluster.Start(ctx, localcluster.Options{Progress: os.Stderr})
@@ -65,69 +58,72 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 
+	group, err := lifeline.New()
+	if err != nil {
+		return err
+	}
+	defer group.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	program, err := start(ctx, cluster, o, filepath.Join(private, "program"))
+	program, err := command(ctx, cluster, o, filepath.Join(private, "program"))
 	if err != nil {
+		return err
+	}
+	if err := group.Join(program); err != nil {
+		return err
+	}
+	if err := program.Start(); err != nil {
 		return err
 	}
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		end(fmt.Errorf("%s ended: %w", o.program[0], cmp.Or(program.Wait(), errors.New("exit status 0"))))
+		end(fmt.Errorf("%s ended: %w", o.program[0], cmp.Or(program.Wait(), errSucceeded)))
 	}()
 	defer func() { end(nil); <-exited }()
 
-	if err := apply(ctx, cluster, examples); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	err = serve(ctx, cluster, admin, examples, o.examples)
+	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, errSucceeded) {
+		return nil
 	}
-	withdraw, err := publish(published, cluster.Kubeconfig())
-	if err != nil {
+	return err
+}
+
+// serve returns once ctx or the cluster ends.
+func serve(ctx context.Context, cluster *localcluster.Cluster, admin *claim, examples []*object, paths []string) error {
+	if err := apply(ctx, cluster, examples); err != nil {
 		return err
 	}
-	defer withdraw()
+	if err := admin.publish(cluster.Kubeconfig()); err != nil {
+		return err
+	}
+	defer admin.withdraw()
 	say("\nRunning. Press Ctrl-C to stop. To look around, in another terminal:\n")
-	fmt.Printf("  export KUBECONFIG=%s\n", shellescape.Quote(published))
+	fmt.Printf("  export KUBECONFIG=%s\n", shellescape.Quote(admin.path))
 	if len(examples) > 0 {
-		fmt.Printf("  kubectl get -f %[1]s\n  kubectl apply -f %[1]s    # after editing one\n", shellescape.Quote(o.examples))
+		var files strings.Builder
+		for _, path := range paths {
+			files.WriteString(" -f " + shellescape.Quote(path))
+		}
+		fmt.Printf("  kubectl get%[1]s\n  kubectl apply%[1]s    # after editing one\n", &files)
 	}
 	say("")
 	return report(ctx, cluster, examples)
 }
 
-func start(ctx context.Context, cluster *localcluster.Cluster, o options, kubeconfigPath string) (program *exec.Cmd, err error) {
-	kubeconfig := cluster.Kubeconfig()
-	if namespace, name, ok := strings.Cut(o.account, "/"); ok {
-		if kubeconfig, err = cluster.ServiceAccountKubeconfig(ctx, namespace, name); err != nil {
-			return nil, err
-		}
-	}
-	if err := os.WriteFile(kubeconfigPath, kubeconfig, 0o600); err != nil {
-		return nil, err
-	}
+func command(ctx context.Context, cluster *localcluster.Cluster, o options, kubeconfigPath string) (program *exec.Cmd, err error) {
 	program = exec.CommandContext(ctx, o.program[0], o.program[1:]...)
 	program.Env = append(os.Environ(), "KUBECONFIG="+kubeconfigPath)
 	program.Stdout, program.Stderr = os.Stdout, os.Stderr
 	program.Cancel = func() error { return program.Process.Signal(syscall.SIGTERM) }
 	program.WaitDelay = stopTimeout
-	return program, program.Start()
-}
-
-// publish writes a kubeconfig all at once. withdraw removes it, unless a later run has put its own there.
-func publish(path string, kubeconfig []byte) (withdraw func(), err error) {
-	content := append([]byte(kubeconfigMarker), kubeconfig...)
-	// Only its owner can read it, whatever the file that it replaces allowed.
-	file, err := renameio.TempFile(filepath.Dir(path), path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := file.Write(content); err != nil {
-		return nil, err
-	}
-	return func() {
-		if now, _ := os.ReadFile(path); bytes.Equal(now, content) {
-			_ = os.Remove(path)
+	kubeconfig := cluster.Kubeconfig()
+	if o.account != "" {
+		// As in its pod. The shell of someone who works on Knative often has another.
+		program.Env = append(program.Env, "SYSTEM_NAMESPACE="+o.namespace)
+		if kubeconfig, err = cluster.ServiceAccountKubeconfig(ctx, o.namespace, o.account); err != nil {
+			return nil, err
 		}
-	}, file.CloseAtomicallyReplace()
+	}
+	return program, os.WriteFile(kubeconfigPath, kubeconfig, 0o600)
 }
