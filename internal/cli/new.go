@@ -32,7 +32,7 @@ it, that is this command's own version, if Go has it or can download it, and
 otherwise the checkout that the command is run in or was built into.`,
 		Example: `  trimtab new website --module example.com/website --group web.example.com --kind Website
   # From anywhere, with a checkout of Trimtab.
-  trimtab new cache --module example.com/cache --group db.example.com --kind Redis --plural redises --framework ~/trimtab`,
+  trimtab new search --module example.com/search --group db.example.com --kind Index --plural indices --framework ~/trimtab`,
 		ValidArgsFunction: folders,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -62,7 +62,11 @@ otherwise the checkout that the command is run in or was built into.`,
 			}
 			dir := filepath.Clean(args[0])
 			cmd.PrintErrln(terminalSafe(fmt.Sprintf("Wrote %s, which depends on %s. Next:", dir, uses)))
-			cmd.PrintErrf("\n  cd %s\n  make test\n  make run\n", terminalSafe(folderForShell(dir)))
+			cmd.PrintErrf("\n  cd %s\n", terminalSafe(folderForShell(dir)))
+			if scaffold.InWorkspace(dir) {
+				cmd.PrintErrln("  go work use .    # the folder is in a Go workspace; or else: export GOWORK=off")
+			}
+			cmd.PrintErrln("  make test\n  make run")
 			return nil
 		},
 	}
@@ -78,7 +82,7 @@ otherwise the checkout that the command is run in or was built into.`,
 
 func kindFlags(cmd *cobra.Command, api *scaffold.API) {
 	cmd.Flags().StringVar(&api.Kind, "kind", "", "the kind, such as Website")
-	cmd.Flags().StringVar(&api.Plural, "plural", "", "the resource's name (default: the kind's English plural, in lower case)")
+	cmd.Flags().StringVar(&api.Plural, "plural", "", "the resource's name (default: the kind's regular English plural, in lower case)")
 }
 
 func needFlags(cmd *cobra.Command, names ...string) error {

@@ -36,3 +36,20 @@ func TestNewAndAdd(t *testing.T) {
 		}
 	}
 }
+
+func TestNewInAWorkspace(t *testing.T) {
+	plain, workspace := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(workspace, "go.work"), []byte("go 1.26.0\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		dir, setting string
+		want         bool
+	}{{workspace + "/a/b", "", true}, {workspace + "/c", "off", false}, {plain + "/d", "", false}, {plain + "/e", workspace + "/go.work", true}} {
+		t.Setenv("GOWORK", c.setting)
+		got := runTrimtab(t, "", "new", c.dir, "--module", "example.com/site", "--group", "web.example.com", "--kind", "Website")
+		if got.Code != exitOK || strings.Contains(got.Stderr, "\n  go work use . ") != c.want {
+			t.Errorf("%s with GOWORK=%s: %+v, want go work use among the next steps: %t", c.dir, c.setting, got, c.want)
+		}
+	}
+}

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -38,7 +37,11 @@ func Add(ctx context.Context, dir string, a Addition) (root string, created []st
 	if err != nil {
 		return "", nil, err
 	}
-	main, err := register(repo.main, p)
+	declared, err := repo.declaredIn(path.Dir(mainFile))
+	if err != nil {
+		return "", nil, err
+	}
+	main, err := register(repo.main, p, declared)
 	if err != nil {
 		return "", nil, err
 	}
@@ -67,6 +70,9 @@ func generate(ctx context.Context, root string, log io.Writer) error {
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = time.Minute
 	if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || !cmd.ProcessState.Success()) {
+		if ctx.Err() != nil {
+			return fmt.Errorf("the kind was not added: %w", context.Cause(ctx))
+		}
 		return fmt.Errorf("%s failed, so the kind was not added: %w", generateScript, err)
 	}
 	return nil
@@ -121,7 +127,7 @@ func (r *repository) fillIn(api *API) error {
 	}
 	switch groups = slices.Compact(groups); {
 	case api.Group == "" && len(groups) != 1:
-		return fmt.Errorf("--group is needed: pkg/apis has the groups %v", groups)
+		return fmt.Errorf("--group is needed: pkg/apis has the groups %v, going by its +groupName markers", groups)
 	case api.Group == "":
 		api.Group = groups[0]
 	}
@@ -148,20 +154,13 @@ func (r *repository) checkDeclarations(p project, whole files) error {
 		if err != nil {
 			return err
 		}
-		neighbours, err := r.goFiles(path.Dir(name))
+		declared, err := r.declaredIn(path.Dir(name))
 		if err != nil {
 			return err
 		}
-		for _, neighbour := range slices.Sorted(maps.Keys(neighbours)) {
-			if strings.HasSuffix(neighbour, "_test.go") {
-				continue
-			}
-			have, err := declarations(neighbour, neighbours[neighbour])
-			if err != nil {
-				return err
-			}
-			if i := slices.IndexFunc(wanted, func(name string) bool { return slices.Contains(have, name) }); i >= 0 {
-				return fmt.Errorf("--kind %q needs the name %s, which %s has taken", p.Kind, wanted[i], neighbour)
+		for _, name := range wanted {
+			if file, taken := declared[name]; taken {
+				return fmt.Errorf("--kind %q needs the name %s, which %s has taken", p.Kind, name, file)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package scaffold
 import (
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func add(t *testing.T, dir string, api API) ([]string, error) {
 
 func TestAddChangesOnlyMain(t *testing.T) {
 	dir := newWebsite(t)
-	put(t, dir, "config/100-namespace.yaml", "kind: ServiceAccount\r\nmetadata: {namespace: moved, name: renamed}\r\n---\r\n")
+	put(t, dir, "config/100-namespace.yaml", "apiVersion: v1\r\nkind: ServiceAccount\r\nmetadata: {namespace: moved, name: renamed}\r\n---\r\n")
 	before := tree(t, dir)
 	created, err := add(t, filepath.Join(dir, "pkg", "apis"), API{Kind: "Cache"})
 	must(t, err)
@@ -49,6 +50,24 @@ func TestAddChangesOnlyMain(t *testing.T) {
 	}
 }
 
+func TestAddToAnEditedRepository(t *testing.T) {
+	dir, link := newWebsite(t), filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(filepath.Join(dir, "pkg", "apis"), link))
+	must(t, os.Rename(filepath.Join(dir, "config/100-namespace.yaml"), filepath.Join(dir, "config/account.yml")))
+	put(t, dir, "config/patch.yaml", "- {op: remove, path: /spec/replicas}\n")
+	put(t, dir, "config/._200-rbac.yaml", "\x00\x05\x16\x07")
+	put(t, dir, "cmd/controller/flags.go", "package main\n\nvar cache int\n")
+	_, err := add(t, link, API{Kind: "Cache"})
+	must(t, err)
+	after := tree(t, dir)
+	if rbac := after["config/200-rbac-cache.yaml"]; !strings.HasSuffix(rbac, "name: controller\n  namespace: website-controller\n") {
+		t.Errorf("the rights do not go to the repository's account:\n%s", rbac)
+	}
+	if !strings.Contains(after[mainFile], "\tcachecontroller.Controller,") {
+		t.Errorf("the import does not avoid the package's variable:\n%s", after[mainFile])
+	}
+}
+
 func TestAddRefuses(t *testing.T) {
 	const otherVersion, otherGroup = "pkg/apis/web/v2/doc.go", "pkg/apis/db/v1/doc.go"
 	for name, c := range map[string]struct {
@@ -69,6 +88,7 @@ func TestAddRefuses(t *testing.T) {
 		"two versions":            {API{Kind: "Cache"}, otherVersion, "// +groupName=web.example.com\npackage v2", "--version is needed"},
 		"two groups":              {API{Kind: "Cache"}, otherGroup, "// +groupName=db.example.com\npackage v1", "--group is needed"},
 		"no account":              {API{Kind: "Cache"}, "config/100-namespace.yaml", "", "ServiceAccount"},
+		"an unreadable account":   {API{Kind: "Cache"}, "config/100-namespace.yaml", "a: b\n\tc: d", "100-namespace.yaml:2"},
 		"a broken main":           {API{Kind: "Cache"}, mainFile, "package main\nfunc main() {", mainFile},
 		"a main with a slice":     {API{Kind: "Cache"}, mainFile, "package main\nimport \"s\"\nfunc main() { s.Main(\"x\", all...) }", "one call"},
 		"a failing generator": {
@@ -108,7 +128,7 @@ func TestRegister(t *testing.T) {
 			"\ufeffpackage main\r\nimport (\"s\"; \"m/pkg/reconciler/cache\")\r\nfunc main() {\r\ns.Main(\"x\",\r\n\tcache.Controller,\r\n)}\r\n",
 		},
 	} {
-		got, err := register([]byte(c.source), p)
+		got, err := register([]byte(c.source), p, nil)
 		must(t, err)
 		if diff := cmp.Diff(c.want, string(got)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

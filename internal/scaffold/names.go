@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobuffalo/flect"
 	"golang.org/x/mod/module"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
@@ -31,7 +30,7 @@ const (
 // API names a kind.
 type API struct {
 	Group, Version, Kind string
-	// Plural names the resource. The default is the English plural of the kind, in lower case.
+	// Plural names the resource. The default is the regular English plural of the kind, in lower case.
 	Plural string
 }
 
@@ -52,6 +51,8 @@ var (
 	specialPackages = []string{"context", "documentation", "fake", "filtered", "init", "internal", "main", "testdata"}
 	// And these too, as the folder of a group.
 	specialGroupPackages = []string{"api", "apis", "core", "externalversions", "factory", "vendor"}
+	// These are verbs, or the subresources of a namespace, where a resource's name would stand.
+	pathWords = []string{"finalize", "proxy", "status", "watch"}
 	// The go command reads these as something other than a module's path.
 	specialModules = []string{"C", "all", "cmd", "go", "main", "std", "tool", "toolchain", "work"}
 )
@@ -61,10 +62,12 @@ func (a *API) check() error {
 	if err := errors.Join(checkGroup(a.Group), checkVersion(a.Version), checkKind(a.Kind)); err != nil {
 		return err
 	}
-	a.Plural = cmp.Or(a.Plural, flect.Pluralize(a.Singular()))
+	a.Plural = cmp.Or(a.Plural, strings.ToLower(pluralize(a.Kind, regularPlurals)))
 	switch {
 	case len(validation.IsDNS1035Label(a.Plural)) > 0 || !isYAMLString(a.Plural):
 		return fmt.Errorf("--plural %q must be a word of up to 63 lower-case letters, digits and inner hyphens, such as websites", a.Plural)
+	case slices.Contains(pathWords, a.Plural):
+		return fmt.Errorf("--plural %q has a meaning of its own in the API server's paths", a.Plural)
 	case len(a.Plural+"."+a.Group) > maxCRDName:
 		return fmt.Errorf("--group is too long: with the plural, it may have %d characters", maxCRDName)
 	}
@@ -168,23 +171,39 @@ func packageNames(group string) []string {
 func public(name string) string  { return strings.ToUpper(name[:1]) + name[1:] }
 func private(name string) string { return strings.ToLower(name[:1]) + name[1:] }
 
-var goPlurals = []struct {
+type pluralRule struct {
 	ending *regexp.Regexp
 	plural string
-}{
-	{regexp.MustCompile(`^Endpoints$`), "Endpoints"},
-	{regexp.MustCompile(`([sxz]|[cs]h)$`), "${1}es"},
-	{regexp.MustCompile(`([b-df-hj-np-tv-z])y$`), "${1}ies"},
-	{regexp.MustCompile(`fe?$`), "ves"},
+}
+
+var (
+	hissing    = pluralRule{regexp.MustCompile(`([sxz]|[cs]h)$`), "${1}es"}
+	consonantY = pluralRule{regexp.MustCompile(`([b-df-hj-np-tv-z])y$`), "${1}ies"}
+
+	// A resource's name is for good, so it follows a few rules that can be foreseen. The library that controller-gen
+	// uses makes price of Price, repoes of Repo and podmen of Podman.
+	regularPlurals = []pluralRule{
+		{regexp.MustCompile(`[^aiosu]s$`), "${0}"}, // Settings and VMs are plural already.
+		{regexp.MustCompile(`sis$`), "ses"},
+		{regexp.MustCompile(`[SX]$`), "${0}es"},
+		hissing, consonantY,
+	}
+	goPlurals = []pluralRule{
+		{regexp.MustCompile(`^Endpoints$`), "Endpoints"},
+		hissing, consonantY,
+		{regexp.MustCompile(`fe?$`), "ves"},
+	}
+)
+
+func pluralize(kind string, rules []pluralRule) string {
+	for _, rule := range rules {
+		if rule.ending.MatchString(kind) {
+			return rule.ending.ReplaceAllString(kind, rule.plural)
+		}
+	}
+	return kind + "s"
 }
 
 // GoPlural is the plural in generated Go names. injection-gen takes no exception to its rules, so this need not be
 // English, nor match Plural.
-func (a API) GoPlural() string {
-	for _, rule := range goPlurals {
-		if rule.ending.MatchString(a.Kind) {
-			return rule.ending.ReplaceAllString(a.Kind, rule.plural)
-		}
-	}
-	return a.Kind + "s"
-}
+func (a API) GoPlural() string { return pluralize(a.Kind, goPlurals) }

@@ -59,3 +59,20 @@ func checkEmpty(dir string) error {
 	}
 	return nil
 }
+
+// InWorkspace reports whether a go.work file governs dir. Go then builds nothing there until that lists it.
+func InWorkspace(dir string) bool {
+	if setting := os.Getenv("GOWORK"); setting != "" && setting != "auto" {
+		return setting != "off"
+	}
+	dir, err := filepath.Abs(dir)
+	for ; err == nil; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.work")); err == nil {
+			return true
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return false
+}

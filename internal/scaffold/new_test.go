@@ -100,7 +100,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 			"Type", "Func", "MAP", "Main", "Init", "Context", "Internal", "Fake", "Aux", "Shared", "Status", "WatchEvent", "Null", "On",
 			"Resource", "AddToScheme", "SchemeGroupVersion", "Doc", "Ctx", "Opts", "Sharedmain",
 		},
-		"plural": {"Websites", "web.sites", "a/b", "yes", long + long},
+		"plural": {"Websites", "web.sites", "a/b", "yes", "status", "watch", long + long},
 	} {
 		for _, value := range values {
 			t.Run(flag+"="+value[:min(len(value), 30)], func(t *testing.T) {
@@ -123,6 +123,19 @@ func TestGroupPackages(t *testing.T) {
 		must(t, p.check())
 		if _, err := p.choosePackage(packageNames(group)); err != nil || p.Package != want {
 			t.Errorf("the package of %s = %q, %v; want %q", group, p.Package, err, want)
+		}
+	}
+}
+
+func TestDefaultPlurals(t *testing.T) {
+	for kind, want := range map[string]string{
+		"Website": "websites", "Policy": "policies", "Gateway": "gateways", "Ingress": "ingresses", "Mesh": "meshes", "Redis": "redises",
+		"Analysis": "analyses", "DNS": "dnses", "API": "apis", "S3": "s3s", "Settings": "settings", "Endpoints": "endpoints", "VMs": "vms",
+		"Price": "prices", "Repo": "repos", "Lambda": "lambdas", "Podman": "podmans", "Safe": "safes",
+	} {
+		api := API{Group: "web.example.com", Version: "v1", Kind: kind}
+		if err := api.check(); err != nil || api.Plural != want {
+			t.Errorf("the plural of %s = %q, %v; want %q", kind, api.Plural, err, want)
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 // register returns the main file with the kind's controller imported, and passed to the call of Main. It only inserts,
-// and formats the result only if the file was formatted.
-func register(source []byte, p project) ([]byte, error) {
+// and formats the result only if the file was formatted. The import keeps clear of the names that the package declares.
+func register(source []byte, p project, declared map[string]string) ([]byte, error) {
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, mainFile, source, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
@@ -48,7 +48,7 @@ func register(source []byte, p project) ([]byte, error) {
 	}
 
 	name, spec := p.Singular(), strconv.Quote(p.Module+"/pkg/reconciler/"+p.Singular())
-	for used[name] {
+	for used[name] || declared[name] != "" {
 		name += "controller"
 	}
 	if name != p.Singular() {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"knative.dev/pkg/kmeta"
 	"sigs.k8s.io/yaml"
 )
 
@@ -47,6 +48,9 @@ func (p project) Meta() string {
 	}
 	return "v1"
 }
+
+// SampleChild names the Deployment that the reconciler makes for the example.
+func (p project) SampleChild() string { return kmeta.ChildName("sample", "-"+p.Singular()) }
 
 func (p project) render(folders ...string) (files, error) {
 	place := strings.NewReplacer("PACKAGE", p.Package, "VERSION", p.Version, "SINGULAR", p.Singular(), "PLURAL", p.Plural)

@@ -14,7 +14,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
+
+	"github.com/trimtab-dev/trimtab/internal/manifest"
 )
 
 const mainFile = "cmd/controller/main.go"
@@ -31,16 +32,14 @@ type apiPackage struct{ name, group, version string }
 
 func (a apiPackage) dir() string { return path.Join("pkg/apis", a.name, a.version) }
 
-var (
-	groupMarker       = regexp.MustCompile(`(?m)^// *\+groupName=(\S+)`)
-	documentSeparator = regexp.MustCompile(`(?m)^---.*$`)
-)
+var groupMarker = regexp.MustCompile(`(?m)^\x{feff}?// *\+groupName=(\S+)`)
 
 // open reads the repository whose root is dir, or the nearest folder above it with the generators' script.
 func open(dir string) (*repository, error) {
 	root, err := filepath.Abs(dir)
 	if err == nil {
-		_, err = os.Stat(root)
+		// The folders above a link are not those above its target.
+		root, err = filepath.EvalSymlinks(root)
 	}
 	if err != nil {
 		return nil, err
@@ -109,39 +108,50 @@ func (r *repository) readAPIs() error {
 	return nil
 }
 
-// readAccount finds whom a new kind's rights go to.
+// readAccount finds whom a new kind's rights go to. A file that holds no objects, such as a patch or a template,
+// matters only if it might hide the answer.
 func (r *repository) readAccount() error {
-	names, err := fs.Glob(os.DirFS(r.root), "config/*.yaml")
-	if err != nil {
-		return err
-	}
+	documents, unread := manifest.Reader{}.Read(r.path("config"))
 	var accounts []string
-	for _, name := range names {
-		content, err := os.ReadFile(r.path(name))
-		if err != nil {
-			return err
-		}
-		for _, document := range documentSeparator.Split(string(content), -1) {
-			var obj struct {
-				Kind     string
-				Metadata struct{ Namespace, Name string }
-			}
-			if err := yaml.Unmarshal([]byte(document), &obj); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			if obj.Kind == "ServiceAccount" {
-				accounts = append(accounts, obj.Metadata.Namespace+"/"+obj.Metadata.Name)
-			}
+	for _, document := range documents {
+		if obj := document.Unstructured(); obj.GetKind() == "ServiceAccount" {
+			accounts = append(accounts, obj.GetNamespace()+"/"+obj.GetName())
 		}
 	}
+	slices.Sort(accounts)
+	accounts = slices.Compact(accounts)
 	if own := slices.DeleteFunc(slices.Clone(accounts), func(a string) bool { return path.Base(a) != controllerAccount }); len(own) == 1 {
 		accounts = own
+	} else if unread != nil {
+		return unread
 	}
 	if len(accounts) == 1 {
 		r.namespace, r.account, _ = strings.Cut(accounts[0], "/")
 	}
 	if len(validation.IsDNS1123Label(r.namespace))+len(validation.IsDNS1123Subdomain(r.account)) > 0 {
-		return fmt.Errorf("config/*.yaml must have one ServiceAccount with a namespace, or one named %s, to give the kind's rights to: it has %v", controllerAccount, accounts)
+		return fmt.Errorf("config/ must have one ServiceAccount with a namespace, or one named %s, to give the kind's rights to: it has %v", controllerAccount, accounts)
 	}
 	return nil
+}
+
+// declaredIn returns the file that declares each name of a folder's package, which may be absent.
+func (r *repository) declaredIn(dir string) (map[string]string, error) {
+	sources, err := r.goFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	declared := map[string]string{}
+	for _, file := range slices.Sorted(maps.Keys(sources)) {
+		if strings.HasSuffix(file, "_test.go") {
+			continue
+		}
+		names, err := declarations(file, sources[file])
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			declared[name] = file
+		}
+	}
+	return declared, nil
 }

@@ -49,8 +49,8 @@ func startRun(term *terminal) *localRun {
 	must(t, err)
 	defer log.Close()
 	r.cmd.Stdout, r.cmd.Stderr = log, log
-	// The user's own cluster must play no part.
-	r.cmd.Env = append(r.cmd.Env, "TMPDIR="+r.temp, "KUBECONFIG="+filepath.Join(r.temp, "absent"))
+	// The user's own cluster and namespace must play no part.
+	r.cmd.Env = append(r.cmd.Env, "TMPDIR="+r.temp, "KUBECONFIG="+filepath.Join(r.temp, "absent"), "SYSTEM_NAMESPACE=knative-serving")
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.cmd.Cancel = func() error { return syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) }
 	must(t, r.cmd.Start())
@@ -108,6 +108,9 @@ func (r *localRun) interrupt() {
 	}
 	if err := syscall.Kill(-r.cmd.Process.Pid, 0); !errors.Is(err, syscall.ESRCH) {
 		t.Errorf("a process outlives make run: %v", err)
+	}
+	if !strings.Contains(r.output(), "\tStopped") {
+		t.Error("the controller did not stop in order")
 	}
 	if _, err := kubernetes.NewForConfigOrDie(r.config).ServerVersion(); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Errorf("asking the API server after Ctrl-C: %v, want a refused connection", err)
