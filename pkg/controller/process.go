@@ -11,7 +11,8 @@ import (
 // connections. The first to ask makes it, with a context that ends when the process stops. A table row gets a fresh one
 // at each start. Call Shared in a constructor.
 //
-// The type is the key, as with a context's values, so use one that your package declares.
+// The type is the key, as with a context's values, so use one that your package declares. Ask for informers and settings
+// outside create, since only the first to ask would wait for those inside.
 func Shared[T any](ctx context.Context, create func(ctx context.Context) (*T, error)) (*T, error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil {

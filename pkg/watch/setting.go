@@ -14,8 +14,10 @@ type Setting[T any] struct {
 }
 
 // NewSetting follows a ConfigMap, and must be called in a constructor. The controller starts once it has been read or
-// found absent. parse gets nil while there is no such ConfigMap, and must then give the defaults. Data that it refuses
-// is logged, and the last good value stays.
+// found absent. parse gets nil while there is no such ConfigMap, and must then give the defaults.
+//
+// Data that parse refuses is logged, and the last good value stays. At the start there is none, and the defaults may
+// allow what the ConfigMap forbids, so the controller is held up and unready until that is mended or deleted.
 func NewSetting[T any](ctx context.Context, name string, parse func(data map[string]string) (T, error)) (Setting[T], error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil || !scope.Building() {
@@ -26,7 +28,7 @@ func NewSetting[T any](ctx context.Context, name string, parse func(data map[str
 		return Setting[T]{}, fmt.Errorf("the defaults of ConfigMap %s: %w", name, err)
 	}
 	value := NewValue("ConfigMap "+name, defaults)
-	scope.FollowConfigMap(name, func(data map[string]string) error {
+	scope.RequireConfigMap(name, func(data map[string]string) error {
 		parsed, err := parse(data)
 		if err == nil {
 			value.Set(parsed)

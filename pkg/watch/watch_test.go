@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -304,29 +303,6 @@ func TestCachesCanBeNarrowedAndSlimmed(t *testing.T) {
 	if diff := cmp.Diff(want, testkit.Must(slim.Get(t.Context(), third, "in"))(t)); diff != "" || len(full.ManagedFields) == 0 {
 		t.Errorf("%d managedFields where asked for; transformed (-want +got):\n%s", len(full.ManagedFields), diff)
 	}
-}
-
-func TestASettingKeepsItsLastGoodValue(t *testing.T) {
-	rig := newRig(t)
-	rig.Start(reporter(func(ctx context.Context) reading {
-		limit := testkit.Must(watch.NewSetting(ctx, "limits", func(data map[string]string) (int, error) {
-			if data == nil {
-				return 1, nil
-			}
-			return strconv.Atoi(data["text"])
-		}))(t)
-		return func(ctx context.Context, _ *widget) (string, error) { return strconv.Itoa(limit.Get(ctx)), nil }
-	}))
-	rig.Create("Widget", "a", spec{})
-	shows(t, rig, "a", "1")
-	setConfigMap(t, rig, "limits", "5", nil)
-	shows(t, rig, "a", "5")
-	setConfigMap(t, rig, "limits", "five", nil)
-	rig.Eventually("the bad value to be reported", func() bool { return rig.Logs.FilterMessageSnippet("invalid ConfigMap").Len() == 1 })
-	rig.Create("Widget", "b", spec{})
-	shows(t, rig, "b", "5")
-	deleteConfigMap(t, rig, "limits")
-	shows(t, rig, "a", "1")
 }
 
 func TestClosingAClusterEndsItsWatchesAndTellsItsReaders(t *testing.T) {

@@ -116,12 +116,17 @@ func (u *User) WaitSynced(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	for h := range u.held() {
-		await(h.released)
+	awaitHolds := func() {
+		for h := range u.held() {
+			await(h.released)
+		}
 	}
+	// Whatever holds the user may open more caches, and what a cache first lists may bring another hold.
+	awaitHolds()
 	for _, c := range u.Required() {
 		await(c.synced)
 	}
+	awaitHolds()
 	return ctx.Err()
 }
 

@@ -187,6 +187,17 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		},
 		Want: rt.Objects{it.Note("shop-b", "two"), shopIs("", "")},
 	}, {
+		Name:  "a slip in the limits does not lift them at the next start",
+		Given: rt.Objects{one},
+		Steps: rt.Steps{
+			rt.Apply(rt.Setting("config-applications", map[string]string{"service-accounts": "ci-*"})), unchanged("ServiceAccountNotAllowed"),
+			rt.Apply(rt.Setting("config-applications", map[string]string{"service-accounts": "ci-*", "chart-host": "charts.example"})),
+			rt.Restart(), rt.Error(`unknown key "chart-host"`),
+			rt.Apply(it.Shop(it.Says("b", "two"), "")), rt.Absent(it.Note("shop-b", "")),
+			rt.Apply(rt.Setting("config-applications", map[string]string{"service-accounts": "deployer"})),
+		},
+		Want: rt.Objects{it.Note("shop-b", "two"), shopIs("", "")},
+	}, {
 		Name:  "outside its namespace it makes, sees and deletes only what the account may",
 		Given: rt.Objects{far, it.Rights("far")},
 		Steps: rt.Steps{

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"knative.dev/pkg/logging"
 
 	"github.com/trimtab-dev/trimtab/internal/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
@@ -41,8 +42,12 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 			loaded = data != nil
 			l.set(policy)
 		case !loaded:
-			// The defaults cover every namespace, which the policy with the typo may not have meant to.
+			// The defaults cover every namespace, which the policy with the typo may not have meant to. Doing nothing is
+			// safe here, so the process need not be held up.
+			logging.FromContext(ctx).Errorw("Ignoring an invalid ConfigMap; no pod is handled until it is mended",
+				"configMap", namespace+"/"+podmeta.ConfigMapName, "error", err.Error())
 			l.set(off)
+			return off, nil
 		}
 		return policy, err
 	})
