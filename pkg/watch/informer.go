@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func open[T reconciler.Object](ctx context.Context, kind schema.GroupVersionKind
 		}
 	}
 	if err != nil {
-		err = fmt.Errorf("watching %T of %q: %w", spec.Example, kind.GroupKind(), err)
+		err = fmt.Errorf("watching %s: %w", cmp.Or(kind.GroupKind().String(), fmt.Sprintf("%T", spec.Example)), err)
 	}
 	return Informer[T]{host.Open(ctx, spec, err)}
 }

@@ -1,8 +1,10 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
@@ -33,23 +35,28 @@ func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L
 	return Lister[T]{host.SourceOf(ctx, informer)}
 }
 
-// Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "".
+// Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "". A
+// namespace that does not suit the kind's scope is another error, since the object may well exist.
 func (l Lister[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	return host.Read(l.source, func(c *caches.Cache) (T, error) {
 		found, err := c.Get(ctx, loop.ReaderFrom(ctx), namespace, name)
+		if err != nil && apierrors.IsNotFound(err) {
+			err = cmp.Or(c.CheckScope(namespace, name), err)
+		}
 		obj, _ := found.(T)
 		return obj, err
 	})
 }
 
 // List returns the objects that match, sorted by namespace and name. An empty namespace means all that are cached, and
-// a nil selector matches everything.
+// is the only one for a cluster-scoped kind. A nil selector matches everything.
 func (l Lister[T]) List(ctx context.Context, namespace string, selector labels.Selector) ([]T, error) {
 	if selector == nil {
 		selector = labels.Everything()
 	}
 	return host.Read(l.source, func(c *caches.Cache) ([]T, error) {
-		return caches.List[T](ctx, c, loop.ReaderFrom(ctx), namespace, selector)
+		found, err := caches.List[T](ctx, c, loop.ReaderFrom(ctx), namespace, selector)
+		return found, cmp.Or(err, c.CheckScope(namespace, ""))
 	})
 }
 

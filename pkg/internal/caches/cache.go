@@ -42,6 +42,8 @@ type Cache struct {
 	began  time.Time
 
 	keepManagedFields atomic.Bool
+	// scope is learnt from discovery, or for an injected informer from its objects.
+	scope atomic.Int32
 
 	// Guarded by the registry's lock.
 	refs int
@@ -155,6 +157,9 @@ func (c *Cache) dispatch(e Event) {
 	name := cache.MetaObjectToName(obj)
 	var woken []*dependency
 	var barriers []*Barrier
+	if c.spec == nil {
+		c.setScope(name.Namespace != "")
+	}
 
 	c.mu.Lock()
 	subscribers := c.subscribers

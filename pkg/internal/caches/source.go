@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,13 @@ import (
 type source struct {
 	part      *part
 	namespace string
+	// made is kept for as long as the kind is served at the same place.
+	made atomic.Pointer[madeClient]
+}
+
+type madeClient struct {
+	cache.ListerWatcherWithContext
+	resource schema.GroupVersionResource
 }
 
 func (s *source) list(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -75,6 +83,7 @@ func (s *source) client(ctx context.Context, options *metav1.ListOptions) (cache
 			err = fmt.Errorf("%s is cluster-scoped, so its cache cannot be limited to namespaces", c.spec.Kind.Kind)
 		}
 		if err == nil {
+			c.setScope(resource.Namespaced)
 			return s.clientFor(resource.GroupVersionResource)
 		}
 		if ctx.Err() == nil {
@@ -87,6 +96,17 @@ func (s *source) client(ctx context.Context, options *metav1.ListOptions) (cache
 }
 
 func (s *source) clientFor(resource schema.GroupVersionResource) (cache.ListerWatcherWithContext, error) {
+	if made := s.made.Load(); made != nil && made.resource == resource {
+		return made, nil
+	}
+	client, err := s.newClient(resource)
+	if err == nil {
+		s.made.Store(&madeClient{client, resource})
+	}
+	return client, err
+}
+
+func (s *source) newClient(resource schema.GroupVersionResource) (cache.ListerWatcherWithContext, error) {
 	cluster, spec := s.part.cache.cluster, s.part.cache.spec
 	switch spec.Example.(type) {
 	case *metav1.PartialObjectMetadata:
