@@ -1,13 +1,13 @@
 package children
 
 import (
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/jsonfields"
 )
 
 // layout is how encoding/json writes a Go type.
@@ -21,9 +21,9 @@ type layout struct {
 }
 
 type fieldLayout struct {
-	name                                string
-	index                               []int
-	tagged, omitEmpty, omitZero, quoted bool
+	name                        string
+	index                       []int
+	omitEmpty, omitZero, quoted bool
 	// ownZero is set if the field's type has a method that decides for omitzero.
 	ownZero bool
 	layout  func() *layout
@@ -41,7 +41,9 @@ func layoutOf(t reflect.Type) *layout {
 	l := &layout{custom: t == reflect.TypeFor[json.Number]() || writesItself(t)}
 	switch t.Kind() {
 	case reflect.Struct:
-		l.fields = dominant(fieldsIn(t, nil, nil))
+		for _, field := range jsonfields.Of(t) {
+			l.fields = append(l.fields, layoutOfField(field))
+		}
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		l.elem = lazyLayout(t.Elem())
 	}
@@ -59,54 +61,18 @@ func lazyLayout(t reflect.Type) func() *layout {
 	return sync.OnceValue(func() *layout { return layoutOf(t) })
 }
 
-// fieldsIn lists the fields of a struct that lies at index, within the outer ones.
-func fieldsIn(t reflect.Type, index []int, outer []reflect.Type) (fields []fieldLayout) {
-	if slices.Contains(outer, t) {
-		return nil
+func layoutOfField(f jsonfields.Field) fieldLayout {
+	inner := f.Type
+	if inner.Kind() == reflect.Pointer {
+		inner = inner.Elem()
 	}
-	for field := range t.Fields() {
-		tag, inner := field.Tag.Get("json"), field.Type
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
-		options, at := strings.Split(tag, ","), slices.Concat(index, field.Index)
-		name, options := options[0], options[1:]
-		switch embedded := field.Anonymous && inner.Kind() == reflect.Struct; {
-		case tag == "-":
-		case embedded && name == "":
-			fields = append(fields, fieldsIn(inner, at, append(outer, t))...)
-		case embedded || field.IsExported():
-			scalar := reflect.Bool <= inner.Kind() && inner.Kind() <= reflect.Float64 || inner.Kind() == reflect.String
-			fields = append(fields, fieldLayout{
-				name: cmp.Or(name, field.Name), index: at, tagged: name != "", layout: lazyLayout(field.Type),
-				omitEmpty: slices.Contains(options, "omitempty"), omitZero: slices.Contains(options, "omitzero"),
-				quoted:  scalar && slices.Contains(options, "string") && !writesItself(inner),
-				ownZero: field.IsExported() && (implements[zeroer](field.Type) || implements[zeroer](reflect.PointerTo(field.Type))),
-			})
-		}
+	scalar := reflect.Bool <= inner.Kind() && inner.Kind() <= reflect.Float64 || inner.Kind() == reflect.String
+	return fieldLayout{
+		name: f.Key, index: f.Index, layout: lazyLayout(f.Type),
+		omitEmpty: slices.Contains(f.Options, "omitempty"), omitZero: slices.Contains(f.Options, "omitzero"),
+		quoted:  scalar && slices.Contains(f.Options, "string") && !writesItself(inner),
+		ownZero: f.IsExported() && (implements[zeroer](f.Type) || implements[zeroer](reflect.PointerTo(f.Type))),
 	}
-	return fields
-}
-
-// dominant keeps, of the fields that share a name, the least deeply embedded, then the tagged one, and in a tie none.
-func dominant(fields []fieldLayout) (kept []fieldLayout) {
-	rank := func(f fieldLayout) int {
-		if f.tagged {
-			return 2 * len(f.index)
-		}
-		return 2*len(f.index) + 1
-	}
-	for i, f := range fields {
-		beaten := false
-		for j, other := range fields {
-			beaten = beaten || i != j && other.name == f.name && rank(other) <= rank(f)
-		}
-		if !beaten {
-			kept = append(kept, f)
-		}
-	}
-	slices.SortFunc(kept, func(a, b fieldLayout) int { return cmp.Compare(a.name, b.name) })
-	return kept
 }
 
 // unset reports whether a field has what Go gives one that was never set. Applying that would make the field ours: a

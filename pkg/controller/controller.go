@@ -32,7 +32,7 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	if err != nil {
 		return nil, err
 	}
-	s := settings{finalizer: "trimtab.dev/" + scope.Name}
+	var s settings
 	for _, option := range options {
 		if option.apply == nil {
 			continue

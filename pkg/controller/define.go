@@ -10,13 +10,14 @@ import (
 // Definition is a named controller or admission handler that has not been built yet. Package sharedmain runs
 // definitions, and reconcilertest tests them. It holds no state, so any number of processes and tests can share one.
 type Definition struct {
-	definition //nolint:unused // Package host reaches it through type parameters.
+	definition
 }
 
-type definition = host.Definition //nolint:unused // The alias keeps the embedded field unexported.
+// The alias keeps the embedded field unexported.
+type definition = host.Definition
 
 // Name is the one that it was defined with.
-func (d Definition) Name() string { return host.NameOf(d) }
+func (d Definition) Name() string { return host.NameOf(d.definition) }
 
 // Define names a controller. The name is a DNS label, and appears in flags, logs, metrics, Leases and its finalizer.
 // The constructor is called once for each process or table row, and never if the controller is disabled.

@@ -111,6 +111,10 @@ type pointerFinalizer struct{ fn }
 
 func (*pointerFinalizer) Finalize(context.Context, *widget) error { return nil }
 
+type halfPorted struct{ fn }
+
+func (halfPorted) FinalizeKind(context.Context, *widget) error { return nil }
+
 func TestZeroOptionsChangeNothing(t *testing.T) {
 	if err := testkit.Build(controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
 		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Option{}), fn(copyValue), controller.Option{})
@@ -122,6 +126,9 @@ func TestZeroOptionsChangeNothing(t *testing.T) {
 func TestMistakesFailTheConstructor(t *testing.T) {
 	for want, definition := range map[string]controller.Definition{
 		"would never be called":     widgets(pointerFinalizer{copyValue}),
+		"rename it Finalize":        widgets(halfPorted{copyValue}),
+		"nothing would remove":      widgets(fn(copyValue), controller.FinalizerName("example.com/old")),
+		"Only needs a function of":  widgets(fn(copyValue), controller.Only(func(context.Context, *extended) (bool, error) { return true, nil })),
 		"must be above zero":        widgets(fn(copyValue), controller.Workers(0)),
 		"cannot name a finalizer":   widgets(fn(copyValue), controller.FinalizerName("no spaces")),
 		"cannot go with Foreign":    widgets(fn(copyValue), controller.Foreign(), controller.Conditions("Ready")),

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/jsonfields"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
@@ -79,7 +80,7 @@ func findConditions(example kube.Object, status statusField) typedConditions {
 		if t.Kind() == reflect.Pointer {
 			t = t.Elem()
 		}
-		if index := jsonField(t, name); index != nil && t.FieldByIndex(index).Type == want {
+		if index := jsonfields.Index(t, name); index != nil && t.FieldByIndex(index).Type == want {
 			return slices.Concat(status, index)
 		}
 		return nil

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 // Option changes a default of [New]. The zero Option changes nothing.
@@ -21,6 +24,8 @@ type settings struct {
 	conditions []string
 	foreign    bool
 	optional   bool
+	// only is the function given to [Only], whose type New checks.
+	only any
 }
 
 func positive[N int | time.Duration](what string, value N, set func(*settings)) Option {
@@ -66,6 +71,21 @@ func FinalizerName(name string) Option {
 	}}
 }
 
+// Only limits the controller to the objects for which mine is true, such as those of one class. It is asked before each
+// Reconcile, and its reads are tracked. An error of its own fails the run, and nothing is done.
+//
+// Other objects get no finalizer, status or run. One that still has the finalizer is given to Finalize although it is
+// not being deleted, and then loses it. Its children stay until it goes, unless Finalize syncs them away. Controllers
+// that divide a kind between them therefore need finalizers of different names.
+func Only[T reconciler.Object](mine func(ctx context.Context, obj T) (bool, error)) Option {
+	return Option{func(s *settings) error {
+		if s.only = mine; mine == nil {
+			return errors.New("the option Only needs a function")
+		}
+		return nil
+	}}
+}
+
 // Conditions declares the metav1.Conditions that the controller keeps, in a typed or an unstructured object. Each
 // starts as Unknown. top sums the object up: it returns to Unknown for a new generation until the reconciler sets it,
 // and shows a failure that the reconciler did not. A type with Knative's duck status declares them itself.
@@ -77,7 +97,7 @@ func Conditions(top string, others ...string) Option {
 }
 
 // Foreign says that another controller is in charge of the kind. This one then leaves observedGeneration and conditions
-// as its reconciler does. That is the default for built-in kinds, and for unstructured ones without [Conditions].
+// as its reconciler does. That is the default for built-in and unstructured kinds without [Conditions].
 func Foreign() Option {
 	return Option{func(s *settings) error {
 		s.foreign = true

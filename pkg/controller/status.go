@@ -6,11 +6,11 @@ import (
 	"errors"
 	"reflect"
 	"regexp"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/jsonfields"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
@@ -19,25 +19,7 @@ import (
 type statusField []int
 
 func findStatus(example kube.Object) statusField {
-	return jsonField(reflect.TypeOf(example).Elem(), "status")
-}
-
-// jsonField finds a struct's field by its JSON name, looking into inlined structs too.
-func jsonField(t reflect.Type, name string) []int {
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range t.Fields() {
-		switch tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case tag == name:
-			return field.Index
-		case tag == "" && field.Anonymous:
-			if inner := jsonField(field.Type, name); inner != nil {
-				return append([]int{field.Index[0]}, inner...)
-			}
-		}
-	}
-	return nil
+	return jsonfields.Index(reflect.TypeOf(example).Elem(), "status")
 }
 
 // of returns an object's status in a form that can be compared and serialised, or nil.
@@ -48,7 +30,11 @@ func (f statusField) of(obj kube.Object) any {
 	if f == nil {
 		return nil
 	}
-	return reflect.ValueOf(obj).Elem().FieldByIndex(f).Addr().Interface()
+	status, err := reflect.ValueOf(obj).Elem().FieldByIndexErr(f)
+	if err != nil {
+		return nil // It lies behind an embedded pointer that is nil.
+	}
+	return status.Addr().Interface()
 }
 
 // differs can be wrong only by saying yes, for statuses that serialise alike.

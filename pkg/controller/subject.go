@@ -35,6 +35,8 @@ type subject[T reconciler.Object] struct {
 	private, given T
 	// accounted is how many of the run's writes stored is known to include.
 	accounted int
+	// dismissed is set if the object is being finalized because it is no longer the controller's.
+	dismissed bool
 }
 
 // precondition is the part of a merge patch that ties it to one version of one object. A version is enough on its own,

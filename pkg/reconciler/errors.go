@@ -7,7 +7,8 @@ import (
 )
 
 // RequeueAfter returns an error that is no failure: it asks for another run after a delay. A change that comes first
-// runs the key sooner, and that run's answer replaces this one.
+// runs the key sooner, and that run's answer replaces this one. A delay of zero or less means at once, where in
+// controller-runtime it means never.
 func RequeueAfter(delay time.Duration) error {
 	return controller.NewRequeueAfter(delay)
 }

@@ -27,7 +27,8 @@ type Reconciler[T Object] interface {
 // first Reconcile.
 type Finalizer[T Object] interface {
 	// Finalize is called in place of Reconcile once the object is being deleted, until it returns nil. Only then is the
-	// finalizer removed. It may be called again after succeeding.
+	// finalizer removed. It may be called again after succeeding. Under controller.Only it is also called for an object
+	// that has ceased to be the controller's.
 	Finalize(ctx context.Context, obj T) error
 }
 
