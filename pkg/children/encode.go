@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,8 +28,7 @@ type manifest struct {
 	kind     metav1.TypeMeta
 	metadata metav1.ObjectMeta
 	// rest is a JSON object of the other members.
-	rest   []byte
-	digest string
+	rest []byte
 }
 
 // body is the manifest as JSON, with a resourceVersion unless that is empty.
@@ -68,28 +66,8 @@ func (j *job) encode(w *wanted, refer bool) (m *manifest, err error) {
 		}
 	}
 	sum := sha256.Sum256(public.body(""))
-	m.digest = base64.RawURLEncoding.EncodeToString(sum[:18])
-	m.metadata.Annotations[digestAnnotation] = m.digest
+	m.metadata.Annotations[digestAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:18])
 	return m, nil
-}
-
-// secretForms returns a Secret's members as they are sent, and as they are digested: with no values, since anyone who
-// reads metadata could test guesses against the digest.
-func secretForms(rest []byte) (sent, public []byte, err error) {
-	var content object
-	if err = kjson.Unmarshal(rest, &content); err == nil {
-		err = foldStringData(content)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	var whole, keys writer
-	whole.write(content)
-	if data, ok := content["data"].(object); ok {
-		content["data"] = slices.Sorted(maps.Keys(data))
-	}
-	keys.write(content)
-	return whole.text, keys.text, errors.Join(whole.err, keys.err)
 }
 
 // metadata keeps what an author can mean, and drops what the server sets and what was copied from the owner's own marks.
@@ -178,37 +156,6 @@ func stringMap(metadata object, field string) (map[string]string, error) {
 		}
 	}
 	return kept, nil
-}
-
-// foldStringData does what the server would. Left to it, we would own keys of stringData, which it never stores, so
-// none could be seen to drift or be removed.
-func foldStringData(secret object) error {
-	data, isMap := secret["data"].(object)
-	plain, isPlainMap := secret["stringData"].(object)
-	if !isMap && secret["data"] != nil || !isPlainMap && secret["stringData"] != nil {
-		return errors.New("data and stringData must be maps")
-	}
-	folded := object{}
-	for key, value := range data {
-		text, ok := value.(string)
-		raw, err := base64.StdEncoding.DecodeString(text)
-		if !ok || err != nil {
-			return fmt.Errorf("data[%s] is not base64", key)
-		}
-		folded[key] = base64.StdEncoding.EncodeToString(raw)
-	}
-	for key, value := range plain {
-		text, ok := value.(string)
-		if !ok {
-			return fmt.Errorf("stringData[%s] is no string: quote it", key)
-		}
-		folded[key] = base64.StdEncoding.EncodeToString([]byte(text))
-	}
-	delete(secret, "stringData")
-	if delete(secret, "data"); len(folded) > 0 {
-		secret["data"] = folded
-	}
-	return nil
 }
 
 // appendSetFields appends the JSON of the fields that an author has set, less the members named by skip.

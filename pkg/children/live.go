@@ -63,7 +63,7 @@ func (h Health) Condition(conditionType string) metav1.Condition {
 
 var ready = Health{Status: metav1.ConditionTrue, Reason: "Ready"}
 
-// Health is that of the first child that has failed, or else of the first that is not ready. No children are ready.
+// Health is that of the first child that has failed, or else of the first that is not ready. An empty Live is ready.
 func (l Live) Health() Health {
 	worst, others := ready, -1
 	for i := range l {

@@ -102,7 +102,8 @@ func (j *job) prove(w *wanted, desired fingerprint) {
 // Values are not compared, so the server's defaults and normal forms make no difference.
 func (j *job) settled(w *wanted, m *manifest) bool {
 	var owned, desired object
-	if w.live.GetAnnotations()[digestAnnotation] != m.digest || kjson.Unmarshal(j.fieldsOf(w.live), &owned) != nil {
+	digest := m.metadata.Annotations[digestAnnotation]
+	if w.live.GetAnnotations()[digestAnnotation] != digest || kjson.Unmarshal(j.fieldsOf(w.live), &owned) != nil {
 		return false
 	}
 	live, err := contentOf(w.live)
