@@ -237,3 +237,12 @@ func TestABoundedHistoryIsNoLeftover(t *testing.T) {
 		Want: rt.Objects{configMap("v2", ""), configMap("v3", "")}, Expect: rt.Expectations{rt.Absent(configMap("v1", ""))},
 	}}.With(explore).Run(t, lastTwo)
 }
+
+func TestAFaultDoesNotUseUpARetry(t *testing.T) {
+	t.Parallel()
+	rt.Table{{
+		Name:   "in a row that ends in an error",
+		Given:  rt.Objects{site("blog", ""), configMap("taken", "")},
+		Expect: rt.Expectations{rt.Error("already exists")},
+	}}.With(explore).Run(t, define(func(ctx context.Context, _ *env, _ *widget) error { return create(ctx, configMap("taken", "")) }))
+}

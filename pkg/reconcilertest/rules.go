@@ -75,6 +75,9 @@ func (r *run) checkIdempotent() {
 	creates := slices.ContainsFunc(writes, func(write string) bool { return strings.HasPrefix(write, "create ") })
 	if slices.Equal(before, r.versions()) && !creates {
 		text += "\nThat changed nothing, and costs a request on every resync: compare before writing."
+		if slices.ContainsFunc(writes, func(write string) bool { return strings.HasSuffix(write, " status") }) {
+			text += "\nA status differs every time if it has a field that the CRD lacks, since the server drops that."
+		}
 	} else {
 		text += r.lastChange() + "\nEither it writes something new each time, or a watch is missing and this was overdue."
 	}

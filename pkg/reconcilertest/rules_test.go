@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
@@ -88,6 +90,15 @@ func TestEveryRowIsHeldToTheRules(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStatusFieldThatTheCRDLacksIsExplained(t *testing.T) {
+	t.Parallel()
+	outdated := strings.Replace(string(testkit.CRD("Widget", true)), "x-kubernetes-preserve-unknown-fields: true",
+		`properties: {spec: {type: object, properties: {value: {type: string}}}, `+
+			`status: {type: object, properties: {observedGeneration: {type: integer}}}}`, 1)
+	options := rt.Options{CRDs: rt.Objects{rt.YAML(outdated)}}
+	fails(t, servesRow().With(options), rt.Idempotent, says("the CRD lacks"), sites)
 }
 
 func TestAStuckFinalizerFailsUnlessWanted(t *testing.T) {

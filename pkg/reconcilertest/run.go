@@ -37,6 +37,8 @@ type run struct {
 	retries               map[key]int
 	// progressed is set by whatever gives a failing key new hope.
 	progressed, reconciling, aborted atomic.Bool
+	// struck is set from a schedule's fault until the end of the reconcile that it hit.
+	struck atomic.Bool
 
 	// Guarded by the journal's lock.
 	traps   []*trap

@@ -214,8 +214,10 @@ func (r *run) step(l *loop.Loop) (report *loop.Report) {
 	}
 	r.guard.adopt(r)
 	r.lag.ran(r)
-	if !report.Backoff {
-		delete(r.retries, key{report.Controller, report.Key})
+	if k, struck := (key{report.Controller, report.Key}), r.struck.Swap(false); !report.Backoff {
+		delete(r.retries, k)
+	} else if struck {
+		r.retries[k]-- // The key is left as many tries as it has in the clean run.
 	}
 	for _, q := range r.journal.since(from).requests {
 		if q.write && q.accepted && (!report.Backoff || q.verb == "create" || q.verb == "delete") {

@@ -135,6 +135,9 @@ func (t *tap) exchange(req *http.Request, asked apiserver.Request, q *request) (
 		}
 	}
 	fault := t.schedule.strikes(*q)
+	if fault != "" {
+		t.struck.Store(true)
+	}
 	if fault == SurvivesFailures {
 		resp, err := refuse(req, apierrors.NewInternalError(errors.New("a fault made this request fail")))
 		return resp, "  <- FAULT: fails", err
