@@ -21,6 +21,7 @@ var unrunnable = map[string]string{
 	"pkg/localcluster":             "it starts a control plane",
 	"pkg/localcluster/clustertest": "it starts a control plane",
 	"pkg/reconcilertest":           "a table needs a testing.T",
+	"pkg/reconciler/*":             "it is hosted by a process that needs a cluster",
 }
 
 // godocFaults checks what go doc shows of each public package that is not generated.
@@ -74,7 +75,7 @@ func packageFaults(repo fs.FS, dir string) (faults []string, _ error) {
 	switch runs := slices.ContainsFunc(examples, func(e *doc.Example) bool { return e.Output != "" }); {
 	case exports && len(examples) == 0:
 		faults = append(faults, "no Example")
-	case exports && !runs && unrunnable[dir] == "":
+	case exports && !runs && unrunnable[dir] == "" && unrunnable[path.Dir(dir)+"/*"] == "":
 		faults = append(faults, "no Example has an Output")
 	}
 	return faults, nil

@@ -1,13 +1,13 @@
 package application_test
 
 import (
-	"fmt"
-
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/definition"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// The whole main of a process that runs Applications, with room for controllers of your own. It takes the place of the
+// bundled one: two processes of different names share no Leases, so give that --controllers=-NAME for each one here.
 func Example() {
-	fmt.Println(application.Controller.Name())
-	// Output: application
+	sharedmain.Main("platform", application.Controller, definition.ComponentController, definition.TraitController)
 }

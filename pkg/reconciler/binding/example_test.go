@@ -1,13 +1,12 @@
 package binding_test
 
 import (
-	"fmt"
-
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// A binding runs the revisions that its Application's controller stores, so host the two together.
 func Example() {
-	fmt.Println(binding.Controller.Name())
-	// Output: binding
+	sharedmain.Main("platform", application.Controller, binding.Controller)
 }

@@ -1,20 +1,14 @@
 package definition_test
 
 import (
-	"fmt"
-
-	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/definition"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/validation"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run them beside your own controllers, pass them to sharedmain.Main. Their names are what --controllers takes.
+// Beside their webhooks, a definition that does not compile is refused, rather than stored and reported.
 func Example() {
-	for _, d := range []controller.Definition{
-		definition.ComponentController, definition.TraitController,
-	} {
-		fmt.Println(d.Name())
-	}
-	// Output:
-	// component-definition
-	// trait-definition
+	sharedmain.Main("platform",
+		definition.ComponentController, validation.ComponentWebhook,
+		definition.TraitController, validation.TraitWebhook)
 }

@@ -1,13 +1,12 @@
 package placement_test
 
 import (
-	"fmt"
-
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
+	targets "github.com/trimtab-dev/trimtab/pkg/reconciler/target"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// A process that only schedules: it probes Targets and picks among them, and leaves the delivery to another.
 func Example() {
-	fmt.Println(placement.Controller.Name())
-	// Output: placement
+	sharedmain.Main("scheduler", targets.Controller, placement.Controller)
 }

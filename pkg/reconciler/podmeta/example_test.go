@@ -1,21 +1,11 @@
 package podmeta_test
 
 import (
-	"fmt"
-
-	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/podmeta"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run them beside your own controllers, pass them to sharedmain.Main. Their names are what --controllers takes.
+// The whole of pod metadata in one process, which needs no CRD. It reads config-podmeta in its own system namespace.
 func Example() {
-	for _, d := range []controller.Definition{
-		podmeta.Controller, podmeta.PolicyWebhook, podmeta.Webhook,
-	} {
-		fmt.Println(d.Name())
-	}
-	// Output:
-	// podmeta
-	// podmeta-policy
-	// podmeta-admission
+	sharedmain.Main("podmeta", podmeta.Webhook, podmeta.PolicyWebhook, podmeta.Controller)
 }

@@ -1,13 +1,13 @@
 package remoteresource_test
 
 import (
-	"fmt"
-
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// Delivery to other clusters, without Applications.
 func Example() {
-	fmt.Println(remoteresource.Controller.Name())
-	// Output: remoteresource
+	sharedmain.Main("fleet", target.Controller, placement.Controller, remoteresource.Controller)
 }

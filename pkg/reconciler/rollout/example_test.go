@@ -1,13 +1,13 @@
 package rollout_test
 
 import (
-	"fmt"
-
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// The controller only decides each step, so it goes with those that apply them.
 func Example() {
-	fmt.Println(rollout.Controller.Name())
-	// Output: rollout
+	sharedmain.Main("platform", application.Controller, binding.Controller, rollout.Controller)
 }

@@ -1,13 +1,15 @@
 package sigapp_test
 
 import (
-	"fmt"
+	"flag"
 
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/sigapp"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// A process that serves only app.k8s.io Applications. Main parses --adopt-namespaces along with its own flags.
 func Example() {
-	fmt.Println(sigapp.Controller(&sigapp.Options{AdoptNamespaces: []string{"legacy"}}).Name())
-	// Output: sig-app
+	options := &sigapp.Options{}
+	options.AddFlags(flag.CommandLine)
+	sharedmain.Main("applications", sigapp.Controller(options))
 }

@@ -1,13 +1,11 @@
 package target_test
 
 import (
-	"fmt"
-
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"
+	"github.com/trimtab-dev/trimtab/pkg/sharedmain"
 )
 
-// To run it beside your own controllers, pass it to sharedmain.Main. Its name is what --controllers takes.
+// A process that only reports which clusters answer.
 func Example() {
-	fmt.Println(target.Controller.Name())
-	// Output: target
+	sharedmain.Main("clusters", target.Controller)
 }
