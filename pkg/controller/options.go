@@ -75,8 +75,8 @@ func FinalizerName(name string) Option {
 // Reconcile, and its reads are tracked. An error of its own fails the run, and nothing is done.
 //
 // Other objects get no finalizer, status or run. One that still has the finalizer is given to Finalize although it is
-// not being deleted, and then loses it. Its children stay until it goes, unless Finalize syncs them away. Controllers
-// that divide a kind between them therefore need finalizers of different names.
+// not being deleted, and then loses it, so controllers that divide a kind need finalizers of different names. Its
+// children stay until it goes, unless Finalize syncs them away. The finalizer of package children may stay either way.
 func Only[T reconciler.Object](mine func(ctx context.Context, obj T) (bool, error)) Option {
 	return Option{func(s *settings) error {
 		if s.only = mine; mine == nil {
