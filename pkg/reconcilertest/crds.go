@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gobuffalo/flect"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,8 +76,24 @@ func (p *plan) infer() {
 	}
 }
 
+// pluralOf follows client-gen, whose clients do not ask discovery.
+func pluralOf(kind string) string {
+	endsIn := func(endings ...string) bool {
+		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(kind, ending) })
+	}
+	switch {
+	case endsIn("s", "x", "z", "ch", "sh"):
+		return kind + "es"
+	case endsIn("y") && !endsIn("ay", "ey", "iy", "oy", "uy"):
+		return kind[:len(kind)-1] + "ies"
+	case endsIn("f", "fe"):
+		return kind[:strings.LastIndex(kind, "f")] + "ves"
+	}
+	return kind + "s"
+}
+
 func permissiveCRD(kind schema.GroupKind, versions []string) *object {
-	plural := flect.Pluralize(strings.ToLower(kind.Kind))
+	plural := strings.ToLower(pluralOf(kind.Kind))
 	served := make([]any, len(versions))
 	for i, name := range versions {
 		served[i] = map[string]any{

@@ -178,6 +178,18 @@ func TestCRDs(t *testing.T) {
 	}}.With(rt.Options{Explore: true}).Run(t, sites)
 }
 
+func TestAnInferredCRDHasThePluralOfAGeneratedClient(t *testing.T) {
+	t.Parallel()
+	var row rt.Row
+	for kind, plural := range map[string]string{
+		"DNS": "dnss", "Price": "prices", "Repo": "repos", "Policy": "policies", "Gateway": "gateways", "Mesh": "meshes", "Leaf": "leaves",
+	} {
+		row.Given = append(row.Given, rt.YAML("{apiVersion: example.com/v1, kind: "+kind+", metadata: {name: a}}"))
+		row.Want = append(row.Want, rt.YAML("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: "+plural+".example.com}}"))
+	}
+	rt.Table{row}.Run(t, sites)
+}
+
 func role(configMapVerbs string) rt.Options {
 	return rt.Options{RBAC: rt.Objects{rt.YAML(`
 		apiVersion: rbac.authorization.k8s.io/v1
