@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/demo"
@@ -20,6 +21,7 @@ import (
 const (
 	alertsFile    = "../../config/monitoring/alerts.yaml"
 	dashboardFile = "../../config/monitoring/dashboard.json"
+	scrapeFile    = "../../config/monitoring/scrape.yaml"
 	casesFile     = "testdata/alerts_test.yaml"
 )
 
@@ -82,6 +84,33 @@ func TestEachAlertHasItsCasesAndItsAdvice(t *testing.T) {
 	}
 }
 
+func TestThePodMonitorLabelsAsTheScrapeConfigurationDoes(t *testing.T) {
+	monitor := load[struct {
+		Spec struct {
+			Selector            struct{ MatchLabels map[string]string }
+			PodMetricsEndpoints []struct {
+				Port        string
+				Relabelings []map[string]any
+			}
+		}
+	}](t, "../../config/monitoring/podmonitor.yaml").Spec
+	endpoint, want := monitor.PodMetricsEndpoints[0], relabelling(t)
+	if got := monitor.Selector.MatchLabels["app.kubernetes.io/name"] + ";" + endpoint.Port; got != want[0]["regex"] {
+		t.Errorf("it selects %s, want %s", got, want[0]["regex"])
+	}
+	snake := strings.NewReplacer("Label", "_label")
+	var got []map[string]any
+	for _, rule := range endpoint.Relabelings {
+		got = append(got, map[string]any{})
+		for key, value := range rule {
+			got[len(got)-1][snake.Replace(key)] = value
+		}
+	}
+	if diff := cmp.Diff(want[1:], got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 var (
 	selectors = regexp.MustCompile(`\b(?:trimtab|process|go)_\w+(?:\{[^}]*\})?`)
 	groupings = regexp.MustCompile(`\b(?:by|on) \(([^)]*)\)`)
@@ -136,7 +165,10 @@ func TestEveryQueryHasDataFromTheDemo(t *testing.T) {
 		}
 		Panels []struct {
 			Title, Type string
-			Targets     []struct{ Expr, LegendFormat string }
+			Targets     []struct {
+				Expr, LegendFormat string
+				Instant            bool
+			}
 		}
 	}](t, dashboardFile)
 	for _, v := range dashboard.Templating.List {
@@ -153,6 +185,9 @@ func TestEveryQueryHasDataFromTheDemo(t *testing.T) {
 			t.Errorf("the panel %s has no query", panel.Title)
 		}
 		for _, target := range panel.Targets {
+			if panel.Type == "stat" && !target.Instant {
+				t.Errorf("the panel %s asks for a range, and so goes on showing the last number after its series have ended", panel.Title)
+			}
 			expr := variables.Replace(target.Expr)
 			clustertest.Eventually(t, "the panel "+panel.Title, func() error {
 				series, err := p.query(expr)

@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/trimtab-dev/trimtab/internal/stack"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
@@ -32,15 +35,51 @@ type prometheus struct {
 	address string
 }
 
+// relabelling is that of the shipped scrape configuration.
+func relabelling(t *testing.T) []map[string]any {
+	return load[struct {
+		Jobs []struct {
+			Relabelling []map[string]any `json:"relabel_configs"`
+		} `json:"scrape_configs"`
+	}](t, scrapeFile).Jobs[0].Relabelling
+}
+
+// discovered is what Kubernetes discovery, which Debian's Prometheus lacks, would give for a pod of each shipped
+// Deployment: a target for each port. The addresses are those of the stack's programs.
+func (c cluster) discovered() (targets []map[string]any) {
+	unfit := regexp.MustCompile(`\W`)
+	for _, p := range c.stack.Programs {
+		deployment, err := c.kube.AppsV1().Deployments(stack.Namespace).Get(c.Context(), p.Name, metav1.GetOptions{})
+		c.must(err)
+		for _, port := range deployment.Spec.Template.Spec.Containers[0].Ports {
+			labels := map[string]string{
+				"cluster": "local", "__meta_kubernetes_namespace": stack.Namespace,
+				"__meta_kubernetes_pod_name": "pod-of-" + p.Name, "__meta_kubernetes_pod_container_port_name": port.Name,
+			}
+			for key, value := range deployment.Spec.Template.Labels {
+				labels["__meta_kubernetes_pod_label_"+unfit.ReplaceAllString(key, "_")] = value
+			}
+			address := p.Probes
+			if port.Name == "metrics" {
+				address = p.Metrics
+			}
+			targets = append(targets, map[string]any{"targets": []string{address}, "labels": labels})
+		}
+	}
+	return targets
+}
+
 func startPrometheus(c cluster, program string) prometheus {
 	dir := c.TempDir()
 	rules, err := filepath.Abs(alertsFile)
 	c.must(err)
-	config := fmt.Sprintf("global: {scrape_interval: 500ms, evaluation_interval: 500ms}\nrule_files: [%q]\nscrape_configs:\n", rules)
-	for _, p := range c.stack.Programs {
-		config += fmt.Sprintf("- {job_name: %s, static_configs: [{targets: [%q], labels: {cluster: local, namespace: %s}}]}\n", p.Name, p.Metrics, stack.Namespace)
-	}
-	c.must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), []byte(config), 0o600))
+	config, err := yaml.Marshal(map[string]any{
+		"global":         map[string]string{"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+		"rule_files":     []string{rules},
+		"scrape_configs": []map[string]any{{"job_name": "trimtab", "relabel_configs": relabelling(c.T), "static_configs": c.discovered()}},
+	})
+	c.must(err)
+	c.must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), config, 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
 	c.must(err)
 	server := exec.CommandContext(c.Context(), program, "--config.file=prometheus.yaml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
@@ -59,7 +98,7 @@ func startPrometheus(c cluster, program string) prometheus {
 			return fmt.Errorf("its log is:\n%s", text)
 		}
 		p.address = string(found[1])
-		_, err = p.query("sum(up) == 2")
+		_, err = p.query(`count(up) == 2 and sum(up{job=~"trimtab-(controller|webhook)", instance=~"pod-of-.+"}) == 2`)
 		return err
 	})
 	return p
