@@ -28,6 +28,7 @@ type uninstallCommand struct {
 	output      *outputFlag
 	dryRun, yes bool
 	save        string
+	noSave      bool
 }
 
 func newUninstallCommand() *cobra.Command {
@@ -40,7 +41,7 @@ made, and then delete Trimtab's roles and CRDs. Workloads stay as they are, here
 and in Targets. So do the system namespace and app.k8s.io Applications.
 
 Your Applications, bindings, definitions and all other objects of Trimtab's kinds
-are deleted with the CRDs. --save writes them to a file: applied to a later
+are deleted with the CRDs. They are first saved in a file: applied to a later
 installation, they take their workloads back.
 
 It shows what it will do, and asks first. It does not begin if a kind cannot be
@@ -49,8 +50,8 @@ Exits with 0 once Trimtab has gone, 1 if it refused or did not finish, and 2 if
 nothing could be tried. Run it again to finish after an interruption.`,
 		Example: `  trimtab uninstall --dry-run
 
-  # Without a question, and with a copy of what is deleted.
-  trimtab uninstall --yes --save trimtab-saved.yaml`,
+  # Without a question, and with another file for the copy of what is deleted.
+  trimtab uninstall --yes --save staging.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd) },
 	}
@@ -60,7 +61,8 @@ nothing could be tried. Run it again to finish after an interruption.`,
 	flags.StringVar(&c.Namespace, "system-namespace", stack.Namespace, "where Trimtab is installed")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "only show what would change")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "ask no question")
-	flags.StringVar(&c.save, "save", "", "write the objects that are deleted to this `file`, for 'kubectl apply --server-side'")
+	flags.StringVar(&c.save, "save", defaultSaveFile, "write the objects that are deleted to this `file`, for 'kubectl apply --server-side'")
+	flags.BoolVar(&c.noSave, "no-save", false, "keep no copy of the objects that are deleted")
 	flags.BoolVar(&c.AbandonRollouts, "abandon-rollouts", false, "go ahead during a rollout, and leave its canaries and route weights as they are")
 	flags.DurationVar(&c.Timeout, "timeout", 5*time.Minute, "how long each wait may take, such as for the processes to stop")
 	return cmd
@@ -72,8 +74,10 @@ func (c *uninstallCommand) check(cmd *cobra.Command) error {
 		return errors.New("--timeout must be more than 0")
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
 		return fmt.Errorf("--system-namespace %q is no namespace name", c.Namespace)
-	case c.save == "-" || c.save == "" && cmd.Flags().Changed("save"):
+	case c.save == "-" || c.save == "":
 		return errors.New("--save needs the name of a file")
+	case c.noSave && cmd.Flags().Changed("save"):
+		return errors.New("give either --save or --no-save")
 	}
 	return nil
 }
@@ -91,56 +95,76 @@ func (c *uninstallCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	ctx := cmd.Context()
-	plan, err := u.Plan(ctx)
-	if ctx.Err() != nil {
-		return findingf("interrupted; nothing was changed")
-	} else if err != nil {
+	plan, err := c.plan(cmd.Context(), u)
+	if err != nil {
 		return err
 	}
 	if err := c.show(cmd, plan); err != nil {
 		return err
 	}
-	switch {
-	case len(plan.Problems) > 0:
-		var problems []error
-		for _, problem := range plan.Problems {
-			problems = append(problems, errors.New(problem))
-		}
-		return incomplete(problems, "nothing was changed")
-	case plan.Empty():
+	if err := refusal(plan); err != nil {
+		return err
+	}
+	if plan.Empty() {
 		c.Progress("Trimtab is not installed at %s.", config.Host)
 		return nil
 	}
-	file, err := c.confirm(cmd, plan, config.Host)
-	if err != nil {
-		return err
+	var file *savedObjects
+	if !c.noSave && len(plan.Identity) > 0 {
+		if file, err = openSavedObjects(c.save, plan.Identity); err != nil {
+			return err
+		}
 	}
 	if c.dryRun {
 		c.Progress("Dry run: nothing was changed.")
 		return nil
 	}
+	if !c.yes {
+		if err := c.confirm(cmd, u, config.Host); err != nil {
+			return err
+		}
+	}
+	return c.carryOut(cmd.Context(), u, file, config.Host)
+}
+
+func (c *uninstallCommand) plan(ctx context.Context, u *uninstall.Uninstaller) (uninstall.Plan, error) {
+	plan, err := u.Plan(ctx)
+	if ctx.Err() != nil {
+		err = findingf("interrupted; nothing was changed")
+	}
+	return plan, err
+}
+
+func refusal(plan uninstall.Plan) error {
+	if len(plan.Problems) == 0 {
+		return nil
+	}
+	var problems []error
+	for _, problem := range plan.Problems {
+		problems = append(problems, errors.New(problem))
+	}
+	return incomplete(problems, "nothing was changed")
+}
+
+// carryOut takes a nil file for none.
+func (c *uninstallCommand) carryOut(ctx context.Context, u *uninstall.Uninstaller, file *savedObjects, server string) error {
 	var save uninstall.Save
 	if file != nil {
 		save = file.add
 	}
-	if err = u.Run(ctx, save); ctx.Err() != nil {
-		return incomplete(nil, "interrupted: run it again, with the same flags%s, to finish", c.saveHint(cmd))
-	} else if err != nil {
-		return incomplete(causes(err), "the uninstall is incomplete, and no workload was deleted: run it again, with the same flags%s, to finish", c.saveHint(cmd))
-	}
+	err := u.Run(ctx, save)
 	if file != nil && len(file.objects) > 0 {
 		c.Progress("Saved %d objects in %s.", len(file.objects), file.path)
 	}
-	c.Progress("Trimtab is uninstalled. The namespace %s stays, with whatever else it holds.", c.Namespace)
-	return nil
-}
-
-func (c *uninstallCommand) saveHint(cmd *cobra.Command) string {
-	if c.save == "" || cmd.Flags().Changed("save") {
-		return ""
+	const again = "run it again, in this folder and with the same flags, to finish"
+	switch {
+	case err == nil:
+		c.Progress("Trimtab is uninstalled from %s. The namespace %s stays, with whatever else it holds.", server, c.Namespace)
+		return nil
+	case ctx.Err() != nil:
+		return findingf("interrupted: %s", again)
 	}
-	return " and --save " + c.save
+	return incomplete(causes(err), "the uninstall is incomplete, and no workload was deleted: %s", again)
 }
 
 func incomplete(problems []error, format string, args ...any) error {
@@ -150,41 +174,33 @@ func incomplete(problems []error, format string, args ...any) error {
 	return errors.Join(append(problems, findingf(format, args...))...)
 }
 
-// confirm returns nil for no file. One that cannot be used is refused before anything has changed.
-func (c *uninstallCommand) confirm(cmd *cobra.Command, plan uninstall.Plan, server string) (*savedObjects, error) {
-	if !c.yes && !c.dryRun {
-		answers := bufio.NewReader(cmd.InOrStdin())
-		answer, err := ask(cmd, answers, "Uninstall Trimtab from "+server+"? [y/N]")
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil, usageError(cmd, errors.New("there is no one to ask: give --yes to uninstall"))
-		case err != nil || answer != "y" && answer != "yes":
-			return nil, findingf("cancelled; nothing was changed")
-		}
-		if c.save == "" && len(plan.Objects) > 0 {
-			answer, err := ask(cmd, answers, fmt.Sprintf("Save your %d objects in %s first? [Y/n]", len(plan.Objects), defaultSaveFile))
-			if err != nil && !errors.Is(err, io.EOF) {
-				return nil, findingf("cancelled; nothing was changed")
-			}
-			if answer != "n" && answer != "no" {
-				c.save = defaultSaveFile
-			}
-		}
+// confirm plans again after a yes, since a rollout or a controller may have started while it waited.
+func (c *uninstallCommand) confirm(cmd *cobra.Command, u *uninstall.Uninstaller, server string) error {
+	question := fmt.Sprintf("Uninstall Trimtab from %s, and save your objects in %s? [y/N]", server, c.save)
+	if c.noSave {
+		question = fmt.Sprintf("Uninstall Trimtab from %s, and keep no copy of your objects? [y/N]", server)
 	}
-	if c.save == "" || len(plan.Identity) == 0 {
-		return nil, nil
+	switch answer, err := ask(cmd, question); {
+	case errors.Is(err, io.EOF):
+		return usageError(cmd, errors.New("there is no one to ask: give --yes to uninstall"))
+	case err != nil || answer != "y" && answer != "yes":
+		return findingf("cancelled; nothing was changed")
 	}
-	return openSavedObjects(c.save, plan.Identity)
+	plan, err := c.plan(cmd.Context(), u)
+	if err != nil {
+		return err
+	}
+	return refusal(plan)
 }
 
 // ask returns a line in lower case. A read cannot be cancelled, so an interruption leaves it behind.
-func ask(cmd *cobra.Command, answers *bufio.Reader, question string) (string, error) {
+func ask(cmd *cobra.Command, question string) (string, error) {
 	cmd.PrintErr(terminalSafe(question), " ")
 	var line string
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		line, err = answers.ReadString('\n')
+		line, err = bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
 		done <- err
 	}()
 	select {

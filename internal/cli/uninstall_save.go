@@ -77,7 +77,8 @@ func (s *savedObjects) read() error {
 	if err != nil {
 		return err
 	}
-	rest, ours := bytes.CutPrefix(content, []byte(savedHeader+savedIdentity))
+	// Only this line is relied on, so that another release may word the header differently, and an editor may touch it.
+	_, rest, ours := bytes.Cut(content, []byte("\n"+savedIdentity))
 	line, _, _ := bytes.Cut(rest, []byte("\n"))
 	if !ours || !slices.ContainsFunc(strings.Fields(string(line)), func(uid string) bool { return slices.Contains(s.identity, uid) }) {
 		return errors.New("it exists, and is not from an attempt to uninstall this installation")

@@ -20,6 +20,7 @@ func TestUninstallRefusesBadInputBeforeConnecting(t *testing.T) {
 		"--system-namespace=A/b": "no namespace name",
 		"--save=":                "name of a file",
 		"--save=-":               "name of a file",
+		"--save=a --no-save":     "either --save or --no-save",
 		"--yes":                  "no-such-kubeconfig",
 	} {
 		got := runTrimtab(t, "", strings.Fields("uninstall --kubeconfig=no-such-kubeconfig "+args)...)
@@ -46,6 +47,14 @@ func TestSavedObjectsOnlyGrow(t *testing.T) {
 		return err
 	}
 	if err := attempt([]string{"a", "b"}, object("Placement", nil), plain, awkward); err != nil {
+		t.Fatal(err)
+	}
+	written, err := os.ReadFile(path)
+	if err == nil {
+		reworded := "\ufeff# Mine.\n" + strings.TrimPrefix(string(written), savedHeader)
+		err = os.WriteFile(path, []byte(strings.ReplaceAll(reworded, "\n", "\r\n")), 0o600)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	if err := attempt([]string{"b"}, edited); err != nil {

@@ -27,11 +27,11 @@ type Delivery struct {
 func (u *Uninstaller) describe(p *Plan, owners []owner) {
 	for _, o := range owners {
 		p.Remote = append(p.Remote, deliveries(o)...)
-		if o.DeletionTimestamp != nil && makers[o.Kind.Name] != "" {
+		if o.unwanted() && makers[o.Kind.Name] != "" {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s is already being deleted: what is left of its objects stays", o.Ref()))
 		}
 		others := slices.DeleteFunc(slices.Clone(o.Finalizers), func(name string) bool {
-			return slices.Contains(finalizers, name) || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+			return isOurs(name) || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
 		})
 		if len(others) > 0 {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s has the finalizers [%s], which are not Trimtab's: their controllers will act on its deletion, and are waited for",

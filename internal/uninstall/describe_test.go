@@ -15,7 +15,7 @@ func described(t *testing.T, kind, body string) (p Plan) {
 	if err := yaml.Unmarshal([]byte(body), &obj.Object); err != nil {
 		t.Fatal(err)
 	}
-	new(Uninstaller).describe(&p, []owner{{objectOf(kindOf("trimtab.dev/v1alpha1", kind, true), obj), obj}})
+	new(Uninstaller).describe(&p, []owner{{Object: objectOf(kindOf("trimtab.dev/v1alpha1", kind, true), obj), whole: obj}})
 	return p
 }
 

@@ -3,6 +3,7 @@ package uninstall
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -187,11 +188,20 @@ func (u *Uninstaller) removeAll(ctx context.Context, objs []dependents.Object, o
 	})
 }
 
-func (u *Uninstaller) rehearseDeletions(ctx context.Context, owners []owner) []string {
-	return attempt(slices.Concat(u.installed(), objectsOf(owners)), func(o dependents.Object) error {
-		_, err := u.remove(ctx, o, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	})
+// rehearse tries every write but those of a sweep.
+func (u *Uninstaller) rehearse(ctx context.Context, owners []owner) []string {
+	dryRun := []string{metav1.DryRunAll}
+	problems := slices.Concat(
+		attempt(slices.Concat(u.installed(), objectsOf(owners)), func(o dependents.Object) error {
+			_, err := u.remove(ctx, o, metav1.DeleteOptions{DryRun: dryRun})
+			return err
+		}),
+		attempt(objectsOf(owners), func(o dependents.Object) error { return u.dropFinalizers(ctx, o, dryRun) }))
+	_, unclosed := u.closeKinds(ctx, dryRun)
+	if err := errors.Join(unclosed, u.deleteLeases(ctx, dryRun)); err != nil {
+		problems = append(problems, strings.Split(err.Error(), "\n")...)
+	}
+	return problems
 }
 
 func (u *Uninstaller) deleteParts(ctx context.Context, r role) error {

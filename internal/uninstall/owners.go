@@ -2,7 +2,6 @@ package uninstall
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,25 +14,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/trimtab-dev/trimtab/internal/dependents"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
-// finalizers are the bundled controllers'. Another program that is built on Trimtab has others, with the same prefixes.
-var finalizers = []string{
-	inventoryPrefix + "application", inventoryPrefix + "binding", inventoryPrefix + "remoteresource",
-	"trimtab.dev/in-use", "trimtab.dev/remoteresource", "trimtab.dev/rollout", "trimtab.dev/target",
-}
-
 // owner is an object of one of Trimtab's kinds.
 type owner struct {
 	dependents.Object
 	whole *unstructured.Unstructured
+	// swept is set if it is being deleted only because its CRD is.
+	swept bool
 }
+
+// unwanted reports whether its user has deleted it.
+func (o owner) unwanted() bool { return o.DeletionTimestamp != nil && !o.swept }
 
 func objectsOf(owners []owner) []dependents.Object {
 	objs := make([]dependents.Object, len(owners))
@@ -53,7 +49,8 @@ func (u *Uninstaller) owners(ctx context.Context) (all []owner, err error) {
 		}).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 			if obj, ok := item.(*unstructured.Unstructured); ok {
 				obj.SetManagedFields(nil)
-				all = append(all, owner{objectOf(crd.defines, obj), obj})
+				swept := crd.DeletionTimestamp != nil && !obj.GetDeletionTimestamp().Before(crd.DeletionTimestamp)
+				all = append(all, owner{objectOf(crd.defines, obj), obj, swept})
 			}
 			return nil
 		})
@@ -65,7 +62,7 @@ func (u *Uninstaller) owners(ctx context.Context) (all []owner, err error) {
 	return all, nil
 }
 
-// deleteOwners goes on until none is left, so one that is created meanwhile is saved too.
+// deleteOwners goes on until none is left, so one that is edited meanwhile is saved again.
 func (u *Uninstaller) deleteOwners(ctx context.Context, save Save) error {
 	var orphaning sync.Map
 	return u.await(ctx, func() (pending []string, err error) {
@@ -75,6 +72,9 @@ func (u *Uninstaller) deleteOwners(ctx context.Context, save Save) error {
 		owners, err := u.owners(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if rearmed := armed(owners); len(rearmed) > 0 {
+			return nil, stillArmed(rearmed[0])
 		}
 		if copies := portable(owners); save != nil && len(copies) > 0 {
 			if err := save(copies); err != nil {
@@ -88,7 +88,8 @@ func (u *Uninstaller) deleteOwners(ctx context.Context, save Save) error {
 			if _, asked := orphaning.Load(o.UID); asked {
 				return nil
 			}
-			// The version is the one that was saved. This also turns a deletion that is under way into an orphaning one.
+			// The version is the one that was saved, and found unarmed. This also turns a deletion that is under way into an
+			// orphaning one.
 			removed, err := u.remove(ctx, o, metav1.DeleteOptions{
 				PropagationPolicy: new(metav1.DeletePropagationOrphan),
 				Preconditions:     &metav1.Preconditions{UID: &o.UID, ResourceVersion: &o.ResourceVersion},
@@ -97,33 +98,12 @@ func (u *Uninstaller) deleteOwners(ctx context.Context, save Save) error {
 				return err
 			}
 			orphaning.Store(o.UID, true)
-			return u.dropFinalizers(ctx, o)
+			if o.DeletionTimestamp == nil {
+				return nil
+			}
+			return u.dropFinalizers(ctx, o, nil)
 		})
 	})
-}
-
-func (u *Uninstaller) dropFinalizers(ctx context.Context, o dependents.Object) error {
-	err := retry.RetryOnConflict(dependents.Conflicts, func() error {
-		live, err := u.get(ctx, o)
-		if live == nil {
-			return err
-		}
-		others := slices.DeleteFunc(slices.Clone(live.Finalizers), func(name string) bool { return slices.Contains(finalizers, name) })
-		if len(others) == len(live.Finalizers) {
-			return nil
-		}
-		patch, err := json.Marshal(map[string]map[string]any{"metadata": {"resourceVersion": live.ResourceVersion, "finalizers": others}})
-		if err != nil {
-			return err
-		}
-		_, err = u.cluster.Metadata.Resource(o.Kind.Resource).Namespace(o.Namespace).
-			Patch(ctx, o.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-		return err
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("cannot remove the finalizers of %s: %w", o.Ref(), err)
-	}
-	return nil
 }
 
 // serves reports whether objects of a kind go on working after their deletion, for as long as they are in use.
@@ -132,7 +112,7 @@ func serves(kind string) bool { return kind == "Target" || strings.HasSuffix(kin
 // portable returns the owners as they can be applied again, without those that their users have deleted.
 func portable(owners []owner) (copies []*unstructured.Unstructured) {
 	for _, o := range owners {
-		if o.DeletionTimestamp != nil && !serves(o.Kind.Name) {
+		if o.unwanted() && !serves(o.Kind.Name) {
 			continue
 		}
 		c := &unstructured.Unstructured{Object: maps.Clone(o.whole.Object)}

@@ -63,8 +63,10 @@ func (u *Uninstaller) outsiders(ctx context.Context) (problems []string, err err
 		return nil, err
 	}
 	first := map[types.UID]string{}
+	var failure error
 	err = u.await(ctx, func() (undecided []string, err error) {
-		leases, err := u.alive(ctx)
+		var leases []coordinationv1.Lease
+		leases, failure = u.alive(ctx)
 		for i := range leases {
 			lease := &leases[i]
 			if lease.Namespace == u.Namespace && slices.Contains(inside, hostOf(lease)) {
@@ -83,8 +85,12 @@ func (u *Uninstaller) outsiders(ctx context.Context) (problems []string, err err
 		if len(problems) > 0 {
 			return nil, nil
 		}
-		return undecided, err
+		return undecided, failure
 	})
+	if err != nil && failure == nil && ctx.Err() == nil {
+		// A Lease that outlasts the wait is a refusal like the others.
+		return strings.Split(err.Error(), "\n"), nil
+	}
 	return problems, err
 }
 
@@ -135,10 +141,14 @@ func (u *Uninstaller) stop(ctx context.Context) error {
 	if err := u.removeAll(ctx, u.registration(), metav1.DeleteOptions{}); err != nil {
 		return err
 	}
+	return u.deleteLeases(ctx, nil)
+}
+
+func (u *Uninstaller) deleteLeases(ctx context.Context, dryRun []string) error {
 	for _, selector := range []string{ownLeases, policyreport.ProcessLabel} {
 		leases := u.cluster.Metadata.Resource(leaseKind.Resource).Namespace(u.Namespace)
-		if err := leases.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: selector}); err != nil {
-			return fmt.Errorf("deleting the expired Leases: %w", err)
+		if err := leases.DeleteCollection(ctx, metav1.DeleteOptions{DryRun: dryRun}, metav1.ListOptions{LabelSelector: selector}); err != nil {
+			return fmt.Errorf("cannot delete the Leases in %s: %w", u.Namespace, err)
 		}
 	}
 	return nil

@@ -18,7 +18,8 @@ import (
 // maxPasses bounds the contest with a writer that keeps undoing the release.
 const maxPasses = 5
 
-// These are what package children stores. Its documentation gives their formats.
+// These are what package children stores. Its documentation gives their formats, and the test of a whole uninstall fails
+// if it leaves any other mark.
 const (
 	ownerLabelPrefix = "owner.trimtab.dev/"
 	inventoryPrefix  = "children.trimtab.dev/"
@@ -30,20 +31,29 @@ const (
 // makers are the bundled controllers that have children, by their owners' kind.
 var makers = map[string]string{"Application": "application", "ApplicationBinding": "binding", "RemoteResource": "remoteresource"}
 
-// release returns nil once a complete pass has found nothing to release.
+// release returns nil once a complete pass has found nothing to release, and no owner armed.
 func (u *Uninstaller) release(ctx context.Context) error {
-	var released []dependents.Object
+	var released, disarmed []dependents.Object
 	for range maxPasses {
 		owners, err := u.owners(ctx)
 		if err != nil {
 			return err
 		}
 		var problems []string
-		if released, problems = u.sweep(ctx, owners, dependents.Write); len(problems) > 0 || len(released) == 0 {
+		if released, problems = u.sweep(ctx, owners, dependents.Write); len(problems) > 0 {
 			return joined(problems)
 		}
+		disarmed = armed(owners)
+		err = each(disarmed, func(o dependents.Object) error { return u.dropFinalizers(ctx, o, nil) })
+		if err != nil || len(released)+len(disarmed) == 0 {
+			return err
+		}
 	}
-	return fmt.Errorf("after %d passes something still ties objects to Trimtab's, such as %s: stop whatever writes it", maxPasses, released[0].Ref())
+	if len(released) == 0 {
+		return stillArmed(disarmed[0])
+	}
+	return fmt.Errorf("after %d passes something still ties objects to Trimtab's, such as %s: stop whatever writes it, "+
+		"which may be a controller that runs with --leader-elect=false", maxPasses, released[0].Ref())
 }
 
 func (u *Uninstaller) sweep(ctx context.Context, owners []owner, mode dependents.Mode) (released []dependents.Object, problems []string) {

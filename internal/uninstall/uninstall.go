@@ -4,6 +4,8 @@
 //     deletes a namespace, and never contacts a Target.
 //   - Nothing is released while a process holds a Lease, and no owner is deleted before a complete pass over every kind has
 //     found no reference to one. Each is then deleted with orphan propagation, which covers a reference that came later.
+//   - No owner is deleted while it has one of Trimtab's finalizers, so a controller that comes back cleans up after none.
+//   - The kinds are closed to new objects before they are emptied, so a CRD takes nothing with it.
 //   - It keeps no state: after an interruption at any point, another run finishes the work.
 package uninstall
 
@@ -85,7 +87,7 @@ func New(config *rest.Config, opts Options) (u *Uninstaller, err error) {
 	return u, err
 }
 
-// Plan changes nothing. It has the server judge each release and deletion as a dry run, so that a refusal comes before
+// Plan changes nothing. It has the server judge each change as a dry run, so that a refusal comes before
 // the first change.
 func (u *Uninstaller) Plan(ctx context.Context) (Plan, error) {
 	var p Plan
@@ -100,7 +102,7 @@ func (u *Uninstaller) Plan(ctx context.Context) (Plan, error) {
 	released, problems := u.sweep(ctx, owners, dependents.Rehearse)
 	released = slices.DeleteFunc(released, func(o dependents.Object) bool { return o.Kind.Resource.Group == group })
 	p.Released, p.Objects, p.Installation = refs(released), refs(objectsOf(owners)), refs(u.installed())
-	p.Problems = slices.Concat(p.Problems, problems, u.rehearseDeletions(ctx, owners))
+	p.Problems = slices.Concat(p.Problems, problems, u.rehearse(ctx, owners))
 	if len(p.Problems) == 0 {
 		if p.Problems, err = u.outsiders(ctx); err != nil {
 			return Plan{}, err
@@ -119,6 +121,11 @@ func (u *Uninstaller) Run(ctx context.Context, save Save) error {
 	if err := u.stop(ctx); err != nil {
 		return err
 	}
+	// This comes early, so that every API server has long taken it up when the kinds are last listed.
+	stillClosed, err := u.closeKinds(ctx, nil)
+	if err != nil {
+		return err
+	}
 	u.Progress("Releasing what they made...")
 	if err := u.release(ctx); err != nil {
 		return err
@@ -127,9 +134,11 @@ func (u *Uninstaller) Run(ctx context.Context, save Save) error {
 	if err := u.deleteParts(ctx, supporting); err != nil {
 		return err
 	}
-	// Nothing comes between these two, since an object that is created then goes unsaved.
 	u.Progress("Deleting the objects of Trimtab's kinds, and the CRDs...")
 	if err := u.deleteOwners(ctx, save); err != nil {
+		return err
+	}
+	if err := stillClosed(); err != nil {
 		return err
 	}
 	return u.deleteParts(ctx, defining)

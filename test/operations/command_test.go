@@ -23,6 +23,8 @@ import (
 type attempt struct {
 	args  []string
 	stdin string
+	// asked runs when the answer is read.
+	asked func()
 	// refuse gives the requests that are answered with a 403.
 	refuse func(*http.Request) bool
 	// interruptAt is the beginning of the first write that is not made, as "METHOD PATH".
@@ -68,13 +70,25 @@ func (c cluster) uninstall(a attempt, wantCode int, wantMessages ...string) (std
 	kubeconfig := filepath.Join(c.TempDir(), "kubeconfig")
 	c.must(os.WriteFile(kubeconfig, []byte(`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "`+front.URL+`"}}]}`), 0o600))
 	var out, messages strings.Builder
-	code := cli.Run(ctx, append([]string{"uninstall", "--kubeconfig", kubeconfig}, a.args...), cli.Streams{In: strings.NewReader(a.stdin), Out: &out, Err: &messages})
+	code := cli.Run(ctx, append([]string{"uninstall", "--kubeconfig", kubeconfig}, a.args...), cli.Streams{In: keyboard{strings.NewReader(a.stdin), a.asked}, Out: &out, Err: &messages})
 	front.Close()
 	c.Logf("trimtab uninstall %s\n%s", a.args, &messages)
 	if code != wantCode || slices.ContainsFunc(wantMessages, func(want string) bool { return !strings.Contains(messages.String(), want) }) {
 		c.Fatalf("it exits with %d, want %d and the messages %q", code, wantCode, wantMessages)
 	}
 	return out.String(), writes
+}
+
+type keyboard struct {
+	io.Reader
+	asked func()
+}
+
+func (k keyboard) Read(p []byte) (int, error) {
+	if k.asked != nil {
+		k.asked()
+	}
+	return k.Reader.Read(p)
 }
 
 func changes(r *http.Request) bool {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -197,10 +198,11 @@ func (c cluster) is(key, template, want string) {
 	}
 }
 
-func (c cluster) await(key, template, want string) {
+// await waits for any one of the values.
+func (c cluster) await(key, template string, want ...string) {
 	c.Helper()
 	clustertest.Eventually(c.T, key, func() error {
-		if got := c.read(key, template); got != want {
+		if got := c.read(key, template); !slices.Contains(want, got) {
 			return fmt.Errorf("%s is %q, want %q; the status is %s", template, got, want, c.read(key, "{.status}"))
 		}
 		return nil
