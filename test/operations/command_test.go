@@ -76,6 +76,9 @@ func (c cluster) uninstall(a attempt, wantCode int, wantMessages ...string) (std
 	if code != wantCode || slices.ContainsFunc(wantMessages, func(want string) bool { return !strings.Contains(messages.String(), want) }) {
 		c.Fatalf("it exits with %d, want %d and the messages %q", code, wantCode, wantMessages)
 	}
+	for prefix := range a.meanwhile {
+		c.Fatalf("it never sent %s", prefix)
+	}
 	return out.String(), writes
 }
 

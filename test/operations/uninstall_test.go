@@ -183,11 +183,11 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 		c.is(crd, "{.metadata.deletionTimestamp}", "")
 	})
 	c.step("is interrupted among the CRDs, and finishes", func(c cluster) {
-		c.uninstall(attempt{args: flags, interruptAt: deleteCRD + "v1/customresourcedefinitions/traitdefinitions", meanwhile: map[string]func(){deleteCRD: func() {
-			if err := c.stack.Apply(c.Context(), []byte(trimtab("Application", "shop/last", ""))); !strings.Contains(fmt.Sprint(err), "being uninstalled") {
-				c.Errorf("creating an object that would go unsaved gives %v", err)
-			}
-		}}}, 1, "interrupted")
+		c.uninstall(attempt{args: flags, interruptAt: deleteCRD + "v1/customresourcedefinitions/traitdefinitions"}, 1, "interrupted")
+		last := trimtab("TraitDefinition", "shop/last", `schematic: {cue: {template: "patch: {}"}}`)
+		if err := c.stack.Apply(c.Context(), []byte(last)); !strings.Contains(fmt.Sprint(err), "being uninstalled") {
+			c.Errorf("creating an object that would go with its CRD gives %v", err)
+		}
 		c.uninstall(attempt{args: flags}, 0, "Trimtab is uninstalled")
 		c.leavesAlone(attempt{args: flags}, 0, "Trimtab is not installed")
 	})
