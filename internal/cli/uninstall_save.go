@@ -10,12 +10,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -29,6 +28,9 @@ const (
 var restoreOrder = []string{
 	"ComponentDefinition", "TraitDefinition", "Target", "ApplicationDeployment", "Application", "ApplicationBinding", "RemoteResource", "Placement",
 }
+
+// savedMode lets only the owner read the file, since properties and manifests can hold credentials.
+const savedMode = 0o600
 
 type savedKey struct{ kind, namespace, name string }
 
@@ -44,9 +46,10 @@ func openSavedObjects(path string, identity []string) (*savedObjects, error) {
 	s := &savedObjects{path: path, identity: identity, objects: map[savedKey]*unstructured.Unstructured{}}
 	err := s.read()
 	if err == nil {
-		var probe *renameio.PendingFile
-		if probe, err = s.pending(); err == nil {
-			err = probe.Cleanup()
+		// Closed before any write, it leaves no file.
+		var probe io.WriteCloser
+		if probe, err = atomicwriter.New(path, savedMode); err == nil {
+			err = probe.Close()
 		}
 	}
 	if err != nil {
@@ -108,11 +111,6 @@ func (s *savedObjects) put(obj *unstructured.Unstructured) (changed bool) {
 	return changed
 }
 
-// pending is readable only by its owner, since properties and manifests can hold credentials.
-func (s *savedObjects) pending() (*renameio.PendingFile, error) {
-	return renameio.TempFile(filepath.Dir(s.path), s.path)
-}
-
 // add returns once the objects are on disk.
 func (s *savedObjects) add(objs []*unstructured.Unstructured) error {
 	changed := false
@@ -128,14 +126,10 @@ func (s *savedObjects) add(objs []*unstructured.Unstructured) error {
 	}) {
 		documents = append(documents, s.objects[key].Object)
 	}
-	file, err := s.pending()
+	content := bytes.NewBufferString(savedHeader + savedIdentity + strings.Join(s.identity, " ") + "\n")
+	err := (&outputFlag{format: formatYAML}).write(content, documents...)
 	if err == nil {
-		defer func() { _ = file.Cleanup() }()
-		_, err = io.WriteString(file, savedHeader+savedIdentity+strings.Join(s.identity, " ")+"\n")
-		err = errors.Join(err, (&outputFlag{format: formatYAML}).write(file, documents...))
-	}
-	if err == nil {
-		err = file.CloseAtomicallyReplace()
+		err = atomicwriter.WriteFile(s.path, content.Bytes(), savedMode)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save in %s: %w", s.path, err)

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 )
 
 // A change is a series of writes that can be taken back.
@@ -96,5 +96,9 @@ func replaceFile(name string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(name, content, 0o644)
+	info, err := os.Stat(name)
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(name, content, info.Mode())
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 )
@@ -63,7 +63,7 @@ func (s *Stack) fail(err error) {
 func (s *Stack) Publish() (string, error) {
 	path := filepath.Join(s.Dir, kubeconfigName)
 	content := append([]byte(kubeconfigMarker), s.Kubeconfig()...)
-	if err := renameio.WriteFile(path, content, 0o600); err != nil {
+	if err := atomicwriter.WriteFile(path, content, 0o600); err != nil {
 		return "", fmt.Errorf("writing %s: %w", path, err)
 	}
 	return path, nil

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 )
 
 const kubeconfigMarker = "# Written by localrun, and removed when it stops.\n"
@@ -44,8 +44,7 @@ func claimKubeconfig(name string) (*claim, error) {
 
 // publish writes the file all at once, for only its owner to read.
 func (c *claim) publish(kubeconfig []byte) error {
-	return renameio.WriteFile(c.path, append([]byte(kubeconfigMarker), kubeconfig...), 0o600,
-		renameio.WithTempDir(filepath.Dir(c.path)))
+	return atomicwriter.WriteFile(c.path, append([]byte(kubeconfigMarker), kubeconfig...), 0o600)
 }
 
 // withdraw leaves a file that someone else has put there meanwhile.
