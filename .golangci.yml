@@ -43,7 +43,7 @@ linters:
           - pkg: github.com/trimtab-dev/trimtab/pkg/internal
             desc: bundled reconcilers use only the public API; if they need more, the API is wrong
         shared:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/bundle/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/process/bundle/**", "!$test"]
           deny:
           - pkg: github.com/trimtab-dev/trimtab/pkg/reconciler/
             desc: bundled reconcilers import internal, not the other way

@@ -11,5 +11,5 @@ defaultEnv:
 - CGO_ENABLED=0
 defaultLdflags:
 - -s -w
-- -X github.com/trimtab-dev/trimtab/internal/version.release={{index .Env "TRIMTAB_VERSION"}}
-- -X github.com/trimtab-dev/trimtab/internal/version.commit={{index .Env "TRIMTAB_COMMIT"}}
+- -X github.com/trimtab-dev/trimtab/internal/process/version.release={{index .Env "TRIMTAB_VERSION"}}
+- -X github.com/trimtab-dev/trimtab/internal/process/version.commit={{index .Env "TRIMTAB_COMMIT"}}

@@ -15,13 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
-	"github.com/trimtab-dev/trimtab/internal/charts"
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
-	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	"github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
-	"github.com/trimtab-dev/trimtab/internal/targets/targettest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )

@@ -51,7 +51,7 @@ cd "$scratch/source"
 
 unset GOOS GOARCH
 export GOFLAGS=-buildvcs=false GOWORK=off GOAMD64=v1 GOARM64=v8.0 SOURCE_DATE_EPOCH
-stamp=$(go list -m)/internal/version
+stamp=$(go list -m)/internal/process/version
 for platform in $platforms; do
   echo "Building $platform" >&2
   # Keep these flags and those in .ko.yaml the same.

@@ -7,8 +7,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
 	"github.com/trimtab-dev/trimtab/internal/cli"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
 )
 
 func main() {

@@ -4,8 +4,8 @@ package main
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func main() {

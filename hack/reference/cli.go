@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
 	"github.com/trimtab-dev/trimtab/internal/cli"
-	"github.com/trimtab-dev/trimtab/internal/stack"
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func cliPage(p *page) error {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/convert"
+	"github.com/trimtab-dev/trimtab/internal/cli/convert"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 )
 

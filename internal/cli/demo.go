@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/demo"
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/cli/demo"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 )
 
 func newDemoCommand(programs []stack.Program) *cobra.Command {

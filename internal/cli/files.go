@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/manifest"
+	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 )
 
 // fileFlags are -f and -R.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/lint"
+	"github.com/trimtab-dev/trimtab/internal/cli/lint"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 )
 

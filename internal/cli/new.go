@@ -11,8 +11,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/scaffold"
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/cli/scaffold"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func newNewCommand() *cobra.Command {

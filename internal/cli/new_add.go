@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/scaffold"
+	"github.com/trimtab-dev/trimtab/internal/cli/scaffold"
 )
 
 func newAddCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/trimtab-dev/trimtab/internal/policyreport"
+	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 )
 
 var policyVersionForm = regexp.MustCompile(`^[0-9a-f]{16}$`)

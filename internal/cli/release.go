@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/release"
-	"github.com/trimtab-dev/trimtab/internal/tree"
+	"github.com/trimtab-dev/trimtab/internal/cli/release"
+	"github.com/trimtab-dev/trimtab/internal/cli/tree"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 )
 

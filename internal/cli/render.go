@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/trimtab-dev/trimtab/internal/lint"
-	"github.com/trimtab-dev/trimtab/internal/offline"
+	"github.com/trimtab-dev/trimtab/internal/cli/lint"
+	"github.com/trimtab-dev/trimtab/internal/cli/offline"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 )
 

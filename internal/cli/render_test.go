@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trimtab-dev/trimtab/internal/builtin"
+	"github.com/trimtab-dev/trimtab/internal/render/builtin"
 )
 
 const renderedApplication = `apiVersion: trimtab.dev/v1alpha1

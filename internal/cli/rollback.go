@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-dev/trimtab/internal/builtin"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/revision"
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/render/builtin"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-dev/trimtab/internal/rollout"
+	"github.com/trimtab-dev/trimtab/internal/app/rollout"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	trimtabclient "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
 )

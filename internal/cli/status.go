@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/trimtab-dev/trimtab/internal/tree"
+	"github.com/trimtab-dev/trimtab/internal/cli/tree"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/trimtab-dev/trimtab/config"
-	"github.com/trimtab-dev/trimtab/internal/manifest"
+	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/trimtab-dev/trimtab/internal/stack"
-	"github.com/trimtab-dev/trimtab/internal/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 )
 
 const (

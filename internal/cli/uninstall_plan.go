@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/dependents"
-	"github.com/trimtab-dev/trimtab/internal/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
+	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
 )
 
 func (c *uninstallCommand) show(cmd *cobra.Command, plan uninstall.Plan) (err error) {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func newVersionCommand() *cobra.Command {

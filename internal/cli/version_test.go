@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func TestVersion(t *testing.T) {

@@ -5,8 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"knative.dev/pkg/controller"
 )
 
 // Eventf records a Normal Event on the object being reconciled. Runs in a row that record the same Event send it once,
@@ -20,8 +19,13 @@ func Warningf(ctx context.Context, reason, format string, args ...any) {
 	record(ctx, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
 }
 
+// subjectRecorder is the EventRecorder in a reconcile's context, which knows the object being reconciled.
+type subjectRecorder interface {
+	SubjectEvent(eventType, reason, message string)
+}
+
 func record(ctx context.Context, eventType, reason, message string) {
-	if run := loop.From(ctx); run != nil && run.Subject != nil {
-		run.Event(run.Subject.Object(), eventType, reason, message)
+	if recorder, ok := controller.GetEventRecorder(ctx).(subjectRecorder); ok {
+		recorder.SubjectEvent(eventType, reason, message)
 	}
 }

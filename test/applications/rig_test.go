@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/trimtab-dev/trimtab/config"
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"

@@ -22,8 +22,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/cli"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 )
 
 // steer runs `trimtab rollout` on the ApplicationDeployment shop.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	examples "github.com/trimtab-dev/trimtab/examples/demo"
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 )
 
 // sideBySide checks that each of two Applications has a Service that selects just its own pods, and that the second

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/test/components"
 )
 

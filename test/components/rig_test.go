@@ -21,9 +21,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
 	"github.com/trimtab-dev/trimtab/internal/cli"
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 )
 
 const (

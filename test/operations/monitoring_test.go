@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/internal/demo"
+	"github.com/trimtab-dev/trimtab/internal/cli/demo"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 

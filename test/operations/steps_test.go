@@ -17,11 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
-	"github.com/trimtab-dev/trimtab/internal/dependents"
-	"github.com/trimtab-dev/trimtab/internal/manifest"
-	"github.com/trimtab-dev/trimtab/internal/stack"
-	"github.com/trimtab-dev/trimtab/internal/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
+	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/trimtab-dev/trimtab/internal/bundle"
-	"github.com/trimtab-dev/trimtab/internal/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
+	"github.com/trimtab-dev/trimtab/internal/process/bundle"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 

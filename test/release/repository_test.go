@@ -16,7 +16,7 @@ const (
 import (
 	"fmt"
 
-	"github.com/trimtab-dev/trimtab/internal/version"
+	"github.com/trimtab-dev/trimtab/internal/process/version"
 )
 
 func main() { fmt.Println(version.Get()) }
@@ -36,7 +36,7 @@ func newRepository(t *testing.T) repository {
 	}
 	t.Parallel()
 	r := repository{t, filepath.Join(t.TempDir(), "a checkout")}
-	for _, folder := range []string{"hack", "config", "internal/version"} {
+	for _, folder := range []string{"hack", "config", "internal/process/version"} {
 		if err := os.CopyFS(r.path(folder), os.DirFS(filepath.Join(checkout, folder))); err != nil {
 			t.Fatal(err)
 		}

@@ -14,12 +14,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trimtab-dev/trimtab/internal/scaffold"
+	"github.com/trimtab-dev/trimtab/internal/cli/scaffold"
 )
 
 var long = flag.Bool("scaffold.long", false, "also generate, vet and test a repository for each of many awkward names")
 
-const stale = "the generators disagree with the templates; if a pin was raised, run go generate ./internal/scaffold"
+const stale = "the generators disagree with the templates; if a pin was raised, run go generate ./internal/cli/scaffold"
 
 type names struct {
 	module string

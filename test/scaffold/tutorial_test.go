@@ -108,5 +108,5 @@ func checkFresh(term *terminal) {
 	}
 	// go.sum is left out, since it follows the imports of the framework's own tests.
 	term.run(`cp go.mod go.sum "$TUTORIAL_HOME"; go mod tidy -modfile "$TUTORIAL_HOME/go.mod"
-diff go.mod "$TUTORIAL_HOME/go.mod" || { echo 'run: go generate ./internal/scaffold'; exit 1; }`)
+diff go.mod "$TUTORIAL_HOME/go.mod" || { echo 'run: go generate ./internal/cli/scaffold'; exit 1; }`)
 }

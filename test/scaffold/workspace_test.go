@@ -9,7 +9,7 @@ import (
 	// workspace finds them twice, unless go.mod requires a later one, and go mod tidy keeps only what is imported.
 	_ "google.golang.org/genproto/protobuf/field_mask"
 
-	"github.com/trimtab-dev/trimtab/internal/scaffold"
+	"github.com/trimtab-dev/trimtab/internal/cli/scaffold"
 )
 
 func TestInAWorkspace(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 )
 
 // process is one of the programs under its shipped ServiceAccount, through all its restarts.

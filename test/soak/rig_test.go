@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/trimtab-dev/trimtab/internal/stack"
+	"github.com/trimtab-dev/trimtab/internal/process/stack"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"runtime"
 	"sync"
 
-	"cuelang.org/go/cue"
+	cuelang "cuelang.org/go/cue"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/render/cuedef"
+	"github.com/trimtab-dev/trimtab/internal/render/cue"
 	"github.com/trimtab-dev/trimtab/internal/render/helm"
 )
 
@@ -24,15 +24,15 @@ func New() render.Renderer { return &engine{} }
 type engine struct {
 	mu sync.Mutex
 	// idle has the caches that no call is using.
-	idle []*cuedef.Cache
+	idle []*cue.Cache
 }
 
 // with lends do a cache of its own, and puts subject before its error.
-func (e *engine) with(ctx context.Context, subject string, do func(*cuedef.Cache) error) (err error) {
+func (e *engine) with(ctx context.Context, subject string, do func(*cue.Cache) error) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	cache := &cuedef.Cache{}
+	cache := &cue.Cache{}
 	e.mu.Lock()
 	if n := len(e.idle); n > 0 {
 		cache, e.idle = e.idle[n-1], e.idle[:n-1]
@@ -76,11 +76,11 @@ func componentName(request render.Request) string { return fmt.Sprintf("componen
 func traitName(trait render.Use) string           { return fmt.Sprintf("trait %q", trait.Definition.Name) }
 
 func (e *engine) Compile(ctx context.Context, definition render.Definition, chart []byte) error {
-	return e.with(ctx, fmt.Sprintf("%s %q", definition.Kind, definition.Name), func(cache *cuedef.Cache) error {
-		if err := vetStatus(cache, definition.HealthPolicy, "isHealth", cue.BoolKind); err != nil {
+	return e.with(ctx, fmt.Sprintf("%s %q", definition.Kind, definition.Name), func(cache *cue.Cache) error {
+		if err := vetStatus(cache, definition.HealthPolicy, "isHealth", cuelang.BoolKind); err != nil {
 			return within("healthPolicy", err)
 		}
-		if err := vetStatus(cache, definition.CustomStatus, "message", cue.StringKind); err != nil {
+		if err := vetStatus(cache, definition.CustomStatus, "message", cuelang.StringKind); err != nil {
 			return within("customStatus", err)
 		}
 		if definition.Helm != nil {
@@ -100,7 +100,7 @@ func (e *engine) Compile(ctx context.Context, definition render.Definition, char
 	})
 }
 
-func vetStatus(cache *cuedef.Cache, source, field string, kind cue.Kind) error {
+func vetStatus(cache *cue.Cache, source, field string, kind cuelang.Kind) error {
 	if blank(source) {
 		return nil
 	}
@@ -112,7 +112,7 @@ func vetStatus(cache *cuedef.Cache, source, field string, kind cue.Kind) error {
 }
 
 func (e *engine) Check(ctx context.Context, request render.Request) error {
-	return e.with(ctx, componentName(request), func(cache *cuedef.Cache) error {
+	return e.with(ctx, componentName(request), func(cache *cue.Cache) error {
 		r := &rendering{cache: cache, request: request}
 		if request.Component.Definition.Helm != nil {
 			if err := helm.Check(request); err != nil {
@@ -137,7 +137,7 @@ func (e *engine) Check(ctx context.Context, request render.Request) error {
 
 func (e *engine) Render(ctx context.Context, request render.Request) ([]render.Object, error) {
 	var objects []render.Object
-	err := e.with(ctx, componentName(request), func(cache *cuedef.Cache) (err error) {
+	err := e.with(ctx, componentName(request), func(cache *cue.Cache) (err error) {
 		objects, err = (&rendering{cache: cache, request: request}).run()
 		return err
 	})

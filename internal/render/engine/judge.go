@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/render/cuedef"
+	"github.com/trimtab-dev/trimtab/internal/render/cue"
 )
 
 // maxMessage keeps a custom status fit for a condition.
@@ -18,7 +18,7 @@ const maxMessage = 1024
 
 func (e *engine) Judge(ctx context.Context, request render.Request, live []render.Object) ([]render.Verdict, error) {
 	var verdicts []render.Verdict
-	err := e.with(ctx, componentName(request), func(cache *cuedef.Cache) error {
+	err := e.with(ctx, componentName(request), func(cache *cue.Cache) error {
 		for source, use := range append([]render.Use{request.Component}, request.Traits...) {
 			verdict, err := judge(cache, request, source, use, live)
 			if err != nil && source > 0 {
@@ -36,12 +36,12 @@ func (e *engine) Judge(ctx context.Context, request render.Request, live []rende
 	return verdicts, nil
 }
 
-func judge(cache *cuedef.Cache, request render.Request, source int, use render.Use, live []render.Object) (render.Verdict, error) {
+func judge(cache *cue.Cache, request render.Request, source int, use render.Use, live []render.Object) (render.Verdict, error) {
 	var verdict render.Verdict
 	if blank(use.Definition.HealthPolicy) && blank(use.Definition.CustomStatus) {
 		return verdict, nil
 	}
-	properties, err := cuedef.Properties(use.Properties)
+	properties, err := cue.Properties(use.Properties)
 	if err != nil {
 		return verdict, err
 	}

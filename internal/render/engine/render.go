@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"strings"
 
-	"cuelang.org/go/cue"
+	cuelang "cuelang.org/go/cue"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/render/cuedef"
+	"github.com/trimtab-dev/trimtab/internal/render/cue"
 	"github.com/trimtab-dev/trimtab/internal/render/helm"
 	"github.com/trimtab-dev/trimtab/internal/render/patch"
 )
 
 // rendering is one component on its way through its traits.
 type rendering struct {
-	cache   *cuedef.Cache
+	cache   *cue.Cache
 	request render.Request
 	drafts  []*draft
 }
@@ -118,12 +118,12 @@ func (r *rendering) apply(d *draft, p *patch.Node) error {
 }
 
 // bind gives a definition its properties, and the objects as they are so far.
-func (r *rendering) bind(use render.Use) (*cuedef.Instance, error) {
+func (r *rendering) bind(use render.Use) (*cue.Instance, error) {
 	template, err := r.cache.Compile(use.Definition.Template)
 	if err != nil {
 		return nil, err
 	}
-	properties, err := cuedef.Properties(use.Properties)
+	properties, err := cue.Properties(use.Properties)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (r *rendering) bind(use render.Use) (*cuedef.Instance, error) {
 	return template.Bind(properties, context)
 }
 
-func (r *rendering) collect(source int, instance *cuedef.Instance) error {
+func (r *rendering) collect(source int, instance *cue.Instance) error {
 	if output := instance.Field("output"); source == 0 && output.Exists() {
 		r.drafts = append(r.drafts, &draft{node: patch.FromOutput(output)})
 	}
@@ -185,8 +185,8 @@ func (r *rendering) explain(err error) string {
 		sources = append(sources, trait.Definition.Template)
 	}
 	text := strings.TrimSpace(err.Error())
-	if cause := unsettled.Value.Validate(cue.Concrete(true)); cause != nil {
-		text += ": " + cuedef.Explain(cause, strings.Join(sources, "\n"))
+	if cause := unsettled.Value.Validate(cuelang.Concrete(true)); cause != nil {
+		text += ": " + cue.Explain(cause, strings.Join(sources, "\n"))
 	}
 	return text
 }

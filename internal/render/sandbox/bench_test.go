@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trimtab-dev/trimtab/internal/builtin"
-	"github.com/trimtab-dev/trimtab/internal/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/builtin"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 

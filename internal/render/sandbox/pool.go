@@ -19,9 +19,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/settings"
-	"github.com/trimtab-dev/trimtab/internal/sizedcache"
+	"github.com/trimtab-dev/trimtab/internal/render/sizedcache"
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
 )
 

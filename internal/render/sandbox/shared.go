@@ -3,8 +3,8 @@ package sandbox
 import (
 	"context"
 
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/settings"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trimtab-dev/trimtab/internal/sizedcache"
+	"github.com/trimtab-dev/trimtab/internal/render/sizedcache"
 )
 
 // ErrDeferred is wrapped by the error for a request that was not tried, and should be made again later.

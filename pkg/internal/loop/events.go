@@ -152,6 +152,13 @@ func (e *event) name() string {
 // recorder lets code written for client-go's EventRecorder record a run's Events.
 type recorder struct{ run *Run }
 
+// SubjectEvent serves package reconciler, which imports nothing of the framework.
+func (r recorder) SubjectEvent(eventType, reason, message string) {
+	if r.run.Subject != nil {
+		r.run.Event(r.run.Subject.Object(), eventType, reason, message)
+	}
+}
+
 func (r recorder) Event(about runtime.Object, eventType, reason, message string) {
 	r.AnnotatedEventf(about, nil, eventType, reason, "%s", message)
 }

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"

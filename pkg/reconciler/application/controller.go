@@ -3,11 +3,11 @@ package application
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/access"
-	"github.com/trimtab-dev/trimtab/internal/definition"
-	"github.com/trimtab-dev/trimtab/internal/instance"
-	"github.com/trimtab-dev/trimtab/internal/membership"
-	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/internal/app/access"
+	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
 	"github.com/trimtab-dev/trimtab/pkg/controller"

@@ -3,12 +3,12 @@ package binding
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/access"
-	"github.com/trimtab-dev/trimtab/internal/definition"
-	"github.com/trimtab-dev/trimtab/internal/instance"
-	"github.com/trimtab-dev/trimtab/internal/membership"
-	"github.com/trimtab-dev/trimtab/internal/revision"
-	"github.com/trimtab-dev/trimtab/internal/targets"
+	"github.com/trimtab-dev/trimtab/internal/app/access"
+	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
 	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	"github.com/trimtab-dev/trimtab/pkg/controller"

@@ -8,11 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/trimtab-dev/trimtab/internal/compose"
-	"github.com/trimtab-dev/trimtab/internal/definition"
-	"github.com/trimtab-dev/trimtab/internal/instance"
-	"github.com/trimtab-dev/trimtab/internal/membership"
-	"github.com/trimtab-dev/trimtab/internal/revision"
+	"github.com/trimtab-dev/trimtab/internal/app/compose"
+	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )

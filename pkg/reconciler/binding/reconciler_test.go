@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"

@@ -3,11 +3,11 @@ package definition
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/charts"
-	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
-	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	componentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/componentdefinition"
 	traitinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/traitdefinition"

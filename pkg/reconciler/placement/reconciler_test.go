@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	tt "github.com/trimtab-dev/trimtab/internal/targets/targettest"
+	tt "github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"

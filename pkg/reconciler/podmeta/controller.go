@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
-	"github.com/trimtab-dev/trimtab/internal/policyreport"
+	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )

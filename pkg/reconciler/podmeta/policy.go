@@ -7,7 +7,7 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/logging"
 
-	"github.com/trimtab-dev/trimtab/internal/policyreport"
+	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 	"github.com/trimtab-dev/trimtab/pkg/watch"

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
-	"github.com/trimtab-dev/trimtab/internal/policyreport"
+	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 	"github.com/trimtab-dev/trimtab/pkg/watch"

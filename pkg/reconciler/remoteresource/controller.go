@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/trimtab-dev/trimtab/internal/targets"
+	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	placementinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/placement"

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	tt "github.com/trimtab-dev/trimtab/internal/targets/targettest"
+	tt "github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"

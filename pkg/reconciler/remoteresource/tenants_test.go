@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	tt "github.com/trimtab-dev/trimtab/internal/targets/targettest"
+	tt "github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/placement"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/remoteresource"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"

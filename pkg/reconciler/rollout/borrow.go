@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/injection"
 
-	"github.com/trimtab-dev/trimtab/internal/settings"
-	"github.com/trimtab-dev/trimtab/internal/targets"
+	"github.com/trimtab-dev/trimtab/internal/app/targets"
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	targetinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/target"
 	"github.com/trimtab-dev/trimtab/pkg/watch"

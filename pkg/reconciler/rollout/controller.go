@@ -3,7 +3,7 @@ package rollout
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/rollout"
+	"github.com/trimtab-dev/trimtab/internal/app/rollout"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
 	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	deploymentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationdeployment"

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"knative.dev/pkg/injection"
 
-	"github.com/trimtab-dev/trimtab/internal/access"
-	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/access"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/app/v1beta1/application"
 	"github.com/trimtab-dev/trimtab/pkg/controller"

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"knative.dev/pkg/logging"
 
-	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 	appclient "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/app/v1beta1"
 )

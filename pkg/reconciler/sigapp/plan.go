@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-dev/trimtab/internal/access"
-	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/access"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
 )
 
 // maxReviewsByName bounds how many components are asked about one by one, where their kind as a whole is denied.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/internal/access"
-	"github.com/trimtab-dev/trimtab/internal/componentkind"
-	"github.com/trimtab-dev/trimtab/internal/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/access"
+	"github.com/trimtab-dev/trimtab/internal/app/componentkind"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 )
 

@@ -3,7 +3,7 @@ package target
 import (
 	"context"
 
-	"github.com/trimtab-dev/trimtab/internal/targets"
+	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	resourceinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/remoteresource"
 	targetinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/target"

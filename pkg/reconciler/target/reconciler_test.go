@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/internal/settings"
-	tt "github.com/trimtab-dev/trimtab/internal/targets/targettest"
+	tt "github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/target"

@@ -10,11 +10,11 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
-	"github.com/trimtab-dev/trimtab/internal/charts"
-	"github.com/trimtab-dev/trimtab/internal/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
-	"github.com/trimtab-dev/trimtab/internal/revision"
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 )
 

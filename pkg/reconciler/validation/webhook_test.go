@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
-	"github.com/trimtab-dev/trimtab/internal/settings"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/validation"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
