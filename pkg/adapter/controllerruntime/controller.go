@@ -19,6 +19,9 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
+// supported names the versions whose controllers have the fields of [stockController].
+const supported = "controller-runtime v0.24 and v0.25"
+
 // forever is a source's time to start. A missing CRD is waited for, not given up on.
 const forever = 100 * 365 * 24 * time.Hour
 
@@ -31,7 +34,7 @@ type (
 // and taking them is what spares SetupWithManager any change. Its own workers are never started.
 type stockController struct {
 	warmup      func(context.Context) error
-	do          *reconcile.Reconciler
+	do          reconcile.Reconciler
 	logger      *func(*reconcile.Request) logr.Logger
 	newQueue    *func(string, rateLimiter) queue
 	workers     *int
@@ -47,20 +50,21 @@ func isController(r manager.Runnable) bool {
 }
 
 func newStockController(r manager.Runnable) (*stockController, error) {
-	if _, ok := r.(ctrl.Controller); !ok {
+	public, ok := r.(ctrl.Controller)
+	if !ok {
 		return nil, fmt.Errorf("%T does not take reconcile.Request: keys are a namespace and a name", r)
 	}
 	if !needsLeader(r) {
 		return nil, errors.New("a controller with NeedLeaderElection false cannot be hosted: a key runs only on the replica that leads it")
 	}
-	c, value := &stockController{}, reflect.Indirect(reflect.ValueOf(r))
+	c, value := &stockController{do: public}, reflect.Indirect(reflect.ValueOf(r))
 	warmer, ok := r.(interface{ Warmup(context.Context) error })
 	ok = ok && value.Kind() == reflect.Struct &&
-		field(value, "Do", &c.do) && field(value, "LogConstructor", &c.logger) && field(value, "NewQueue", &c.newQueue) &&
+		field(value, "LogConstructor", &c.logger) && field(value, "NewQueue", &c.newQueue) &&
 		field(value, "MaxConcurrentReconciles", &c.workers) && field(value, "ReconciliationTimeout", &c.timeout) &&
 		field(value, "CacheSyncTimeout", &c.syncTimeout) && field(value, "EnableWarmup", &c.warm)
 	if !ok {
-		return nil, fmt.Errorf("%T cannot be hosted: it must come from the builder or controller.New of controller-runtime v0.24", r)
+		return nil, fmt.Errorf("%T cannot be hosted: it must come from the builder or controller.New of %s", r, supported)
 	}
 	c.warmup = warmer.Warmup
 	return c, nil
@@ -87,7 +91,7 @@ func (c *stockController) startSources(ctx context.Context, q queue) error {
 func (c *stockController) reconcile(run *loop.Run) error {
 	request, id := reconcile.Request{NamespacedName: run.Key()}, uuid.NewUUID()
 	ctx := logr.NewContext(context.WithValue(run, reconcileIDKey, id), (*c.logger)(&request).WithValues("reconcileID", id))
-	result, err := (*c.do).Reconcile(ctx, request)
+	result, err := c.do.Reconcile(ctx, request)
 	switch {
 	case errors.Is(err, reconcile.TerminalError(nil)):
 		return reconciler.Permanent(err)

@@ -41,7 +41,11 @@ func Define(name string, options Options, setup func(ctx context.Context, mgr ma
 		if err != nil {
 			return err
 		}
-		if err := setup(scope.Context(), m); err != nil {
+		mgr, err := withRecorder(m, manager.Manager.GetEventRecorder)
+		if err != nil {
+			return err
+		}
+		if err := setup(scope.Context(), mgr); err != nil {
 			return err
 		}
 		if m.controller == nil {

@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -38,8 +36,6 @@ type hostedManager struct {
 	converters conversion.Registry
 	controller *stockController
 }
-
-var _ manager.Manager = (*hostedManager)(nil)
 
 func newManager(scope *host.Scope, options Options) (m *hostedManager, err error) {
 	m = &hostedManager{scope: scope, runnables: newRunnables(scope), converters: conversion.NewRegistry()}
@@ -94,7 +90,8 @@ func (m *hostedManager) Add(r manager.Runnable) (err error) {
 
 func (m *hostedManager) GetControllerOptions() config.Controller {
 	// Definitions have unique names already, and one may be built many times in a test binary.
-	return config.Controller{SkipNameValidation: new(true), Logger: m.GetLogger()}
+	// The loop recovers from panics, and counts them.
+	return config.Controller{SkipNameValidation: new(true), RecoverPanic: new(false), Logger: m.GetLogger()}
 }
 
 func (m *hostedManager) GetHTTPClient() *http.Client               { return m.scope.Host.Cluster.HTTP }
@@ -108,16 +105,6 @@ func (m *hostedManager) GetAPIReader() client.Reader               { return m.re
 func (m *hostedManager) GetLogger() logr.Logger                    { return zapr.NewLogger(m.scope.Logger) }
 func (m *hostedManager) Elected() <-chan struct{}                  { return m.runnables.elected }
 func (m *hostedManager) GetConverterRegistry() conversion.Registry { return m.converters }
-
-func (m *hostedManager) GetEventRecorderFor(string) record.EventRecorder { return m.bridge }
-func (m *hostedManager) GetEventRecorder(string) events.EventRecorder    { return coreEvents{m.bridge} }
-
-// coreEvents writes core Events, which is all that the process has a permission for.
-type coreEvents struct{ recorder record.EventRecorder }
-
-func (e coreEvents) Eventf(about, _ runtime.Object, eventType, reason, _, note string, args ...any) {
-	e.recorder.Eventf(about, eventType, reason, note, args...)
-}
 
 func (*hostedManager) Start(context.Context) error { return byProcess("starting the manager") }
 

@@ -38,12 +38,17 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 		}
 		scope.LegacyName = impl.Name
 		spec := specOf(impl)
-		observe(scope, b, impl.Reconciler, &spec)
-		if err := errors.Join(check(impl.Reconciler), b.Connect(spec)); err != nil {
+		err = errors.Join(check(impl.Reconciler), observe(scope, b, impl.Reconciler, &spec))
+		if err == nil {
+			err = b.Connect(spec)
+		}
+		if err == nil {
+			err = divert(impl, b)
+		}
+		if err != nil {
 			impl.WorkQueue().ShutDown()
 			return err
 		}
-		divert(impl, b)
 		for _, c := range scope.Caches.Required() {
 			// Generated reconcilers read them to manage finalizers with server-side apply.
 			if c.Spec() == nil {

@@ -35,10 +35,13 @@ type observer struct {
 }
 
 // observe starts an observer if the author's reconciler has ObserveKind, and there can be other replicas.
-func observe(scope *host.Scope, b *bridge.Bridge, r knative.Reconciler, spec *loop.Spec) {
+func observe(scope *host.Scope, b *bridge.Bridge, r knative.Reconciler, spec *loop.Spec) error {
 	generated, ok := r.(observing)
-	if !ok || spec.Demote == nil || scope.Host.Elect == nil || !has(authors(r), "ObserveKind") {
-		return
+	if !ok || spec.Demote == nil {
+		return nil
+	}
+	if observes, err := hasObserveKind(r); !observes || scope.Host.Elect == nil {
+		return err
 	}
 	o := &observer{reconciler: generated, queue: workqueue.NewTypedRateLimitingQueue(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[loop.Key](loop.DefaultMinBackoff, loop.DefaultMaxBackoff))}
@@ -60,16 +63,20 @@ func observe(scope *host.Scope, b *bridge.Bridge, r knative.Reconciler, spec *lo
 		})
 	}
 	scope.Go(o.work)
+	return nil
 }
 
-// authors finds the author's reconciler inside a generated one.
-func authors(r knative.Reconciler) reflect.Value {
-	if value := reflect.Indirect(reflect.ValueOf(r)); value.Kind() == reflect.Struct {
-		if inner := value.FieldByName("reconciler"); inner.Kind() == reflect.Interface {
-			return inner.Elem()
-		}
+// hasObserveKind looks at the author's reconciler inside a generated one.
+func hasObserveKind(r knative.Reconciler) (bool, error) {
+	value := reflect.Indirect(reflect.ValueOf(r))
+	if value.Kind() != reflect.Struct || value.Type().Name() != "reconcilerImpl" {
+		return false, nil
 	}
-	return reflect.Value{}
+	inner := value.FieldByName("reconciler")
+	if inner.Kind() != reflect.Interface {
+		return false, fmt.Errorf("cannot tell whether %T calls ObserveKind: generate it again with %s", r, supported)
+	}
+	return has(inner.Elem(), "ObserveKind"), nil
 }
 
 func (o *observer) work(ctx context.Context) {

@@ -2,10 +2,9 @@ package knative
 
 import (
 	"context"
+	"fmt"
 	"reflect"
-	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"k8s.io/client-go/util/workqueue"
 	knative "knative.dev/pkg/controller"
@@ -21,24 +20,22 @@ const (
 	maxLulls = 200
 )
 
+// supported names the version whose private types the adapter reads.
+const supported = "the knative.dev/pkg that Trimtab's go.mod requires, v0.0.0-20261106011441-a8ce7f3f6f84"
+
 // divert sends all that is enqueued on impl to the loop.
 //
 // Knative merges its two lanes before anything can read them. But its queue takes fast and delayed keys through an
-// exported embedded field, and slow ones past it: with that field replaced, whatever still comes out is slow. If a later
-// Knative lacks the field, every key comes out, and takes the fast lane.
-func divert(impl *knative.Impl, b *bridge.Bridge) {
-	stock, reason := impl.WorkQueue(), loop.Enqueued
-	if outer := reflect.Indirect(reflect.ValueOf(stock)); outer.Kind() == reflect.Struct {
-		if field := outer.FieldByName("TypedRateLimitingInterface"); field.CanSet() {
-			if inner, ok := reflect.TypeAssert[*workqueue.TypedRateLimitingInterface[any]](field.Addr()); ok {
-				ours := bridge.Queue[any]{Bridge: b, Key: keyOf}
-				wrapped := workqueue.NewTypedRateLimitingQueueWithConfig(ours, workqueue.TypedRateLimitingQueueConfig[any]{DelayingQueue: ours})
-				if was := *inner; swap(inner, wrapped) {
-					stock, reason = was, loop.Resync
-				}
-			}
-		}
+// exported embedded field, and slow ones past it: with that field replaced, whatever still comes out is slow.
+func divert(impl *knative.Impl, b *bridge.Bridge) error {
+	fastLane, err := fastLaneOf(impl.WorkQueue())
+	if err != nil {
+		return err
 	}
+	stock, ours := *fastLane, bridge.Queue[any]{Bridge: b, Key: keyOf}
+	// The new value has the old one's dynamic type. So a goroutine that the constructor started, and that enqueues just
+	// now, finds one whole queue or the other, and both lead to the loop.
+	*fastLane = workqueue.NewTypedRateLimitingQueueWithConfig(ours, workqueue.TypedRateLimitingQueueConfig[any]{DelayingQueue: ours})
 	context.AfterFunc(b.Context(), stock.ShutDown)
 	go func() {
 		for {
@@ -48,23 +45,24 @@ func divert(impl *knative.Impl, b *bridge.Bridge) {
 			}
 			stock.Done(item)
 			if key, ok := keyOf(item); ok {
-				b.Enqueue(key, reason, 0)
+				b.Enqueue(key, loop.Resync, 0)
 			}
 		}
 	}()
+	return nil
 }
 
-// swap replaces an interface's value with a pointer of the same type, and refuses any other. A goroutine that the
-// constructor started may be reading the field. An assignment writes two words, and could show it one queue's methods
-// with the other's data. This writes one, so each key reaches a whole queue, and both lead to the loop.
-func swap(field *workqueue.TypedRateLimitingInterface[any], with workqueue.TypedRateLimitingInterface[any]) bool {
-	value := reflect.ValueOf(with)
-	if value.Kind() != reflect.Pointer || value.Type() != reflect.TypeOf(*field) {
-		return false
+type queue = workqueue.TypedRateLimitingInterface[any]
+
+func fastLaneOf(stock queue) (*queue, error) {
+	if outer := reflect.Indirect(reflect.ValueOf(stock)); outer.Kind() == reflect.Struct {
+		if field := outer.FieldByName("TypedRateLimitingInterface"); field.CanSet() {
+			if inner, ok := reflect.TypeAssert[*queue](field.Addr()); ok {
+				return inner, nil
+			}
+		}
 	}
-	words := (*[2]unsafe.Pointer)(unsafe.Pointer(field))
-	atomic.StorePointer(&words[1], value.UnsafePointer())
-	return true
+	return nil, fmt.Errorf("cannot take keys from a %T: the adapter supports %s", stock, supported)
 }
 
 // awaitHandlers keeps the controller from starting while its handlers still enqueue the initial list, which they do as

@@ -191,7 +191,7 @@ func (cs *customSchema) validate(obj, old *object) field.ErrorList {
 		errs = schemavalidation.ValidateCustomResourceUpdate(nil, obj.Object, old.Object, cs.validator, schemavalidation.WithRatcheting(correlated))
 		previous, options = old.Object, []cel.Option{cel.WithRatcheting(correlated)}
 	}
-	errs = append(errs, objectmeta.Validate(nil, obj.Object, cs.structure, false)...)
+	errs = append(errs, validateEmbedded(objectmeta.Validate, obj.Object, cs.structure)...)
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, cs.structure, old.Object)) == 0 {
 		errs = append(errs, listtype.ValidateListSetsAndMaps(nil, cs.structure, obj.Object)...)
 	}
