@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // fieldReader reads typed fields of a document, and keeps the first fault with

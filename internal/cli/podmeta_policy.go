@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 )
 

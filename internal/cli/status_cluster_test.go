@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/trimtab-dev/trimtab/config"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 func TestMain(m *testing.M) { clustertest.Main(m) }

@@ -18,12 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
 	"github.com/trimtab-dev/trimtab/internal/process/bundle"
 	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 func refusals(c cluster, flags []string) {

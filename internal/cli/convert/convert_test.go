@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 const sigApp = `{apiVersion: app.k8s.io/v1beta1, kind: Application, metadata: {name: wiki, namespace: docs}, spec: {addOwnerRef: true,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // corpusFolder reads one folder of other projects' files, each of which holds one document.

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // source is one document of the input, and what has come of it.

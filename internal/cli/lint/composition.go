@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/cli/offline"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 var codes = map[render.Reason]Code{

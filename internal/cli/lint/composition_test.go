@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 func ours(kind, name string) string {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/componentkind"
 	"github.com/trimtab-dev/trimtab/internal/cli/convert"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/crdschema"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // Code names a kind of finding.

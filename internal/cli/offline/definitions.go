@@ -13,10 +13,10 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/cli/convert"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/builtin"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // Why a type gives no definition, or a binding no Application.

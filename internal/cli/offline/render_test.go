@@ -15,9 +15,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 var renderer = engine.New()

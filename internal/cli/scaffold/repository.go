@@ -15,7 +15,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 const mainFile = "cmd/controller/main.go"

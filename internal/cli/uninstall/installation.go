@@ -16,9 +16,9 @@ import (
 
 	"github.com/trimtab-dev/trimtab/config"
 	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
-	"github.com/trimtab-dev/trimtab/internal/cli/manifest"
 	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 const nameLabel = "app.kubernetes.io/name"

@@ -1,33 +1,26 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/restmapper"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 const pollInterval = 500 * time.Millisecond
@@ -35,63 +28,18 @@ const pollInterval = 500 * time.Millisecond
 type object = unstructured.Unstructured
 
 // readPaths reads files and folders as kubectl apply -f would, but for hidden files, which editors and macOS leave.
-func readPaths(paths []string) (objects []*object, err error) {
-	var names []string
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			names = append(names, path)
-			continue
-		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
-				names = append(names, filepath.Join(path, name))
-			}
-		}
+func readPaths(paths []string) ([]*object, error) {
+	documents, err := manifest.Reader{AllowEmptyFolders: true}.Read(paths...)
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range names {
-		content, err := os.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		if objects, err = appendObjects(objects, content); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		if slices.ContainsFunc(objects, func(obj *object) bool { return obj.GetAPIVersion() == "" || obj.GetName() == "" }) {
-			return nil, fmt.Errorf("%s: an object needs apiVersion and metadata.name", name)
+	objects := make([]*object, len(documents))
+	for i, d := range documents {
+		if objects[i] = d.Unstructured(); objects[i].GetName() == "" {
+			return nil, d.Errorf(nil, "an object needs metadata.name")
 		}
 	}
 	return objects, nil
-}
-
-func appendObjects(objects []*object, content []byte) ([]*object, error) {
-	text := transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop))
-	for decoder := yaml.NewYAMLOrJSONDecoder(text, 4096); ; {
-		var document runtime.RawExtension
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(document.Raw) == 0 {
-			continue
-		}
-		decoded, err := runtime.Decode(unstructured.UnstructuredJSONScheme, document.Raw)
-		if err != nil {
-			return nil, err
-		}
-		switch decoded := decoded.(type) {
-		case *object:
-			objects = append(objects, decoded)
-		case *unstructured.UnstructuredList:
-			for i := range decoded.Items {
-				objects = append(objects, &decoded.Items[i])
-			}
-		}
-	}
 }
 
 // awaitsKo picks out the program's own Deployment or StatefulSet, which would look Ready here while nothing ran in it.

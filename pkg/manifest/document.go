@@ -1,13 +1,9 @@
-// Package manifest is the one reader of the command line's -f input.
-//
-// A file gives the values that kubectl would send to the API server, whatever
-// its encoding and line endings, and every value remembers its line. A fault is
-// an *Error that names the file, the line and the cause. Input past a limit is
-// refused before it is expanded.
 package manifest
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +15,9 @@ const (
 	MaxFileBytes = 16 << 20
 	// MaxTotalBytes bounds all the files of one Read.
 	MaxTotalBytes = 128 << 20
+	// MaxValues bounds the keys and values of one file, which take far more memory than their text. They are counted
+	// before parsing, by the punctuation that introduces them.
+	MaxValues = 1_500_000
 	// MaxDepth bounds the nesting of maps and lists.
 	MaxDepth = 200
 	// MaxAliasValues bounds the values that one file's aliases expand to. Their
@@ -103,35 +102,48 @@ func tooDeep(line int) *Error {
 	return errorAt(line, "nested deeper than the limit of %d levels", MaxDepth)
 }
 
-// position mirrors a value. A field's line is that of its key.
+// position mirrors a value. A field's line is that of its key. A nil position has no children.
 type position struct {
-	line   int
-	fields map[string]*position
-	items  []*position
+	line int
+	// key is empty for an item of a list.
+	key string
+	// inner is nil for a scalar.
+	inner *children
+}
+
+type children struct {
+	// fields is sorted by key.
+	fields, items []position
 	// duplicates covers the value and everything under it.
 	duplicates []Duplicate
 }
 
 func (p *position) child(step string) *position {
-	if p == nil {
+	if p == nil || p.inner == nil {
 		return nil
 	}
-	if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(p.items) {
-		return p.items[i]
+	if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(p.inner.items) {
+		return &p.inner.items[i]
 	}
-	return p.fields[step]
+	if i, ok := slices.BinarySearchFunc(p.inner.fields, position{key: step}, byKey); ok {
+		return &p.inner.fields[i]
+	}
+	return nil
 }
 
-func (p *position) addItem(item *position) {
-	p.items = append(p.items, item)
-	p.duplicates = append(p.duplicates, item.duplicates...)
+// childOrSelf stands in for a child whose line is not known.
+func (p *position) childOrSelf(step string) *position {
+	return cmp.Or(p.child(step), &position{line: p.line})
 }
 
-func (p *position) addField(key string, line int, field *position) {
-	field.line = line
-	p.fields[key] = field
-	p.duplicates = append(p.duplicates, field.duplicates...)
+func (p *position) duplicates() []Duplicate {
+	if p.inner == nil {
+		return nil
+	}
+	return p.inner.duplicates
 }
+
+func byKey(a, b position) int { return cmp.Compare(a.key, b.key) }
 
 // located is a parsed value and where it was written.
 type located struct {

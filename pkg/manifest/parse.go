@@ -1,8 +1,14 @@
 package manifest
 
 import (
+	"bytes"
 	"regexp"
+	"strconv"
 	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Parse returns the Kubernetes objects in data, in order, with Lists unpacked
@@ -64,11 +70,14 @@ func parse(data []byte) ([]located, *Error) {
 	if len(data) > MaxFileBytes {
 		return nil, tooLarge()
 	}
-	text, err := decodeText(data)
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil {
-		return nil, err
+		return nil, errorAt(lineAt(text, len(text)), "the text is not UTF-8; save the file as UTF-8")
 	}
-	if !jsonStart.MatchString(text) {
+	if countValues(text) > MaxValues {
+		return nil, errorAt(0, "more than the limit of %d keys and values a file; split it", MaxValues)
+	}
+	if !jsonStart.Match(text) {
 		return parseYAML(text)
 	}
 	values, jsonErr := parseJSON(text)
@@ -76,10 +85,28 @@ func parse(data []byte) ([]located, *Error) {
 		return values, nil
 	}
 	// YAML's flow style starts like JSON.
-	if values, err = parseYAML(text); err != nil && !bareKey.MatchString(text) && !strings.Contains(text, "\n---") {
+	values, yamlErr := parseYAML(text)
+	if yamlErr != nil && !bareKey.Match(text) && !bytes.Contains(text, []byte("\n---")) {
 		return nil, jsonErr
 	}
-	return values, err
+	return values, yamlErr
+}
+
+// countValues estimates how many nodes the parser would allocate, since it cannot be stopped at a limit. A map counts
+// for more, as it costs more.
+func countValues(text []byte) (n int) {
+	for i, b := range text {
+		spaced := i+1 == len(text) || text[i+1] <= ' '
+		switch {
+		case b == '{':
+			n += 4
+		case spaced && (b == ':' || b == '?' || b == '-'):
+			n += 2
+		case b == ',', b == '[', b == ':':
+			n++
+		}
+	}
+	return n
 }
 
 func tooLarge() *Error {
@@ -93,7 +120,7 @@ func newDocument(file string, v located) (Document, *Error) {
 		err.File = file
 		return Document{}, err
 	}
-	return Document{File: file, Line: v.at.line, Object: object, Duplicates: v.at.duplicates, root: v.at}, nil
+	return Document{File: file, Line: v.at.line, Object: object, Duplicates: v.at.duplicates(), root: v.at}, nil
 }
 
 func appendObjects(documents []Document, file string, v located) ([]Document, *Error) {
@@ -103,7 +130,7 @@ func appendObjects(documents []Document, file string, v located) ([]Document, *E
 	case []any:
 		for i, item := range value {
 			var err *Error
-			if documents, err = appendObjects(documents, file, located{item, v.at.items[i]}); err != nil {
+			if documents, err = appendObjects(documents, file, located{item, v.at.childOrSelf(strconv.Itoa(i))}); err != nil {
 				return nil, err
 			}
 		}
@@ -136,7 +163,7 @@ func appendObjects(documents []Document, file string, v located) ([]Document, *E
 			o["kind"], o["apiVersion"] = itemKind, d.Object["apiVersion"]
 		}
 	}
-	return appendObjects(documents, file, located{items, v.at.fields["items"]})
+	return appendObjects(documents, file, located{items, v.at.childOrSelf("items")})
 }
 
 func describe(value any) string {

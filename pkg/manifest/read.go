@@ -19,6 +19,8 @@ type Reader struct {
 	Stdin io.Reader
 	// Recursive also reads the folders inside a folder.
 	Recursive bool
+	// AllowEmptyFolders accepts a folder with no file to read, which by default is an error.
+	AllowEmptyFolders bool
 }
 
 // Read returns the Kubernetes objects of files, folders and "-", in order. A
@@ -74,7 +76,7 @@ func (r Reader) expand(path string) ([]string, error) {
 	}
 	if info, err := os.Stat(path); path != "-" && err == nil && info.IsDir() {
 		files, err := r.list(path)
-		if err == nil && len(files) == 0 {
+		if err == nil && len(files) == 0 && !r.AllowEmptyFolders {
 			cause := "the folder has no .yaml, .yml or .json file"
 			if !r.Recursive {
 				cause += "; -R also reads the folders inside it"

@@ -1,32 +1,57 @@
 package manifest
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-func parseYAML(text string) ([]located, *Error) {
+// parseYAML splits a stream into documents with kubectl's reader.
+func parseYAML(text []byte) ([]located, *Error) {
 	var (
 		values []located
 		c      converter
 	)
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	// The reader drops an unterminated last line that exactly fills its buffer.
+	stream := kyaml.NewYAMLReader(bufio.NewReaderSize(bytes.NewReader(text), len(text)+1))
 	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		document, err := stream.Read()
+		if errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, syntaxError(text, err)
+			return nil, errorAt(c.offset+1, "%w", err)
 		}
-		for _, node := range document.Content {
+		found, fault := c.parse(document)
+		if fault != nil {
+			return nil, fault
+		}
+		values = append(values, found...)
+		c.offset += bytes.Count(document, newline) + 1 // and the separator
+	}
+}
+
+func (c *converter) parse(document []byte) ([]located, *Error) {
+	var values []located
+	decoder := yaml.NewDecoder(bytes.NewReader(document))
+	for {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, syntaxError(document, c.offset, err)
+		}
+		for _, node := range root.Content {
 			v, err := c.convert(node, 0)
 			if err != nil {
+				err.Line += c.offset
 				return nil, err
 			}
 			values = append(values, v)
@@ -36,6 +61,8 @@ func parseYAML(text string) ([]located, *Error) {
 
 // converter expands the nodes of one file, within the limits.
 type converter struct {
+	// offset is the number of lines before the document. Positions include it, and parse adds it to errors.
+	offset int
 	// aliasLine is the line of the outermost alias being expanded, or 0.
 	aliasLine               int
 	aliasValues, aliasBytes int
@@ -58,7 +85,7 @@ func (c *converter) convert(node *yaml.Node, depth int) (located, *Error) {
 	if err := c.charge(node); err != nil {
 		return located{}, err
 	}
-	at := &position{line: node.Line}
+	at := &position{line: c.offset + node.Line}
 	switch {
 	case node.Kind == yaml.ScalarNode:
 		value, err := scalar(node)
@@ -70,8 +97,7 @@ func (c *converter) convert(node *yaml.Node, depth int) (located, *Error) {
 		}
 		v, err := c.convert(node.Alias, depth)
 		if err == nil {
-			// The anchor has reported its duplicates already.
-			v.at.line, v.at.duplicates = node.Line, nil
+			v.at.line = at.line
 		}
 		return v, err
 	case depth >= MaxDepth && c.aliasLine != 0:
@@ -82,21 +108,23 @@ func (c *converter) convert(node *yaml.Node, depth int) (located, *Error) {
 		return c.mapping(node, at, depth+1)
 	}
 	list := make([]any, 0, len(node.Content))
+	at.inner = &children{items: make([]position, 0, len(node.Content))}
 	for _, item := range node.Content {
 		v, err := c.convert(item, depth+1)
 		if err != nil {
 			return located{}, err
 		}
 		list = append(list, v.value)
-		at.addItem(v.at)
+		at.inner.items = append(at.inner.items, *v.at)
+		at.inner.duplicates = append(at.inner.duplicates, v.at.duplicates()...)
 	}
 	return located{list, at}, nil
 }
 
 func (c *converter) mapping(node *yaml.Node, at *position, depth int) (located, *Error) {
-	object := map[string]any{}
+	object := make(map[string]any, len(node.Content)/2)
 	written := map[string]int{}
-	at.fields = map[string]*position{}
+	inner := &children{fields: make([]position, 0, len(node.Content)/2)}
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		keyNode := node.Content[i]
 		key, err := c.key(keyNode, depth)
@@ -108,18 +136,24 @@ func (c *converter) mapping(node *yaml.Node, at *position, depth int) (located, 
 			return located{}, err
 		}
 		if keyNode.Tag == "!!merge" {
-			if err := merge(object, at, v); err != nil {
-				return located{}, err
+			if err := merge(object, inner, v); err != nil {
+				return located{}, errorAt(keyNode.Line, "%w", err)
 			}
-			continue
+		} else {
+			line := c.offset + keyNode.Line
+			// An alias repeats what its anchor has reported already.
+			if previous, ok := written[key]; ok && c.aliasLine == 0 {
+				inner.duplicates = append(inner.duplicates, Duplicate{Key: key, Line: line, Previous: previous})
+			}
+			written[key], object[key] = line, v.value
+			inner.fields = append(inner.fields, position{line: line, key: key, inner: v.at.inner})
 		}
-		if previous, ok := written[key]; ok {
-			at.duplicates = append(at.duplicates, Duplicate{Key: key, Line: keyNode.Line, Previous: previous})
-		}
-		written[key] = keyNode.Line
-		object[key] = v.value
-		at.addField(key, keyNode.Line, v.at)
+		inner.duplicates = append(inner.duplicates, v.at.duplicates()...)
 	}
+	// Of equal keys the last counts, and a search finds the first.
+	slices.Reverse(inner.fields)
+	slices.SortStableFunc(inner.fields, byKey)
+	at.inner = inner
 	return located{object, at}, nil
 }
 
@@ -143,21 +177,21 @@ func (c *converter) key(node *yaml.Node, depth int) (string, *Error) {
 
 // merge follows kubectl: the first map of a list wins over later ones, and
 // merged keys replace the keys written above the <<.
-func merge(object map[string]any, at *position, from located) *Error {
-	values, positions := []any{from.value}, []*position{from.at}
+func merge(object map[string]any, into *children, from located) error {
+	values, positions := []any{from.value}, []position{*from.at}
 	if list, ok := from.value.([]any); ok {
-		values, positions = list, from.at.items
+		values, positions = list, from.at.inner.items
 	}
-	for i := len(values) - 1; i >= 0; i-- {
-		fields, ok := values[i].(map[string]any)
+	for i, value := range slices.Backward(values) {
+		fields, ok := value.(map[string]any)
 		if !ok {
-			return errorAt(positions[i].line, "<< merges a map or a list of maps, not %s", describe(values[i]))
+			return fmt.Errorf("<< merges a map or a list of maps, not %s", describe(value))
 		}
-		for key, value := range fields {
-			object[key], at.fields[key] = value, positions[i].fields[key]
+		for key, field := range fields {
+			object[key] = field
+			into.fields = append(into.fields, *positions[i].child(key))
 		}
 	}
-	at.duplicates = append(at.duplicates, from.at.duplicates...)
 	return nil
 }
 
@@ -178,7 +212,7 @@ func scalar(node *yaml.Node) (any, *Error) {
 	}
 	var value any
 	if err := node.Decode(&value); err != nil {
-		return nil, errorAt(node.Line, "%.40q is no valid %s", node.Value, node.Tag)
+		return nil, errorAt(node.Line, "%.40q is not a valid %s", node.Value, node.Tag)
 	}
 	switch v := value.(type) {
 	case int:
@@ -187,7 +221,7 @@ func scalar(node *yaml.Node) (any, *Error) {
 		return float64(v), nil
 	case float64:
 		if math.IsInf(v, 0) || math.IsNaN(v) {
-			return nil, errorAt(node.Line, "%s is no number that Kubernetes accepts; quote it to make it a string", node.Value)
+			return nil, errorAt(node.Line, "%s is not a number that Kubernetes accepts; quote it to make it a string", node.Value)
 		}
 		return number(v), nil
 	}
