@@ -39,11 +39,12 @@ type Options struct {
 	MeterProvider metric.MeterProvider
 	// Gather, if set, adds a registry to the Prometheus endpoint.
 	Gather func(prometheus.Gatherer)
-	// Tracer, Observe, Manual and Strict are those of [loop.Env].
+	// Tracer, Observe, Manual, Strict and Stock are those of [loop.Env].
 	Tracer  func() trace.Tracer
 	Observe func(loop.Report)
 	Manual  bool
 	Strict  bool
+	Stock   bool
 	// Workers is for controllers that choose no number themselves.
 	Workers int
 	// Elect is given each controller once its caches are filled. By default it leads every key at once.

@@ -104,7 +104,7 @@ func (s *Scope) NewLoop(ctx context.Context, spec loop.Spec) (*loop.Loop, error)
 	var err error
 	s.Loop, err = loop.New(ctx, loop.Env{
 		Name: s.Name, Logger: s.Logger, Cluster: h.Cluster, Caches: s.Caches, Instruments: h.Instruments,
-		Tracer: h.Tracer, Observe: h.Observe, Manual: h.Manual, Strict: h.Strict,
+		Tracer: h.Tracer, Observe: h.Observe, Manual: h.Manual, Strict: h.Strict, Stock: h.Stock,
 	}, spec)
 	return s.Loop, err
 }

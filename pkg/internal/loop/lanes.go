@@ -18,6 +18,8 @@ type lanes struct {
 	// sorted orders the keys that became due between the same two pops by name, and not by who came first.
 	sorted bool
 	pops   uint64
+	// chosen, if queued, is popped next. Only a manual loop sets it.
+	chosen *entry
 }
 
 // ticket is an entry's place in a lane. It is void once the entry has moved to the fresh one.
@@ -55,6 +57,9 @@ func (q *lanes) Pop() *entry {
 		q.pops++
 		slices.SortStableFunc(q.fresh, compareTickets)
 		slices.SortStableFunc(q.slow, compareTickets)
+		if e := q.takeChosen(); e != nil {
+			return e
+		}
 	}
 	for len(q.slow) > 0 && q.slow[0].number != q.slow[0].entry.ticket {
 		take(&q.slow)
@@ -70,6 +75,18 @@ func (q *lanes) Pop() *entry {
 	}
 	q.passed = 0
 	return take(&q.slow)
+}
+
+func (q *lanes) takeChosen() *entry {
+	e, before := q.chosen, len(q.fresh)+len(q.slow)
+	q.chosen = nil
+	isChosen := func(t ticket) bool { return t.entry == e && t.number == e.ticket }
+	q.fresh, q.slow = slices.DeleteFunc(q.fresh, isChosen), slices.DeleteFunc(q.slow, isChosen)
+	if len(q.fresh)+len(q.slow) == before {
+		return nil
+	}
+	q.length--
+	return e
 }
 
 func take(lane *[]ticket) *entry {

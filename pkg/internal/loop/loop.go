@@ -48,6 +48,8 @@ type Spec struct {
 	Demote func(reconciler.Bucket)
 	// ReportsGone promises that Reconcile calls [Run.Gone]. Without it, idle keys are forgotten after a while.
 	ReportsGone bool
+	// Adapted marks a reconciler that was written for another framework.
+	Adapted bool
 
 	Workers                                    int
 	Timeout, CacheWait, MinBackoff, MaxBackoff time.Duration
@@ -68,6 +70,8 @@ type Env struct {
 	Manual bool
 	// Strict asks reconcilers' wrappers for checks that are too costly outside tests. See [Run.Flag].
 	Strict bool
+	// Stock reconciles an adapted controller as its own framework would: without waiting to read its own writes.
+	Stock bool
 }
 
 // Loop is a running controller.
@@ -108,6 +112,9 @@ func New(ctx context.Context, env Env, spec Spec) (*Loop, error) {
 // Name is the controller's.
 func (l *Loop) Name() string { return l.env.Name }
 
+// Adapted reports whether the reconciler was written for another framework.
+func (l *Loop) Adapted() bool { return l.spec.Adapted }
+
 func (l *Loop) gauges() (depth, active int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -133,6 +140,14 @@ func (l *Loop) Work() {
 // be waiting for the caches or to be due only to its own echo.
 func (l *Loop) Step() bool {
 	return l.queue.Len() > 0 && l.next()
+}
+
+// StepKey is [Loop.Step], but takes the given key first if it is queued.
+func (l *Loop) StepKey(key Key) bool {
+	l.mu.Lock()
+	l.lanes.chosen = l.entries[key]
+	l.mu.Unlock()
+	return l.Step()
 }
 
 // Enqueue makes a key due. It is dropped unless this replica leads it.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -142,6 +143,14 @@ type panicError struct {
 
 func (p *panicError) Error() string { return "panic: " + p.value }
 
+// Stack is where the reconciler panicked, and is nil for any other result.
+func (r Report) Stack() []byte {
+	if p, ok := errors.AsType[*panicError](r.Err); ok {
+		return p.stack
+	}
+	return nil
+}
+
 func (l *Loop) call(run *Run) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -158,6 +167,9 @@ func (l *Loop) finish(run *Run, report Report) {
 	defer l.mu.Unlock()
 	l.active--
 	e.running, e.writes, e.last = false, run.writes, report
+	if l.env.Stock && l.spec.Adapted {
+		e.writes = nil
+	}
 	if e.term.state == ended {
 		l.discard(e)
 		return

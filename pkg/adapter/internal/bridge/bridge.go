@@ -55,6 +55,7 @@ func New(scope *host.Scope, scheme *runtime.Scheme) (*Bridge, error) {
 // Connect makes the scope's loop.
 func (b *Bridge) Connect(spec loop.Spec) error {
 	reconcile, promote := spec.Reconcile, spec.Promote
+	spec.Adapted = true
 	spec.Reconcile = func(run *loop.Run) error {
 		settled := false
 		b.begin(run)
