@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
-	"regexp"
+	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -35,14 +35,14 @@ func parseJSON(text []byte) ([]located, *Error) {
 	}
 }
 
-// surrogate starts an escape that JSON allows and YAML does not.
-var surrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
+// yamlEscapes replaces the escapes that JSON has and YAML lacks: of a slash, and of a surrogate.
+var yamlEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, `/`, `\ud`, `\u0`, `\uD`, `\u0`)
 
 // jsonValue takes the lines from the YAML parser, since encoding/json reports none. If that parser refuses the value,
 // as for a key of over 1,024 characters, all of it is placed on its first line.
 func jsonValue(raw []byte, line int) (located, *Error) {
 	v := located{at: &position{line: line}}
-	if asYAML, err := (&converter{offset: line - 1}).parse(surrogate.ReplaceAllLiteral(raw, []byte(`\u01`))); err == nil {
+	if asYAML, err := (&converter{offset: line - 1}).parse([]byte(yamlEscapes.Replace(string(raw)))); err == nil {
 		v.at = asYAML[0].at
 	}
 	if err := kjson.Unmarshal(raw, &v.value); err != nil {
