@@ -34,6 +34,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -347,6 +351,11 @@ spec:
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                 type: string
+              suspend:
+                description: |-
+                  Suspend stops all writes to the objects of the Application and of its bindings. Health is still reported. It is
+                  not part of a revision.
+                type: boolean
             type: object
           status:
             description: Status is what the controller last saw.
@@ -614,6 +623,45 @@ spec:
                   not.
                 format: int32
                 type: integer
+              rolledBack:
+                description: |-
+                  RolledBack is set while Desired is a snapshot that an ApplicationDeployment rolled back. It keeps that snapshot
+                  from being deployed when the ApplicationDeployment is deleted.
+                properties:
+                  candidate:
+                    description: Candidate is what was rolled back.
+                    properties:
+                      name:
+                        description: Name is that of the ControllerRevision that holds
+                          it.
+                        type: string
+                      revision:
+                        description: Revision is the Application's revision that it
+                          was made from. An Application's own snapshots are its revisions.
+                        type: string
+                    required:
+                    - name
+                    - revision
+                    type: object
+                  stable:
+                    description: Stable is what runs in its place.
+                    properties:
+                      name:
+                        description: Name is that of the ControllerRevision that holds
+                          it.
+                        type: string
+                      revision:
+                        description: Revision is the Application's revision that it
+                          was made from. An Application's own snapshots are its revisions.
+                        type: string
+                    required:
+                    - name
+                    - revision
+                    type: object
+                required:
+                - candidate
+                - stable
+                type: object
             type: object
         type: object
     served: true

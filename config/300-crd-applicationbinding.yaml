@@ -34,6 +34,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -148,6 +152,10 @@ spec:
                   revisions. By default it follows the latest.
                 maxLength: 253
                 type: string
+              suspend:
+                description: Suspend stops all writes to the binding's objects. Health
+                  is still reported.
+                type: boolean
             required:
             - application
             type: object
@@ -402,6 +410,45 @@ spec:
                 description: ObservedPlan identifies the step of an ApplicationDeployment
                   that Clusters reports on.
                 type: string
+              rolledBack:
+                description: |-
+                  RolledBack is set while Desired is a snapshot that an ApplicationDeployment rolled back. It keeps that snapshot
+                  from being deployed when the ApplicationDeployment is deleted.
+                properties:
+                  candidate:
+                    description: Candidate is what was rolled back.
+                    properties:
+                      name:
+                        description: Name is that of the ControllerRevision that holds
+                          it.
+                        type: string
+                      revision:
+                        description: Revision is the Application's revision that it
+                          was made from. An Application's own snapshots are its revisions.
+                        type: string
+                    required:
+                    - name
+                    - revision
+                    type: object
+                  stable:
+                    description: Stable is what runs in its place.
+                    properties:
+                      name:
+                        description: Name is that of the ControllerRevision that holds
+                          it.
+                        type: string
+                      revision:
+                        description: Revision is the Application's revision that it
+                          was made from. An Application's own snapshots are its revisions.
+                        type: string
+                    required:
+                    - name
+                    - revision
+                    type: object
+                required:
+                - candidate
+                - stable
+                type: object
             type: object
         required:
         - spec

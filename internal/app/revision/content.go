@@ -86,6 +86,8 @@ func Freeze(app *v1alpha1.Application, lookup Lookup) (Content, error) {
 	// A controller's copy is defaulted and no other is, yet they must compare equal.
 	defaulted := v1alpha1.Application{Spec: *app.Spec.DeepCopy()}
 	defaulted.SetDefaults(context.Background())
+	// Suspending changes nothing that is rendered, and must not start a rollout.
+	defaulted.Spec.Suspend = false
 	c := Content{Application: app.Name, Revision: Name(app.Name, 1), Number: 1, Spec: defaulted.Spec}
 	if err := c.resolve(lookup); err != nil {
 		return Content{}, err

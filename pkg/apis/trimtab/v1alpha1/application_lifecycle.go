@@ -21,6 +21,9 @@ const (
 // that never had components lacks it.
 const ConditionComponentsApplied apis.ConditionType = "ComponentsApplied"
 
+// ConditionSuspended is true while spec.suspend stops the writes of an Application or a binding, and absent otherwise.
+const ConditionSuspended apis.ConditionType = "Suspended"
+
 var applicationConditions = apis.NewLivingConditionSet(ConditionMembersReady, ConditionMembersVisible)
 
 var (

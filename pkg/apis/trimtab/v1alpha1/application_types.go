@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Members",type=string,JSONPath=`.status.componentsReady`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,priority=1,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Application struct {
@@ -81,6 +82,11 @@ type ApplicationSpec struct {
 	// BindingsOnly makes the components run only where an ApplicationBinding puts them.
 	// +optional
 	BindingsOnly bool `json:"bindingsOnly,omitempty"`
+
+	// Suspend stops all writes to the objects of the Application and of its bindings. Health is still reported. It is
+	// not part of a revision.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
 
 	// RevisionHistoryLimit is how many revisions are kept, besides those in use. The default is 10.
 	// +optional

@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Current",type=string,JSONPath=`.status.currentRevision`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,priority=1,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ApplicationBinding struct {
@@ -65,6 +66,10 @@ type ApplicationBindingSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Placement string `json:"placement,omitempty"`
+
+	// Suspend stops all writes to the binding's objects. Health is still reported.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
 
 	// Overrides change components of the Application.
 	// +optional

@@ -30,10 +30,24 @@ type Delivery struct {
 	// +optional
 	ObservedPlan string `json:"observedPlan,omitempty"`
 
+	// RolledBack is set while Desired is a snapshot that an ApplicationDeployment rolled back. It keeps that snapshot
+	// from being deployed when the ApplicationDeployment is deleted.
+	// +optional
+	RolledBack *RolledBack `json:"rolledBack,omitempty"`
+
 	// Clusters has an entry for each cluster that the components go to, sorted by name.
 	// +optional
 	// +listType=atomic
 	Clusters []ClusterDelivery `json:"clusters,omitempty"`
+}
+
+// RolledBack is the outcome of a failed or aborted rollout.
+type RolledBack struct {
+	// Candidate is what was rolled back.
+	Candidate Snapshot `json:"candidate"`
+
+	// Stable is what runs in its place.
+	Stable Snapshot `json:"stable"`
 }
 
 // ClusterDelivery is the state of the components in one cluster.
