@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/lifeline"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // startProcess runs a program in dir, appending its output to a log there.
@@ -96,10 +97,7 @@ func lastLines(output string) string {
 	const keep, width = 4, 400
 	var lines []string
 	for line := range strings.Lines(output) {
-		line = strings.Join(strings.Fields(line), " ")
-		if len(line) > width {
-			line = strings.ToValidUTF8(line[:width], "") + "..."
-		}
+		line = message.Truncate(strings.Join(strings.Fields(line), " "), width)
 		if line != "" {
 			lines = append(lines, line)
 		}

@@ -1,8 +1,7 @@
 package membership
 
 import (
-	"fmt"
-	"strings"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 const (
@@ -11,20 +10,10 @@ const (
 )
 
 // Some joins the first few items and counts the rest, so that a message stays short.
-func Some(items []string, separator string) string {
-	if len(items) <= maxNamed {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:maxNamed], separator), separator, len(items)-maxNamed)
-}
+func Some(items []string, separator string) string { return message.Join(items, separator, maxNamed) }
 
 // Clip bounds text that quotes a user or a server.
-func Clip(text string) string {
-	if len(text) <= maxQuoted {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
-}
+func Clip(text string) string { return message.Truncate(text, maxQuoted) }
 
 func plurals(kinds []Kind) []string {
 	names := make([]string, len(kinds))

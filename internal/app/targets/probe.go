@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 const maxProbeReply = 64 << 10
@@ -99,10 +101,6 @@ func (l *link) get(ctx context.Context, path string) (code int, body []byte, err
 }
 
 // Brief cuts a message to a length that a status can hold for each of many clusters.
-func Brief(message string) string {
-	const limit = 1024
-	if message = strings.ReplaceAll(message, "\n", "; "); len(message) <= limit {
-		return message
-	}
-	return strings.ToValidUTF8(message[:limit], "") + "..."
+func Brief(text string) string {
+	return message.Truncate(strings.ReplaceAll(text, "\n", "; "), 1024)
 }

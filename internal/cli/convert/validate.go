@@ -3,30 +3,25 @@ package convert
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/crdschema"
 )
 
-var schemas = sync.OnceValues(crdschema.Load)
-
 // validate refuses the document if one of its objects does not fit its CRD.
 func (s *source) validate(object *unstructured.Unstructured) error {
-	byKind, err := schemas()
+	byKind, err := crdschema.Load()
 	if err != nil {
 		return err
 	}
 	var faults []string
-	for _, err := range validate.NewSchemaValidator(byKind[object.GroupVersionKind().GroupKind()].Schema, nil, "", strfmt.Default).Validate(object.Object).Errors {
-		faults = append(faults, strings.Replace(err.Error(), " in body", "", 1))
+	for _, err := range byKind[object.GroupVersionKind().GroupKind()].Validate(object.Object) {
+		faults = append(faults, strings.TrimPrefix(err.Field+": ", "<nil>: ")+crdschema.Describe(err))
 	}
 	for _, fault := range validation.IsDNS1123Subdomain(object.GetName()) {
 		faults = append(faults, "metadata.name: "+fault)

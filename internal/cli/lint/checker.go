@@ -21,7 +21,7 @@ func (c *checker) add(at path, code Code, severity Severity, format string, args
 	c.explained[at.String()] = true
 	c.findings = append(c.findings, Finding{
 		File: c.document.File, Line: c.document.LineOf(at...), Code: code, Severity: severity,
-		Message: at.String() + ": " + fmt.Sprintf(format, args...),
+		Message: strings.TrimPrefix(at.String()+": ", ": ") + fmt.Sprintf(format, args...),
 	})
 }
 

@@ -7,18 +7,16 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 )
 
 // checkShape reports unknown, missing, null and mistyped fields. It returns the
 // value with only what fits the schema, list items keeping their places.
-func (c *checker) checkShape(at path, value any, s *spec.Schema) any {
-	if len(s.Type) == 0 {
+func (c *checker) checkShape(at path, value any, s *structural.Structural) any {
+	if s.Type == "" {
 		return nil
 	}
-	want, got := s.Type[0], typeOf(value)
+	want, got := s.Type, typeOf(value)
 	switch {
 	case value == nil:
 		c.null(at)
@@ -26,7 +24,7 @@ func (c *checker) checkShape(at path, value any, s *spec.Schema) any {
 	case want == "string" && got != want && got != "object" && got != "array":
 		c.add(at, InvalidValue, Error, "must be a string, but reads as %s; put it in quotes", typeNames[got])
 		return fmt.Sprint(value)
-	case got != want:
+	case got != want && (want != "number" || got != "integer"):
 		c.add(at, InvalidValue, Error, "must be %s, not %s", typeNames[want], typeNames[got])
 		return nil
 	}
@@ -34,7 +32,7 @@ func (c *checker) checkShape(at path, value any, s *spec.Schema) any {
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
-			items[i] = c.checkShape(at.child(strconv.Itoa(i)), item, s.Items.Schema)
+			items[i] = c.checkShape(at.child(strconv.Itoa(i)), item, s.Items)
 		}
 		return items
 	case map[string]any:
@@ -43,14 +41,18 @@ func (c *checker) checkShape(at path, value any, s *spec.Schema) any {
 	return value
 }
 
-func (c *checker) checkFields(at path, object map[string]any, s *spec.Schema) map[string]any {
+func (c *checker) checkFields(at path, object map[string]any, s *structural.Structural) map[string]any {
 	known := map[string]any{}
+	var required []string
+	if s.ValueValidation != nil {
+		required = s.ValueValidation.Required
+	}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		field := fieldSchema(s, name)
 		switch {
 		case field == nil:
 			c.add(at.child(name), UnknownField, Error, "unknown field, which the API server refuses or drops%s", suggest(at, name, s))
-		case object[name] == nil && slices.Contains(s.Required, name):
+		case object[name] == nil && slices.Contains(required, name):
 			c.add(at.child(name), NullValue, Error, "is null, but needs a value%s", coreGroupHint(name))
 		default:
 			if value := c.checkShape(at.child(name), object[name], field); value != nil {
@@ -58,7 +60,7 @@ func (c *checker) checkFields(at path, object map[string]any, s *spec.Schema) ma
 			}
 		}
 	}
-	for _, name := range s.Required {
+	for _, name := range required {
 		if _, ok := object[name]; !ok {
 			c.add(at.child(name), MissingField, Error, "is required%s", coreGroupHint(name))
 		}
@@ -85,7 +87,7 @@ func coreGroupHint(field string) string {
 }
 
 // suggest looks for the field in another case, and one level down.
-func suggest(at path, name string, s *spec.Schema) string {
+func suggest(at path, name string, s *structural.Structural) string {
 	for _, known := range slices.Sorted(maps.Keys(s.Properties)) {
 		if strings.EqualFold(known, name) {
 			return "; write " + known
@@ -98,36 +100,6 @@ func suggest(at path, name string, s *spec.Schema) string {
 		return "; labels go under matchLabels"
 	}
 	return ""
-}
-
-// checkValues reports what breaks the schema's limits, patterns and enums. It
-// validates one level at a time, so that each fault has its exact place.
-func (c *checker) checkValues(at path, value any, s *spec.Schema) {
-	if s == nil || !s.Type.Contains(typeOf(value)) {
-		return
-	}
-	level := *s
-	level.Properties, level.AdditionalProperties, level.Items, level.Required = nil, nil, nil, nil
-	listType, _ := s.Extensions.GetString("x-kubernetes-list-type")
-	// Uniqueness costs the square of the length, so an overlong list is only called overlong.
-	if items, ok := value.([]any); ok && listType == "set" && s.MaxItems != nil {
-		level.UniqueItems = int64(len(items)) <= *s.MaxItems
-	}
-	for _, err := range validate.NewSchemaValidator(&level, nil, "", strfmt.Default).Validate(value).Errors {
-		c.invalid(at, strings.TrimPrefix(err.Error(), " in body "))
-	}
-	c.checkRules(at, value, s)
-	switch v := value.(type) {
-	case []any:
-		c.checkListKeys(at, v, s)
-		for i, item := range v {
-			c.checkValues(at.child(strconv.Itoa(i)), item, s.Items.Schema)
-		}
-	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			c.checkValues(at.child(name), v[name], fieldSchema(s, name))
-		}
-	}
 }
 
 var typeNames = map[string]string{

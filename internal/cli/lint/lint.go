@@ -124,7 +124,7 @@ func Refusals(documents []manifest.Document) error {
 
 // checkEach returns a checker for each document, or nil for another project's. It calls check unless the type is wrong.
 func checkEach(documents []manifest.Document, check func(c *checker, served crdschema.Served, index int)) ([]*checker, error) {
-	schemas, err := loadSchemas()
+	schemas, err := crdschema.Load()
 	if err != nil {
 		return nil, fmt.Errorf("reading the embedded CRDs: %w", err)
 	}
@@ -160,7 +160,7 @@ func (c *checker) sorted() []Finding {
 // checkDocument runs the specific checks before the general ones, so that a value is reported under its cause. With no
 // input it checks only what the API server would.
 func (c *checker) checkDocument(served crdschema.Served, in *input, index int) {
-	app, err := newApplication(c.checkShape(nil, c.document.Object, served.Schema))
+	app, err := newApplication(c.checkShape(nil, c.document.Object, withMetadata(served.Schema)))
 	if err != nil {
 		c.add(path{"spec"}, InvalidValue, Error, "%v", err)
 		return
@@ -170,11 +170,11 @@ func (c *checker) checkDocument(served crdschema.Served, in *input, index int) {
 	if selects {
 		listed = c.checkKinds(app, in)
 	}
-	c.checkValues(nil, c.document.Object, served.Schema)
 	c.checkMetadata(app)
 	c.checkSelector(path{"spec", "targetSelector"}, app.Spec.TargetSelector)
 	c.checkSelector(path{"spec", "resourceSelector"}, app.Spec.ResourceSelector)
 	selector, valid := c.checkSelector(path{"spec", "selector"}, app.Spec.Selector)
+	c.checkValues(served)
 	switch {
 	// Components are members by themselves, and may make what the selector is for.
 	case !selects || len(app.Spec.Components) > 0:

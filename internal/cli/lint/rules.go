@@ -4,64 +4,54 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/types"
-	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/trimtab-dev/trimtab/internal/cli/crdschema"
 )
 
-// programs holds each rule of the CRDs compiled, or nil.
-var programs sync.Map
-
-// program returns nil for a rule that needs the stored object or one of Kubernetes' own CEL libraries.
-func program(rule string) cel.Program {
-	known, ok := programs.Load(rule)
-	if !ok {
-		if env, err := cel.NewEnv(cel.Variable("self", cel.DynType)); err == nil {
-			if ast, issues := env.Compile(rule); issues.Err() == nil {
-				known, _ = env.Program(ast)
-			}
-		}
-		programs.Store(rule, known)
-	}
-	compiled, _ := known.(cel.Program)
-	return compiled
-}
-
-// checkRules reports what breaks a CRD's CEL rules. Selectors have checks of their own, which say more.
-func (c *checker) checkRules(at path, value any, s *spec.Schema) {
-	rules, _ := s.Extensions["x-kubernetes-validations"].([]any)
-	if len(rules) == 0 || slices.ContainsFunc(at, func(step string) bool { return strings.HasSuffix(strings.ToLower(step), "selector") }) {
-		return
-	}
-	for _, entry := range rules {
-		fields, _ := entry.(map[string]any)
-		rule, _ := fields["rule"].(string)
-		message, _ := fields["message"].(string)
-		if compiled := program(rule); compiled != nil {
-			// A rule that cannot be evaluated has met a fault that is reported in its own place.
-			if result, _, _ := compiled.Eval(map[string]any{"self": value}); result == types.False {
-				c.invalid(at, message)
-			}
+// checkValues reports what the API server's own validation refuses, unless a finding gives the cause already.
+func (c *checker) checkValues(served crdschema.Served) {
+	errs := served.Validate(c.document.Object)
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
+	for _, err := range errs {
+		at := locate(c.document.Object, strings.TrimPrefix(err.Field, "<nil>"))
+		key, _ := err.BadValue.(map[string]any)
+		switch name, named := key["name"].(string); {
+		case err.Type == field.ErrorTypeDuplicate && named:
+			c.add(at.child("name"), DuplicateName, Error, "%.80q is already in the list", name)
+		case len(at) > 0 && strings.HasSuffix(strings.ToLower(at[min(1, len(at)-1)]), "selector") && c.hasErrorUnder(at):
+			// A selector's rule covers all of its labels, and checkSelector has named the one.
+		default:
+			c.invalid(at, crdschema.Describe(err))
 		}
 	}
 }
 
-// checkListKeys reports items that share the key of a list that is a map.
-func (c *checker) checkListKeys(at path, items []any, s *spec.Schema) {
-	keys, _ := s.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
-	if len(keys) != 1 {
-		return
-	}
-	seen := map[string]bool{}
-	for i, item := range items {
-		fields, _ := item.(map[string]any)
-		if name, ok := fields[keys[0]].(string); ok {
-			if seen[name] {
-				c.add(at.child(strconv.Itoa(i), keys[0]), DuplicateName, Error, "%.80q is already in the list", name)
+func (c *checker) hasErrorUnder(at path) bool {
+	prefix := at.String()
+	return slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Severity == Error && strings.HasPrefix(f.Message, prefix) })
+}
+
+// locate splits a field path as the API server prints it. A key may hold dots and brackets, so value decides.
+func locate(value any, printed string) (at path) {
+	for printed != "" {
+		printed = strings.TrimLeft(printed, ".[")
+		fields, _ := value.(map[string]any)
+		end := strings.IndexAny(printed+".", ".[]")
+		for i := len(printed); i > end; i-- {
+			if _, ok := fields[printed[:i]]; ok && (i == len(printed) || strings.ContainsRune(".[]", rune(printed[i]))) {
+				end = i
 			}
-			seen[name] = true
+		}
+		step := printed[:end]
+		at, printed = append(at, step), strings.TrimPrefix(printed[end:], "]")
+		items, _ := value.([]any)
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(items) {
+			value = items[i]
+		} else {
+			value = fields[step]
 		}
 	}
+	return at
 }

@@ -1,49 +1,33 @@
 package lint
 
 import (
+	"maps"
 	"strings"
-	"sync"
 
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/crdschema"
 )
 
-// A CRD leaves metadata to the API server, which also sets the untyped fields here.
-const metadataSchema = `
-type: object
-properties:
-  name: {type: string}
-  generateName: {type: string}
-  namespace: {type: string}
-  labels: {type: object, additionalProperties: {type: string}}
-  annotations: {type: object, additionalProperties: {type: string}}
-  finalizers: {type: array, items: {type: string}}
-  creationTimestamp: {}
-  deletionGracePeriodSeconds: {}
-  deletionTimestamp: {}
-  generation: {}
-  managedFields: {}
-  ownerReferences: {}
-  resourceVersion: {}
-  selfLink: {}
-  uid: {}
-`
-
-var loadSchemas = sync.OnceValues(func() (map[schema.GroupKind]crdschema.Served, error) {
-	var metadata spec.Schema
-	if err := yaml.Unmarshal([]byte(metadataSchema), &metadata); err != nil {
-		return nil, err
+// withMetadata adds what a CRD leaves to the API server. Untyped fields are not checked: the server sets them, and
+// applying a file ignores its status.
+func withMetadata(root *structural.Structural) *structural.Structural {
+	typed := func(name string) structural.Structural {
+		return structural.Structural{Generic: structural.Generic{Type: name}}
 	}
-	schemas, err := crdschema.Load()
-	for _, served := range schemas {
-		// Applying a file ignores its status.
-		served.Schema.Properties["metadata"], served.Schema.Properties["status"] = metadata, spec.Schema{}
+	text, texts, textMap, metadata := typed("string"), typed("array"), typed("object"), typed("object")
+	texts.Items, textMap.AdditionalProperties = &text, &structural.StructuralOrBool{Structural: &text}
+	metadata.Properties = map[string]structural.Structural{
+		"name": text, "generateName": text, "namespace": text, "labels": textMap, "annotations": textMap, "finalizers": texts,
+		"creationTimestamp": {}, "deletionGracePeriodSeconds": {}, "deletionTimestamp": {}, "generation": {},
+		"managedFields": {}, "ownerReferences": {}, "resourceVersion": {}, "selfLink": {}, "uid": {},
 	}
-	return schemas, err
-})
+	out := *root
+	out.Properties = maps.Clone(root.Properties)
+	out.Properties["metadata"], out.Properties["status"] = metadata, structural.Structural{}
+	return &out
+}
 
 // servedKind finds a kind in whatever case it is written.
 func servedKind(schemas map[schema.GroupKind]crdschema.Served, meant schema.GroupKind) (schema.GroupKind, crdschema.Served, bool) {
@@ -56,15 +40,15 @@ func servedKind(schemas map[schema.GroupKind]crdschema.Served, meant schema.Grou
 }
 
 // fieldSchema returns nil for a field that the API server does not know.
-func fieldSchema(s *spec.Schema, name string) *spec.Schema {
+func fieldSchema(s *structural.Structural, name string) *structural.Structural {
 	if field, ok := s.Properties[name]; ok {
 		return &field
 	}
 	if s.AdditionalProperties != nil {
-		return s.AdditionalProperties.Schema
+		return s.AdditionalProperties.Structural
 	}
-	if open, _ := s.Extensions.GetBool("x-kubernetes-preserve-unknown-fields"); open {
-		return &spec.Schema{}
+	if s.XPreserveUnknownFields {
+		return &structural.Structural{}
 	}
 	return nil
 }

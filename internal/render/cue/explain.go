@@ -8,6 +8,8 @@ import (
 
 	"cuelang.org/go/cue"
 	cueerrors "cuelang.org/go/cue/errors"
+
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 const (
@@ -71,16 +73,11 @@ func describe(err error, word func(cueerrors.Error) string) string {
 }
 
 func summarize(problems []string) string {
-	shown := slices.Clone(problems[:min(len(problems), maxProblems)])
-	for i, text := range shown {
-		if len(text) > maxProblemLength {
-			shown[i] = strings.ToValidUTF8(text[:maxProblemLength], "") + "..."
-		}
+	shown := make([]string, len(problems))
+	for i, text := range problems {
+		shown[i] = message.Truncate(text, maxProblemLength)
 	}
-	if more := len(problems) - len(shown); more > 0 {
-		shown = append(shown, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(shown, "; ")
+	return message.Join(shown, "; ", maxProblems)
 }
 
 // expected words what a schema accepts. Bounds and choices that came from other properties are left out.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/cue"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // maxMessage keeps a custom status fit for a condition.
@@ -72,9 +73,7 @@ func judge(cache *cue.Cache, request render.Request, source int, use render.Use,
 		context["status"] = map[string]any{"healthy": healthy}
 		verdict.Message = cmp.Or(status.Message(properties, context), verdict.Message)
 	}
-	if len(verdict.Message) > maxMessage {
-		verdict.Message = strings.ToValidUTF8(verdict.Message[:maxMessage], "") + "..."
-	}
+	verdict.Message = message.Truncate(verdict.Message, maxMessage)
 	return verdict, nil
 }
 

@@ -2,13 +2,16 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+
 	"github.com/trimtab-dev/trimtab/internal/render"
-	"github.com/trimtab-dev/trimtab/internal/render/patch"
+	"github.com/trimtab-dev/trimtab/internal/render/data"
 )
 
 // joinServices makes one of two Services that have one name and one selector, if it can. KubeVela's webservice, expose
@@ -31,16 +34,30 @@ func (r *rendering) joinServices(first *render.Object, later render.Object) bool
 	added, _ := field(b, "spec", "ports").([]any)
 	for _, port := range added {
 		if i := slices.IndexFunc(ports, func(p any) bool { return portID(p) == portID(port) }); i >= 0 {
-			ports[i] = patch.Overlay(ports[i], port)
+			ports[i] = merged(ports[i], port)
 		} else {
 			ports = append(ports, port)
 		}
 	}
-	patch.Overlay(a, b)
+	joined := merged(a, b)
 	if len(ports) > 0 {
-		patch.Overlay(a, map[string]any{"spec": map[string]any{"ports": ports}})
+		joined = merged(joined, map[string]any{"spec": map[string]any{"ports": ports}})
 	}
+	first.Manifest.Object, _ = joined.(map[string]any)
 	return true
+}
+
+// merged applies a JSON merge patch. Both are decoded JSON, so the only failure is a target that is not an object, which
+// the patch then replaces.
+func merged(target, patch any) any {
+	before, _ := json.Marshal(target)
+	changes, _ := json.Marshal(patch)
+	after, err := jsonpatch.MergePatch(before, changes)
+	if err != nil {
+		return patch
+	}
+	value, _ := data.Decode(after)
+	return value
 }
 
 func portID(port any) string {

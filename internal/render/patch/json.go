@@ -61,33 +61,18 @@ func whyNot(err error) string {
 
 // applyMergePatch merges by RFC 7396. As in KubeVela, it settles the object's defaults.
 func applyMergePatch(base, patch *Node) (*Node, error) {
-	target, err := base.Data()
+	target, err := base.json()
 	if err != nil {
 		return nil, err
 	}
-	changes, err := patch.Data()
+	changes, err := patch.json()
 	if err != nil {
 		return nil, err
 	}
-	return FromData(Overlay(target, changes)), nil
-}
-
-// Overlay merges decoded JSON by RFC 7396, and changes a target that is an object in place.
-func Overlay(target, patch any) any {
-	changes, ok := patch.(map[string]any)
-	if !ok {
-		return patch
+	merged, err := jsonpatch.MergePatch(target, changes)
+	if err != nil {
+		return nil, errors.New("a jsonMergePatch must be an object")
 	}
-	fields, ok := target.(map[string]any)
-	if !ok {
-		fields = map[string]any{}
-	}
-	for name, change := range changes {
-		if change == nil {
-			delete(fields, name)
-		} else {
-			fields[name] = Overlay(fields[name], change)
-		}
-	}
-	return fields
+	value, err := data.Decode(merged)
+	return FromData(value), err
 }

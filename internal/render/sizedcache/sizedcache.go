@@ -2,8 +2,10 @@
 package sizedcache
 
 import (
-	"container/list"
+	"math"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/simplelru"
 )
 
 // overhead is about what an entry takes beside its value.
@@ -12,13 +14,11 @@ const overhead = 256
 // Cache is safe for concurrent use. The zero value is empty.
 type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
-	entries map[K]*list.Element
-	order   list.List
+	entries *simplelru.LRU
 	size    int64
 }
 
-type entry[K comparable, V any] struct {
-	key   K
+type entry[V any] struct {
 	value V
 	size  int64
 }
@@ -27,30 +27,23 @@ type entry[K comparable, V any] struct {
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	element, ok := c.entries[key]
-	if !ok {
-		return value, false
-	}
-	c.order.MoveToFront(element)
-	return element.Value.(entry[K, V]).value, true
+	found, _ := c.lru().Get(key)
+	e, ok := found.(entry[V])
+	return e.value, ok
 }
 
 // Put stores a value of size bytes, and drops others until all fit the budget. A value that alone does not is not stored.
 func (c *Cache[K, V]) Put(key K, value V, size int, budget int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old, ok := c.entries[key]; ok {
-		c.remove(old)
-	}
-	if e := (entry[K, V]{key, value, int64(size) + overhead}); e.size <= budget {
-		if c.entries == nil {
-			c.entries = map[K]*list.Element{}
-		}
-		c.entries[key] = c.order.PushFront(e)
+	entries := c.lru()
+	entries.Remove(key)
+	if e := (entry[V]{value, int64(size) + overhead}); e.size <= budget {
+		entries.Add(key, e)
 		c.size += e.size
 	}
-	for c.size > budget {
-		c.remove(c.order.Back())
+	for c.size > max(budget, 0) {
+		entries.RemoveOldest()
 	}
 }
 
@@ -61,8 +54,10 @@ func (c *Cache[K, V]) Size() int64 {
 	return c.size
 }
 
-func (c *Cache[K, V]) remove(element *list.Element) {
-	e := c.order.Remove(element).(entry[K, V])
-	delete(c.entries, e.key)
-	c.size -= e.size
+func (c *Cache[K, V]) lru() *simplelru.LRU {
+	if c.entries == nil {
+		// Only a count below one is an error.
+		c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_, e any) { c.size -= e.(entry[V]).size })
+	}
+	return c.entries
 }

@@ -5,24 +5,27 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/lru"
 
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 )
 
-const rememberedSelectors = 4096
+const (
+	rememberedSelectors = 4096
+	selectorLifetime    = 24 * time.Hour
+)
 
 // selectors finds the selectors of pods' controllers. It asks the server, since a ReplicaSet makes its pods before an
 // informer would hear of it, and asks once for each, since a selector cannot change.
 type selectors struct {
 	client kubernetes.Interface
-	known  *lru.Cache
+	known  *cache.LRUExpireCache
 	custom customSelectors
 }
 
@@ -33,7 +36,7 @@ type controllerKey struct {
 
 func newSelectors(client kubernetes.Interface) *selectors {
 	return &selectors{
-		client: client, known: lru.New(rememberedSelectors),
+		client: client, known: cache.NewLRUExpireCache(rememberedSelectors),
 		custom: customSelectors{client: client.Discovery().RESTClient(), known: cache.NewLRUExpireCache(rememberedSelectors)},
 	}
 }
@@ -70,7 +73,7 @@ func (s *selectors) lookup(ctx context.Context, namespace string, ref *metav1.Ow
 	}
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	if err == nil && ref.Kind != "ReplicationController" { // The one kind whose selector can be edited.
-		s.known.Add(key, selector)
+		s.known.Add(key, selector, selectorLifetime)
 	}
 	return selector, err
 }
