@@ -7,11 +7,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 

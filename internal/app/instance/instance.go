@@ -19,7 +19,6 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/app/access"
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/kubeversion"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
@@ -31,6 +30,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 

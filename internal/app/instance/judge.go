@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // judge sets the health of a component and its objects. Its error is one that a retry may mend.

@@ -6,12 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/rollout"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 

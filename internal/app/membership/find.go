@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/trimtab-dev/trimtab/internal/app/access"
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 

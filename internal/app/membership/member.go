@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // Ref names an object.

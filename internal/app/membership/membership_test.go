@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 func parse(t *testing.T, manifest string) *unstructured.Unstructured {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // ownerLabel exists only in the caches. Reads by label are indexed and tracked, so it is the index by owner. An object

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )

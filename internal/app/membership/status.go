@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // MaxListed is the most members that a status lists.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 const mermaidClasses = `  classDef ready fill:#d9f2dd,stroke:#2e7d32,color:#000

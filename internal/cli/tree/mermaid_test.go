@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 func TestMermaidDrawsEachObjectOnce(t *testing.T) {

@@ -8,8 +8,8 @@ package tree
 import (
 	"slices"
 
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // Node is an Application, or something under it: a member, a component, a binding, a cluster or a rollout.

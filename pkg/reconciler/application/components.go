@@ -9,10 +9,10 @@ import (
 	"knative.dev/pkg/apis"
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
-	"github.com/trimtab-dev/trimtab/internal/app/health"
 	"github.com/trimtab-dev/trimtab/internal/app/instance"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
 // childrenFinalizer is the one that pkg/children gives this controller's owners.

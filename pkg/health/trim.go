@@ -9,9 +9,10 @@ import (
 )
 
 // Trim returns a copy with only what identity, labels, ownership and health
-// need: Of gives the same Result for both. It keeps by allow-list, so a cache
-// of trimmed objects holds no data, annotation or managedFields. Trimming twice
-// changes nothing, as a cache transform requires.
+// need. It keeps by allow-list, so a cache of trimmed objects holds no data,
+// annotation or managedFields. Trimming twice changes nothing, as a cache
+// transform requires. [Of] gives the same Result for both, except that a
+// trimmed custom resource has no grace period.
 func Trim(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	keep, ok := builtinShapes[obj.GroupVersionKind().GroupKind().String()]
 	if !ok {
@@ -112,7 +113,7 @@ func judgedCondition(value any) any {
 	c, _ := value.(map[string]any)
 	switch text(c, "type") {
 	case "Ready", "Reconciling", "Stalled", "Progressing", "Available", "ReplicaFailure", "PodScheduled",
-		"Complete", "Failed", "FailureTarget", "Suspended", "NamesAccepted", "Established":
+		"Complete", "Failed", "FailureTarget", "Suspended", "NamesAccepted", "Established", "Succeeded", "Programmed":
 		return conditionShape(c)
 	}
 	return nil

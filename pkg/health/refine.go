@@ -17,10 +17,16 @@ func refine(obj *unstructured.Unstructured, r Result) Result {
 		return refinePod(obj, r)
 	case "Job.batch":
 		if c, ok := findCondition(obj, "True", "Failed", "FailureTarget"); ok {
-			return Result{Failed, join("Job failed", c.cause())}
+			return result(Failed, join("Job failed", c.cause()))
 		}
-		if _, ok := findCondition(obj, "True", "Suspended"); ok && !r.Ready() {
-			r.Message = "Job is suspended"
+		if _, ok := findCondition(obj, "True", "Complete"); ok {
+			return r
+		}
+		if _, ok := findCondition(obj, "True", "Suspended"); ok {
+			return result(InProgress, "Job is suspended")
+		}
+		if r.Ready() {
+			return result(InProgress, "Job is running")
 		}
 	case "Deployment.apps", "ReplicaSet.apps":
 		if c, ok := findCondition(obj, "True", "ReplicaFailure"); ok {
@@ -29,11 +35,11 @@ func refine(obj *unstructured.Unstructured, r Result) Result {
 	case "StatefulSet.apps":
 		want := kstatus.GetIntField(obj.Object, ".spec.replicas", 1)
 		if got := kstatus.GetIntField(obj.Object, ".status.readyReplicas", 0); r.Ready() && got < want {
-			return Result{InProgress, fmt.Sprintf("Ready: %d/%d", got, want)}
+			return result(InProgress, fmt.Sprintf("Ready: %d/%d", got, want))
 		}
 	case "Application.trimtab.dev", "ApplicationBinding.trimtab.dev", "Application.app.k8s.io":
 		if _, ok := findCondition(obj, "", "Ready"); !ok {
-			return Result{InProgress, "not reconciled yet"}
+			return result(InProgress, "not reconciled yet")
 		}
 		return refineByConditions(obj, r)
 	default:
@@ -44,16 +50,22 @@ func refine(obj *unstructured.Unstructured, r Result) Result {
 
 func refineByConditions(obj *unstructured.Unstructured, r Result) Result {
 	if c, ok := findCondition(obj, "True", "Reconciling", "Stalled"); ok {
-		return Result{r.Status, join(c.name, c.cause())}
+		return result(r.Status, join(c.name, c.cause()))
 	}
-	c, ok := findCondition(obj, "", "Ready")
+	var c condition
+	found := slices.ContainsFunc([]string{"Ready", "Succeeded", "Programmed", "Available"}, func(name string) (ok bool) {
+		c, ok = findCondition(obj, "", name)
+		return ok
+	})
 	switch {
-	case !ok:
+	case !found:
 		return r
+	case c.name == "Succeeded" && c.status == "False":
+		return result(Failed, join("Succeeded is False", c.cause()))
 	case c.generation != 0 && c.generation < obj.GetGeneration():
-		return Result{InProgress, fmt.Sprintf("generation is %d, but its Ready condition describes generation %d", obj.GetGeneration(), c.generation)}
+		return result(InProgress, fmt.Sprintf("generation is %d, but its %s condition describes generation %d", obj.GetGeneration(), c.name, c.generation))
 	case c.status != "True":
-		return Result{InProgress, join("Ready is "+c.status, c.cause())}
+		return result(InProgress, join(c.name+" is "+c.status, c.cause()))
 	}
 	return r
 }
@@ -61,19 +73,19 @@ func refineByConditions(obj *unstructured.Unstructured, r Result) Result {
 func refinePod(obj *unstructured.Unstructured, r Result) Result {
 	status, _ := obj.Object["status"].(map[string]any)
 	if text(status, "phase") == "Failed" {
-		return Result{Failed, join("Pod failed", text(status, "reason"), text(status, "message"))}
+		return result(Failed, join("Pod failed", text(status, "reason"), text(status, "message")))
 	}
 	if r.Ready() {
 		return r
 	}
 	if c, ok := findCondition(obj, "False", "PodScheduled"); ok {
-		return Result{InProgress, join("Pod is not scheduled", c.cause())}
+		return result(InProgress, join("Pod is not scheduled", c.cause()))
 	}
 	for _, list := range []string{"initContainerStatuses", "containerStatuses"} {
 		for _, container := range objects(status[list]) {
 			waiting, _, _ := unstructured.NestedStringMap(container, "state", "waiting")
 			if reason := waiting["reason"]; reason != "" && reason != "PodInitializing" {
-				return Result{r.Status, join("container "+text(container, "name"), reason, waiting["message"])}
+				return result(r.Status, join("container "+text(container, "name"), reason, waiting["message"]))
 			}
 		}
 	}
