@@ -22,7 +22,7 @@ import (
 //
 // Every fault schedule pays for each CRD, so it has only those that components need, and those of the files named.
 func Options(crds ...string) rt.Options {
-	const config = "../../../../config/"
+	const config = "../../../config/"
 	var schemas rt.Objects
 	for _, name := range slices.Concat(crds, []string{"300-crd-application.yaml", "300-crd-applicationbinding.yaml",
 		"300-crd-applicationdeployment.yaml", "300-crd-componentdefinition.yaml", "300-crd-traitdefinition.yaml"}) {

@@ -14,7 +14,7 @@ import (
 
 // Options run a table with the shipped CRDs and RBAC. The test's package must be three folders deep.
 func Options(explore bool) rt.Options {
-	const config = "../../../../config/"
+	const config = "../../../config/"
 	return rt.Options{
 		CRDs: rt.Objects{rt.Files(config+"300-crd-target.yaml", config+"300-crd-placement.yaml",
 			config+"300-crd-remoteresource.yaml", config+"300-crd-applicationbinding.yaml")},
