@@ -38,11 +38,11 @@ func (c cluster) uninstall(a attempt, wantCode int, wantMessages ...string) (std
 	c.Helper()
 	ctx, interrupt := context.WithCancel(c.Context())
 	defer interrupt()
-	server, err := url.Parse(c.stack.Config().Host)
-	c.must(err)
+	server, err := url.Parse(c.Stack.Config().Host)
+	c.Must(err)
 	proxy := httputil.NewSingleHostReverseProxy(server)
-	proxy.Transport, err = rest.TransportFor(c.stack.Config())
-	c.must(err)
+	proxy.Transport, err = rest.TransportFor(c.Stack.Config())
+	c.Must(err)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	var mu sync.Mutex
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -68,7 +68,7 @@ func (c cluster) uninstall(a attempt, wantCode int, wantMessages ...string) (std
 		proxy.ServeHTTP(w, r)
 	}))
 	kubeconfig := filepath.Join(c.TempDir(), "kubeconfig")
-	c.must(os.WriteFile(kubeconfig, []byte(`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "`+front.URL+`"}}]}`), 0o600))
+	c.Must(os.WriteFile(kubeconfig, []byte(`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "`+front.URL+`"}}]}`), 0o600))
 	var out, messages strings.Builder
 	code := cli.Run(ctx, append([]string{"uninstall", "--kubeconfig", kubeconfig}, a.args...), cli.Streams{In: keyboard{strings.NewReader(a.stdin), a.asked}, Out: &out, Err: &messages})
 	front.Close()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/cli/demo"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/test/internal/admin"
 )
 
 const (
@@ -151,12 +152,12 @@ func TestEveryQueryHasDataFromTheDemo(t *testing.T) {
 	program := tool(t, "prometheus")
 	c := home(t)
 	p := startPrometheus(c, program)
-	c.must(demo.Run(t.Context(), shared, io.Discard))
+	c.Must(demo.Run(t.Context(), shared, io.Discard))
 	unplugged.Store(true)
-	c.apply(namespace("faults"), trimtab("ComponentDefinition", "faults/unstored", `schematic: {cue: {template: "output: {}"}}`))
+	c.Apply(admin.Namespace("faults"), admin.Trimtab("ComponentDefinition", "faults/unstored", `schematic: {cue: {template: "output: {}"}}`))
 	defer func() {
 		unplugged.Store(false)
-		c.ready("componentdefinitions faults/unstored")
+		c.Ready("componentdefinitions faults/unstored")
 	}()
 
 	dashboard := load[struct {
@@ -210,7 +211,7 @@ func TestEveryQueryHasDataFromTheDemo(t *testing.T) {
 				Rules []struct{ Name, Health, State, LastError string }
 			}
 		}
-		c.must(p.get("rules", &data))
+		c.Must(p.get("rules", &data))
 		for _, r := range data.Groups[0].Rules {
 			// These two depend on how busy the machine is, and on how many requests the demo took.
 			either := r.Name == "TrimtabAdmissionSlow" || r.Name == "TrimtabAPIErrors"

@@ -48,9 +48,9 @@ func relabelling(t *testing.T) []map[string]any {
 // Deployment: a target for each port. The addresses are those of the stack's programs.
 func (c cluster) discovered() (targets []map[string]any) {
 	unfit := regexp.MustCompile(`\W`)
-	for _, p := range c.stack.Programs {
-		deployment, err := c.kube.AppsV1().Deployments(stack.Namespace).Get(c.Context(), p.Name, metav1.GetOptions{})
-		c.must(err)
+	for _, p := range c.Stack.Programs {
+		deployment, err := c.Kube.AppsV1().Deployments(stack.Namespace).Get(c.Context(), p.Name, metav1.GetOptions{})
+		c.Must(err)
 		for _, port := range deployment.Spec.Template.Spec.Containers[0].Ports {
 			labels := map[string]string{
 				"cluster": "local", "__meta_kubernetes_namespace": stack.Namespace,
@@ -72,19 +72,19 @@ func (c cluster) discovered() (targets []map[string]any) {
 func startPrometheus(c cluster, program string) prometheus {
 	dir := c.TempDir()
 	rules, err := filepath.Abs(alertsFile)
-	c.must(err)
+	c.Must(err)
 	config, err := yaml.Marshal(map[string]any{
 		"global":         map[string]string{"scrape_interval": "500ms", "evaluation_interval": "500ms"},
 		"rule_files":     []string{rules},
 		"scrape_configs": []map[string]any{{"job_name": "trimtab", "relabel_configs": relabelling(c.T), "static_configs": c.discovered()}},
 	})
-	c.must(err)
-	c.must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), config, 0o600))
+	c.Must(err)
+	c.Must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), config, 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
-	c.must(err)
+	c.Must(err)
 	server := exec.CommandContext(c.Context(), program, "--config.file=prometheus.yaml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
 	server.Dir, server.Stderr = dir, log
-	c.must(server.Start())
+	c.Must(server.Start())
 	// The end of the test's context kills it.
 	c.Cleanup(func() { _, _ = server.Wait(), log.Close() })
 
@@ -92,7 +92,7 @@ func startPrometheus(c cluster, program string) prometheus {
 	listening := regexp.MustCompile(`msg="Listening on".* address=(\S+)`)
 	clustertest.Eventually(c.T, "Prometheus to scrape both programs", func() error {
 		text, err := os.ReadFile(log.Name())
-		c.must(err)
+		c.Must(err)
 		found := listening.FindSubmatch(text)
 		if found == nil {
 			return fmt.Errorf("its log is:\n%s", text)

@@ -24,6 +24,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
+	"github.com/trimtab-dev/trimtab/test/internal/admin"
 )
 
 func refusals(c cluster, flags []string) {
@@ -38,23 +39,23 @@ func refusals(c cluster, flags []string) {
 			r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/greeting")
 	}}, 1, "cannot close CustomResourceDefinition", "cannot delete the Leases", "cannot remove the finalizers of RemoteResource")
 
-	c.apply(configMap("namespace: shop, name: going, finalizers: [example.com/slow]"))
-	c.apply(configMap("namespace: shop, name: hanging, ownerReferences: ["+c.reference(shop)+","+c.reference("configmaps shop/going")+"]"),
-		strings.NewReplacer("gateway.networking.k8s.io", "trimtab.dev", "httproutes", "novelties", "HTTPRoute", "Novelty").Replace(routeCRD))
-	c.remove("configmaps shop/going")
+	c.Apply(admin.ConfigMap("namespace: shop, name: going, finalizers: [example.com/slow]"))
+	c.Apply(admin.ConfigMap("namespace: shop, name: hanging, ownerReferences: ["+c.reference(shop)+","+c.reference("configmaps shop/going")+"]"),
+		strings.NewReplacer("gateway.networking.k8s.io", "trimtab.dev", "httproutes", "novelties", "HTTPRoute", "Novelty").Replace(admin.RouteCRD))
+	c.Remove("configmaps shop/going")
 	c.leavesAlone(attempt{args: flags}, 1, "cannot release ConfigMap shop/hanging: its other owners", "novelties.trimtab.dev is of another release")
-	c.remove("configmaps shop/hanging")
-	c.remove("customresourcedefinitions novelties.trimtab.dev")
-	c.await("customresourcedefinitions novelties.trimtab.dev", "", "absent")
+	c.Remove("configmaps shop/hanging")
+	c.Remove("customresourcedefinitions novelties.trimtab.dev")
+	c.Await("customresourcedefinitions novelties.trimtab.dev", "", "absent")
 
-	c.must(os.WriteFile("mine.yaml", []byte("mine"), 0o600))
+	c.Must(os.WriteFile("mine.yaml", []byte("mine"), 0o600))
 	c.leavesAlone(attempt{args: []string{"--yes", "--abandon-rollouts", "--save", "mine.yaml"}}, 2, "mine.yaml: it exists")
 
-	c.apply(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.broken.example},
+	c.Apply(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.broken.example},
 		spec: {group: broken.example, version: v1, groupPriorityMinimum: 100, versionPriority: 1, service: {namespace: shop, name: absent}}}`)
 	discovers := func(want bool) {
 		clustertest.Eventually(c.T, "discovery", func() error {
-			if _, err := c.kube.Discovery().ServerPreferredResources(); (err == nil) != want {
+			if _, err := c.Kube.Discovery().ServerPreferredResources(); (err == nil) != want {
 				return fmt.Errorf("its error is %w", err)
 			}
 			return nil
@@ -62,17 +63,17 @@ func refusals(c cluster, flags []string) {
 	}
 	discovers(false)
 	c.leavesAlone(attempt{args: flags}, 1, "cannot discover the kinds of broken.example/v1")
-	c.remove("apiservices v1.broken.example")
+	c.Remove("apiservices v1.broken.example")
 	discovers(true)
 }
 
 // controllerPod starts a pod of the shipped Deployment, in which nothing runs.
 func (c cluster) controllerPod() string {
 	const deployment = "deployments trimtab-system/trimtab-controller"
-	c.patch(deployment, `{"spec": {"replicas": 1}}`)
-	c.await(deployment, "{.status.replicas} {.status.readyReplicas}", "1 1")
-	pods, err := c.kube.CoreV1().Pods(stack.Namespace).List(c.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller"})
-	c.must(err)
+	c.Patch(deployment, `{"spec": {"replicas": 1}}`)
+	c.Await(deployment, "{.status.replicas} {.status.readyReplicas}", "1 1")
+	pods, err := c.Kube.CoreV1().Pods(stack.Namespace).List(c.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller"})
+	c.Must(err)
 	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	return pods.Items[0].Name
 }
@@ -81,29 +82,29 @@ func (c cluster) controllerPod() string {
 func (c cluster) runOutsider(args ...string) (stop func()) {
 	ctx, cancel := context.WithCancel(c.Context())
 	p := bundle.Controller()
-	p.Config, p.Log = c.stack.Config(), io.Discard
+	p.Config, p.Log = c.Stack.Config(), io.Discard
 	p.Args = append([]string{"--system-namespace=shop-data", "--probe-address=0", "--metrics-address=0", "--debug-address=0"}, args...)
 	done := make(chan error, 1)
 	go func() { done <- p.Run(ctx, p.Definitions...) }()
 	return func() {
 		cancel()
-		c.must(<-done)
+		c.Must(<-done)
 	}
 }
 
 // awaitCollector shows that the garbage collector runs, and has caught up.
 func (c cluster) awaitCollector() {
-	c.apply(configMap("namespace: shop, name: parent"))
-	c.apply(configMap("namespace: shop, name: garbage, ownerReferences: [" + c.reference("configmaps shop/parent") + "]"))
-	c.remove("configmaps shop/parent")
-	c.await("configmaps shop/garbage", "", "absent")
+	c.Apply(admin.ConfigMap("namespace: shop, name: parent"))
+	c.Apply(admin.ConfigMap("namespace: shop, name: garbage, ownerReferences: [" + c.reference("configmaps shop/parent") + "]"))
+	c.Remove("configmaps shop/parent")
+	c.Await("configmaps shop/garbage", "", "absent")
 }
 
 func reinstall(c cluster, target *stack.Stack, saved string, plan uninstall.Plan) {
 	content, err := os.ReadFile(saved)
-	c.must(err)
+	c.Must(err)
 	documents, err := manifest.Parse(saved, content)
-	c.must(err)
+	c.Must(err)
 	want, got := []string{"Application shop/late"}, []string(nil)
 	for _, ref := range plan.Objects {
 		if ref.Name != "leaving" {
@@ -117,42 +118,42 @@ func reinstall(c cluster, target *stack.Stack, saved string, plan uninstall.Plan
 		c.Fatalf("the saved objects (-want +got):\n%s", diff)
 	}
 
-	text := c.read("configmaps shop/text", "{.data}")
-	c.must(shared.Install(c.Context()))
-	c.apply(string(content))
+	text := c.Read("configmaps shop/text", "{.data}")
+	c.Must(shared.Install(c.Context()))
+	c.Apply(string(content))
 	// With its Target unready, the Placement can only know of it from its members.
-	c.patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "absent"}}}`)
-	c.must(runPrograms(c.Context()))
-	c.ready(shop, inner, pinned, rolling)
-	c.is(pinned, "{.status.currentRevision}", "api-v1")
-	c.is("configmaps shop/text", "{.data}", text)
+	c.Patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "absent"}}}`)
+	c.Must(runPrograms(c.Context()))
+	c.Ready(shop, inner, pinned, rolling)
+	c.Is(pinned, "{.status.currentRevision}", "api-v1")
+	c.Is("configmaps shop/text", "{.data}", text)
 	for _, key := range []string{"deployments shop/shop-web", "deployments shop/shop-chart", "jobs shop/shop-migrate", inner} {
-		c.is(key, "{.metadata.ownerReferences[*].uid}{.metadata.annotations.trimtab\\.dev/adopt}", c.read(shop, "{.metadata.uid}"))
+		c.Is(key, "{.metadata.ownerReferences[*].uid}{.metadata.annotations.trimtab\\.dev/adopt}", c.Read(shop, "{.metadata.uid}"))
 	}
 
-	c.await("placements default/far", "{.status.targets[*]}", "target-1")
-	c.patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "target-1"}}}`)
-	c.await(abroad, "{"+readyCondition+".reason}", "ObjectExists")
+	c.Await("placements default/far", "{.status.targets[*]}", "target-1")
+	c.Patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "target-1"}}}`)
+	c.Await(abroad, "{"+admin.ReadyCondition+".reason}", "ObjectExists")
 	remote := connect(c.T, target)
 	for _, delivery := range plan.Remote {
 		for _, command := range delivery.Handover {
 			remote.annotate(command)
 		}
 	}
-	c.ready(abroad, greeting)
+	c.Ready(abroad, greeting)
 }
 
 // annotate does what "kubectl annotate --overwrite KINDS -n NAMESPACE -l SELECTOR KEY=VALUE" would.
 func (c cluster) annotate(command string) {
 	var kinds, namespace, selector, annotation string
 	_, err := fmt.Sscanf(command, "kubectl annotate --overwrite %s -n %s -l %s %s", &kinds, &namespace, &selector, &annotation)
-	c.must(err)
+	c.Must(err)
 	key, value, _ := strings.Cut(annotation, "=")
 	for kind := range strings.SplitSeq(kinds, ",") {
-		list, err := c.resource(kind).Namespace(namespace).List(c.Context(), metav1.ListOptions{LabelSelector: selector})
-		c.must(err)
+		list, err := c.Resource(kind).Namespace(namespace).List(c.Context(), metav1.ListOptions{LabelSelector: selector})
+		c.Must(err)
 		for _, obj := range list.Items {
-			c.patch(kind+" "+namespace+"/"+obj.GetName(), fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, key, value))
+			c.Patch(kind+" "+namespace+"/"+obj.GetName(), fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, key, value))
 		}
 	}
 }
@@ -178,8 +179,8 @@ func (c cluster) knowsEveryFinalizer(plan uninstall.Plan) {
 // hasOnlyItsInvitation fails when package children sets a mark that uninstall does not know.
 func (c cluster) hasOnlyItsInvitation(keys ...string) {
 	for _, key := range keys {
-		obj, err := c.get(key)
-		c.must(err)
+		obj, err := c.Get(key)
+		c.Must(err)
 		marks := slices.DeleteFunc(slices.Collect(maps.Keys(labels.Merge(obj.GetLabels(), obj.GetAnnotations()))), func(name string) bool {
 			return !strings.Contains(name, "trimtab.dev/")
 		})
@@ -191,8 +192,8 @@ func (c cluster) hasOnlyItsInvitation(keys ...string) {
 
 // reopen takes the rule that refuses new objects off a CRD, as applying it again would.
 func (c cluster) reopen(key string) {
-	client, name := c.at(key)
+	client, name := c.At(key)
 	_, err := client.Patch(c.Context(), name, types.JSONPatchType,
 		[]byte(`[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/x-kubernetes-validations", "value": []}]`), metav1.PatchOptions{})
-	c.must(err)
+	c.Must(err)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/cli/uninstall"
 	"github.com/trimtab-dev/trimtab/internal/process/bundle"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/test/internal/admin"
 )
 
 var installationKinds = []string{
@@ -34,12 +35,12 @@ const (
 func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c := home(t)
 	usedBy = nil
-	c.must(shared.AddTargets(t.Context(), 1))
+	c.Must(shared.AddTargets(t.Context(), 1))
 	remote := connect(t, shared.Targets[0].Stack)
 	c.furnish()
 	versions := map[string]string{}
 	for _, key := range c.neighbours() {
-		versions[key] = c.read(key, "{.metadata.resourceVersion}")
+		versions[key] = c.Read(key, "{.metadata.resourceVersion}")
 	}
 	t.Chdir(t.TempDir())
 	const saved = "trimtab-saved.yaml"
@@ -48,12 +49,12 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	nothingIsLost := func(c cluster) {
 		c.Helper()
 		c.keeps(here, c.workloads("httproutes", "applications.app.k8s.io"))
-		c.keeps(there, connect(c.T, remote.stack).workloads())
+		c.keeps(there, connect(c.T, remote.Stack).workloads())
 	}
 
 	var plan uninstall.Plan
 	c.step("a dry run says what would go", func(c cluster) {
-		c.must(json.Unmarshal([]byte(c.leavesAlone(attempt{args: []string{"--dry-run", "--abandon-rollouts", "-o", "json"}}, 0,
+		c.Must(json.Unmarshal([]byte(c.leavesAlone(attempt{args: []string{"--dry-run", "--abandon-rollouts", "-o", "json"}}, 0,
 			"shop/leaving is already being deleted", "its canaries and weights stay", "config-podmeta stays", "trimtab-view stays")), &plan))
 		if _, err := os.Stat(saved); err == nil {
 			c.Error("it wrote the file")
@@ -77,7 +78,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.step("refuses what it cannot search or change", func(c cluster) { refusals(c, flags) })
 	c.step("refuses while a controller runs elsewhere", func(c cluster) {
 		defer c.runOutsider("--controllers=trait-definition", "--lease-duration=4s")()
-		c.await("leases shop-data/trimtab-controller.trait-definition.00-of-01", "{.kind}", "Lease")
+		c.Await("leases shop-data/trimtab-controller.trait-definition.00-of-01", "{.kind}", "Lease")
 		c.leavesAlone(attempt{args: append([]string{"--timeout=1ms"}, flags...)}, 1, "trimtab-controller still runs on")
 		c.leavesAlone(attempt{args: flags}, 1, "trimtab-controller still runs on", "Lease shop-data/")
 	})
@@ -87,16 +88,16 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.step("waits for a process that has not stopped", func(c cluster) {
 		const lease = "leases trimtab-system/draining"
 		pod := c.controllerPod()
-		c.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {holderIdentity: ` + pod + `_1, leaseDurationSeconds: 3600},
+		c.Apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {holderIdentity: ` + pod + `_1, leaseDurationSeconds: 3600},
 			metadata: {namespace: trimtab-system, name: draining, labels: {trimtab.dev/component: trimtab-controller, trimtab.dev/lease: member}}}`)
 		_, writes := c.uninstall(attempt{args: []string{"--abandon-rollouts", "--timeout=500ms"}, stdin: "y\n"}, 1, "save your objects in "+saved, "still runs on "+pod)
 		if len(writes) != 2 {
 			c.Errorf("it must delete only the two Deployments, and sent %q", writes)
 		}
 		// It is killed, and its Lease runs out.
-		c.patch(lease, `{"spec": {"leaseDurationSeconds": 1}}`)
-		c.await("deployments trimtab-system/trimtab-controller", "", "absent")
-		c.await("deployments trimtab-system/trimtab-webhook", "", "absent")
+		c.Patch(lease, `{"spec": {"leaseDurationSeconds": 1}}`)
+		c.Await("deployments trimtab-system/trimtab-controller", "", "absent")
+		c.Await("deployments trimtab-system/trimtab-webhook", "", "absent")
 		clustertest.Eventually(c.T, "the programs to stop", func() error {
 			for key := range c.census("leases") {
 				if strings.Contains(key, "/podmeta-") || strings.Contains(key, "/trimtab-controller.member") {
@@ -108,7 +109,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	})
 	c.step("is interrupted while it releases", func(c cluster) {
 		c.uninstall(attempt{args: flags, interruptAt: "PATCH /apis/apps/", meanwhile: map[string]func(){
-			"PUT /apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.": func() { c.apply(trimtab("Application", "shop/late", "")) },
+			"PUT /apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.": func() { c.Apply(admin.Trimtab("Application", "shop/late", "")) },
 		}}, 1, "interrupted")
 		nothingIsLost(c)
 	})
@@ -116,7 +117,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 		reference := c.reference(shop)
 		_, writes := c.uninstall(attempt{args: flags, refuse: func(r *http.Request) bool {
 			if r.URL.Path == "/apis/trimtab.dev/v1alpha1/placements" {
-				c.apply(configMap("namespace: shop, name: by-hand, ownerReferences: [" + reference + "]"))
+				c.Apply(admin.ConfigMap("namespace: shop, name: by-hand, ownerReferences: [" + reference + "]"))
 			}
 			return false
 		}}, 1, "something still ties objects to Trimtab's, such as ConfigMap shop/by-hand")
@@ -128,7 +129,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 		defer c.runOutsider(leaseless...)()
 		_, writes := c.uninstall(attempt{args: flags, refuse: func(r *http.Request) bool {
 			if r.URL.Path == "/apis/trimtab.dev/v1alpha1/remoteresources" {
-				c.await(greeting, `{.metadata.finalizers[?(@=="trimtab.dev/remoteresource")]}`, "trimtab.dev/remoteresource")
+				c.Await(greeting, `{.metadata.finalizers[?(@=="trimtab.dev/remoteresource")]}`, "trimtab.dev/remoteresource")
 			}
 			return false
 		}}, 1, "finalizers back on RemoteResource.trimtab.dev default/greeting")
@@ -146,31 +147,31 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 			}
 			return deletes || deleted.Load() && changes(r)
 		}}, 1, "Saved ")
-		c.await(greeting, `{.metadata.finalizers[?(@=="orphan")]}`, "absent", "")
+		c.Await(greeting, `{.metadata.finalizers[?(@=="orphan")]}`, "absent", "")
 		defer c.runOutsider(leaseless...)()
-		c.await(greeting, "", "absent")
+		c.Await(greeting, "", "absent")
 		nothingIsLost(c)
 	})
 	c.step("is interrupted among the owners, while a reference appears", func(c cluster) {
-		c.patch(pinned, `{"metadata": {"finalizers": ["children.trimtab.dev/binding", "trimtab.dev/audit"]}}`)
+		c.Patch(pinned, `{"metadata": {"finalizers": ["children.trimtab.dev/binding", "trimtab.dev/audit"]}}`)
 		const far, inDefault = "applications.trimtab.dev default/far", deleteOwner + "v1alpha1/namespaces/default/"
 		reference := c.reference(far)
 		c.uninstall(attempt{args: flags, interruptAt: inDefault + "targets/", meanwhile: map[string]func(){inDefault + "applications/far": func() {
-			c.apply(configMap("namespace: default, name: late, ownerReferences: [" + reference + "]"))
-			here["configmaps default/late"] = types.UID(c.read("configmaps default/late", "{.metadata.uid}"))
+			c.Apply(admin.ConfigMap("namespace: default, name: late, ownerReferences: [" + reference + "]"))
+			here["configmaps default/late"] = types.UID(c.Read("configmaps default/late", "{.metadata.uid}"))
 			// The collector must know of the reference, as it would of any that did not come in the same instant.
 			c.awaitCollector()
 		}}}, 1, "interrupted")
 		// No pass has seen that reference, so only the way in which its owner was deleted can keep the object.
-		c.await(far, "", "absent")
+		c.Await(far, "", "absent")
 		c.awaitCollector()
 		nothingIsLost(c)
 	})
 	c.step("leaves another's finalizer, and so the CRDs", func(c cluster) {
 		c.uninstall(attempt{args: append([]string{"--timeout=500ms"}, flags...)}, 1, "shop/pinned is still held by the finalizers")
-		c.await(pinned, "{.metadata.finalizers[*]}", "trimtab.dev/audit")
-		c.is("customresourcedefinitions placements.trimtab.dev", "{.metadata.deletionTimestamp}", "")
-		c.patch(pinned, `{"metadata": {"finalizers": null}}`)
+		c.Await(pinned, "{.metadata.finalizers[*]}", "trimtab.dev/audit")
+		c.Is("customresourcedefinitions placements.trimtab.dev", "{.metadata.deletionTimestamp}", "")
+		c.Patch(pinned, `{"metadata": {"finalizers": null}}`)
 	})
 	c.step("deletes no CRD that has been opened again", func(c cluster) {
 		const crd = "customresourcedefinitions placements.trimtab.dev"
@@ -180,12 +181,12 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 			}
 			return false
 		}}, 1, "placements.trimtab.dev has been applied again")
-		c.is(crd, "{.metadata.deletionTimestamp}", "")
+		c.Is(crd, "{.metadata.deletionTimestamp}", "")
 	})
 	c.step("is interrupted among the CRDs, and finishes", func(c cluster) {
 		c.uninstall(attempt{args: flags, interruptAt: deleteCRD + "v1/customresourcedefinitions/traitdefinitions"}, 1, "interrupted")
-		last := trimtab("TraitDefinition", "shop/last", `schematic: {cue: {template: "patch: {}"}}`)
-		if err := c.stack.Apply(c.Context(), []byte(last)); !strings.Contains(fmt.Sprint(err), "being uninstalled") {
+		last := admin.Trimtab("TraitDefinition", "shop/last", `schematic: {cue: {template: "patch: {}"}}`)
+		if err := c.Stack.Apply(c.Context(), []byte(last)); !strings.Contains(fmt.Sprint(err), "being uninstalled") {
 			c.Errorf("creating an object that would go with its CRD gives %v", err)
 		}
 		c.uninstall(attempt{args: flags}, 0, "Trimtab is uninstalled")
@@ -201,37 +202,37 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 			}
 		}
 		for key, version := range versions {
-			c.is(key, "{.metadata.resourceVersion}", version)
+			c.Is(key, "{.metadata.resourceVersion}", version)
 		}
 		for key := range here {
-			if got := c.read(key, "{.metadata.ownerReferences} {.metadata.labels}"); strings.Contains(got, "trimtab.dev/v1") ||
+			if got := c.Read(key, "{.metadata.ownerReferences} {.metadata.labels}"); strings.Contains(got, "trimtab.dev/v1") ||
 				strings.Contains(got, "owner.trimtab.dev/") && versions[key] == "" {
 				c.Errorf("%s is still tied: %s", key, got)
 			}
 		}
 		c.hasOnlyItsInvitation("deployments shop/shop-web", "configmaps shop-data/elsewhere", "deployments shop-data/pinned-web")
-		c.is("configmaps shop/shared", ownerKinds, "ConfigMap")
-		c.is("configmaps shop-data/slow", "{.metadata.finalizers[*]}", "example.com/slow")
-		c.is(route, weights, "rolling-web=80 rolling-web-canary=20 ")
+		c.Is("configmaps shop/shared", ownerKinds, "ConfigMap")
+		c.Is("configmaps shop-data/slow", "{.metadata.finalizers[*]}", "example.com/slow")
+		c.Is(route, weights, "rolling-web=80 rolling-web-canary=20 ")
 	})
 	c.step("takes the workloads back after a reinstall", func(c cluster) {
-		reinstall(c, remote.stack, saved, plan)
+		reinstall(c, remote.Stack, saved, plan)
 		c.awaitCollector()
 		// The rollout's candidate now goes everywhere, which replaces those pods.
 		maps.DeleteFunc(here, func(key string, _ types.UID) bool { return strings.HasPrefix(key, "pods shop/rolling-") })
 		nothingIsLost(c)
 	})
 	c.step("rescues what a deleted CRD has yet to take", func(c cluster) {
-		c.must(shared.Run(c.Context(), bundle.Webhook()))
-		c.must(shared.StandIn(c.Context()))
-		c.remove("customresourcedefinitions remoteresources.trimtab.dev")
-		c.await(greeting, "{.metadata.deletionGracePeriodSeconds}", "0")
+		c.Must(shared.Run(c.Context(), bundle.Webhook()))
+		c.Must(shared.StandIn(c.Context()))
+		c.Remove("customresourcedefinitions remoteresources.trimtab.dev")
+		c.Await(greeting, "{.metadata.deletionGracePeriodSeconds}", "0")
 		c.leavesAlone(attempt{args: flags}, 2, saved+": it exists")
 		// The server looks at a CRD's objects again only after 5 s, which is not waited for.
 		c.uninstall(attempt{args: append([]string{"--save=rescued.yaml"}, flags...), interruptAt: deleteCRD}, 1, "interrupted")
 		if content, err := os.ReadFile("rescued.yaml"); err != nil || !strings.Contains(string(content), "kind: RemoteResource\n") {
 			c.Errorf("the RemoteResource is not saved: %v\n%s", err, content)
 		}
-		c.keeps(there, connect(c.T, remote.stack).workloads())
+		c.keeps(there, connect(c.T, remote.Stack).workloads())
 	})
 }
