@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fails if the public Go API or a CRD has changed incompatibly since the commit in hack/baseline.txt.
+# Fails if the public Go API or a CRD has changed incompatibly since the commit in hack/baseline.txt, unless
+# CHANGELOG.md gives the upgrade step.
 set -euo pipefail
 
 refuse() { echo "$0: $*" >&2 && exit 2; }
@@ -9,10 +10,6 @@ export GOWORK=off
 
 # An editor may have added a byte order mark or carriage returns.
 baseline=$(LC_ALL=C sed $'1s/^\xef\xbb\xbf//; s/#.*//; s/[[:space:]]//g; /^$/d' hack/baseline.txt)
-if [[ -z $baseline ]]; then
-  echo "hack/baseline.txt names no commit, so the Go API and the CRDs are compared with nothing."
-  exit
-fi
 # A branch or a tag could move, and take the promise with it.
 hash='^[0-9a-fA-F]{40}([0-9a-fA-F]{24})?$'
 [[ $baseline =~ $hash ]] || refuse "hack/baseline.txt must hold one commit's full hash, not '$baseline': see git rev-parse 'TAG^{commit}'"
@@ -40,15 +37,26 @@ fi
 run . -w "$scratch/new.api" "$module/pkg"
 # It exits with 0 whatever it finds.
 run . -incompatible "$record" "$scratch/new.api" >"$scratch/breaks"
+go build -o "$scratch/crddiff" ./hack/crddiff
+# It exits with 1 if it lists a break.
+"$scratch/crddiff" "$scratch/old/config" config >>"$scratch/breaks" || [[ $? == 1 ]]
+
+# Steps under an earlier release's heading excuse nothing.
+steps=$(awk '{sub(/[[:space:]]+$/, "")} /^## / {release = $0} /^##+ / {section = $0}
+  release == "## Unreleased" && section == "### Upgrade steps"' CHANGELOG.md)
 
 failed=0
-if [[ -s $scratch/breaks ]]; then
-  cat "$scratch/breaks"
-  failed=1
-fi
-go run ./hack/crddiff "$scratch/old/config" config || failed=1
+while IFS= read -r line; do
+  # "- ./children.(*Set).Sync: removed" is about children.Set.Sync.
+  name=$(sed -E "s/^- //; s/(: |, method set of ).*//; s#^package $module/##; s#^\./([^.]*/)?##; s/[()*]//g; s/\[[^]]+\]//g" <<<"$line")
+  if [[ $steps != *"\`$name\`"* ]]; then
+    echo "$line"
+    echo "  No upgrade step names \`$name\`."
+    failed=1
+  fi
+done <"$scratch/breaks"
 if ((failed)); then
-  echo "This is not compatible with $baseline: see docs/compatibility.md" >&2
+  echo "This is not compatible with $baseline. Undo the break, or give its upgrade step in CHANGELOG.md: see docs/compatibility.md" >&2
   exit 1
 fi
-echo "The Go API and the CRDs are compatible with $baseline."
+echo "The Go API and the CRDs are compatible with $baseline, or CHANGELOG.md gives the upgrade steps."

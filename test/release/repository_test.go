@@ -45,6 +45,7 @@ func newRepository(t *testing.T) repository {
 		r.write(name, read(t, filepath.Join(checkout, name)))
 	}
 	r.write("hack/baseline.txt", "")
+	r.write("CHANGELOG.md", "")
 	r.write("cmd/trimtab/main.go", command)
 	r.write("pkg/greet/greet.go", "package greet\n\nfunc Hello(name string) {}\n")
 	r.write("pkg/internal/words/words.go", "package words\n\nconst Hello = 1\n")

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,7 +73,7 @@ func (r release) start(c admin.Client) (stop func()) {
 	c.Must(os.WriteFile(path, kubeconfig, 0o600))
 
 	var log bytes.Buffer
-	cmd := exec.CommandContext(c.Context(), filepath.Join(string(r), "bin", "controller"), "--kubeconfig="+path,
+	cmd := exec.CommandContext(context.WithoutCancel(c.Context()), filepath.Join(string(r), "bin", "controller"), "--kubeconfig="+path,
 		"--system-namespace="+stack.Namespace, "--probe-address=127.0.0.1:0", "--metrics-address=0", "--debug-address=0")
 	cmd.Stdout, cmd.Stderr = &log, &log
 	c.Must(cmd.Start())
