@@ -82,6 +82,9 @@ func (r *run) heldBack(clusters []v1alpha1.ClusterDelivery) *Problem {
 	if !short(clusters, r.Delivery.Desired) {
 		return nil
 	}
+	if r.plan.Governor() == "" {
+		return waitf("RolledBack", "revision %s was rolled back: change the spec, or create an ApplicationDeployment and retry", r.Delivery.Desired.Revision)
+	}
 	return waitf(reasonRollout, "ApplicationDeployment %s has not rolled out revision %s in full: trimtab rollout status %[1]s -n %[3]s",
 		r.plan.Governor(), r.Delivery.Desired.Revision, r.namespace)
 }

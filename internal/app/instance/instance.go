@@ -129,6 +129,7 @@ func (d *Deliverer) Deliver(ctx context.Context, in Instance, desired v1alpha1.S
 	if r.plan, err = d.planner.Plan(ctx, in.Owner, in.Delivery); err != nil {
 		return r.unknown(err)
 	}
+	in.Delivery.RolledBack = r.plan.RolledBack()
 	var placed targets.Placed
 	if in.Placement != "" {
 		if placed, err = d.pool.Placed(ctx, r.namespace, in.Placement); err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/rollout"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/health"
@@ -74,6 +75,9 @@ func (it *item) asItIs() health.Result {
 		return health.Result{Status: health.Failed, Message: membership.Clip(err.Error())}
 	case it.live == nil:
 		return health.Result{Status: health.InProgress, Message: "it does not exist"}
+	}
+	if rollout.IsRoute(it.live) && rollout.Broken(it.live) != "" {
+		return health.Result{Status: health.InProgress, Message: membership.Clip(rollout.Broken(it.live))}
 	}
 	return health.Of(it.live)
 }

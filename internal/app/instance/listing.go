@@ -209,10 +209,10 @@ func (it *item) protected() bool {
 }
 
 // routed reports whether every route is in force as listed.
-func (l *listing) routed() bool {
+func (l *listing) routed(plan rollout.Plan) bool {
 	return !slices.ContainsFunc(l.parts, func(p *part) bool {
 		return !p.Retiring && slices.ContainsFunc(p.items, func(it *item) bool {
-			return rollout.IsRoute(it.Manifest) && (!it.child.Settled || !rollout.Accepted(it.live))
+			return rollout.IsRoute(it.Manifest) && (!it.child.Settled || !plan.Routed(it.live))
 		})
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
 // listed returns what the plan has for a cluster.
@@ -28,7 +29,17 @@ func (r *run) listed(ctx context.Context, s site, entry v1alpha1.ClusterDelivery
 			candidate, keepUnlisted = nil, true
 		}
 	}
-	components, err := r.plan.Arrange(s.name, stable, candidate)
+	var existing []*unstructured.Unstructured
+	if entry.Canary.Name != "" {
+		live, err := s.set.Peek(ctx, r.Owner, children.HoldMatching(nil))
+		if err != nil && !targets.Failed(err) {
+			return nil, err
+		}
+		for _, child := range live {
+			existing = append(existing, asUnstructured(child))
+		}
+	}
+	components, err := r.plan.Arrange(s.name, stable, candidate, existing)
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func (r *run) apply(ctx context.Context, s site, entry v1alpha1.ClusterDelivery,
 	}
 	out.problem, out.err = r.explain(ctx, s, l, err)
 	out.problem = worse(out.problem, l.pending())
-	out.Routed, out.FinishedJobs = l.routed(), l.finishedJobs()
+	out.Routed, out.FinishedJobs = l.routed(r.plan), l.finishedJobs()
 	l.describe(&out)
 	if l.releasable() {
 		// The sync's own events do that, unless its writes changed nothing.

@@ -3,6 +3,8 @@ package rollout
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
@@ -13,14 +15,14 @@ const (
 	reasonCannotSplit render.Reason = "CannotSplitTraffic"
 )
 
-// Arrange returns what to apply in a cluster, given what [Plan.Snapshots] named, rendered. It changes neither argument,
-// but its result shares objects with them. Its errors are [*render.Error].
-func (p Plan) Arrange(cluster string, primary, canary []render.Component) ([]render.Component, error) {
+// Arrange returns what to apply in a cluster, given what [Plan.Snapshots] named, rendered, and the owner's live objects
+// there. It changes no argument, but its result shares objects with them. Its errors are [*render.Error].
+func (p Plan) Arrange(cluster string, primary, canary []render.Component, live []*unstructured.Unstructured) ([]render.Component, error) {
 	c := p.cluster(cluster)
 	if c.Stage == "" || c.Stage == v1alpha1.StageUpdated {
 		return primary, nil
 	}
-	both := newPair(primary, canary)
+	both := newPair(primary, canary, live)
 	if err := p.check(both); err != nil {
 		return nil, err
 	}

@@ -61,13 +61,18 @@ func planAt(stage v1alpha1.RolloutStage, weight int32) Plan {
 }
 
 // arranged returns what is applied by KIND/NAME. It fails if an object is listed twice or an argument is changed.
-func arranged(t *testing.T, plan Plan, stable, candidate []string) map[string]fields {
+func arranged(t *testing.T, plan Plan, stable, candidate []string, live ...string) map[string]fields {
 	t.Helper()
 	both := func() []render.Component {
 		return []render.Component{component(t, "web", stable...), component(t, "web", candidate...)}
 	}
 	in := both()
-	out, err := plan.Arrange("a", in[:1], in[1:])
+	var existing []*unstructured.Unstructured
+	for _, o := range component(t, "live", live...).Objects {
+		o.Manifest.SetNamespace("shop")
+		existing = append(existing, o.Manifest)
+	}
+	out, err := plan.Arrange("a", in[:1], in[1:], existing)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +150,7 @@ func TestStages(t *testing.T) {
 func TestRetiringRouteLeavesTheCanary(t *testing.T) {
 	stable := component(t, "web", web("v1"), webService, webRoute)
 	candidate := component(t, "web", web("v2"), webService, route("renamed", "{backendRefs: [{name: web, port: 80}]}"))
-	out, err := planAt(v1alpha1.StageReturning, 0).Arrange("a", []render.Component{stable}, []render.Component{candidate})
+	out, err := planAt(v1alpha1.StageReturning, 0).Arrange("a", []render.Component{stable}, []render.Component{candidate}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -195,6 +200,31 @@ func TestWhatIsCopied(t *testing.T) {
 	wantFields(t, one(all["Deployment/web-canary"], "spec", "template", "spec"), strings.ReplaceAll(reads, ": a}", ": a-canary}"))
 	wantFields(t, one(all["ConfigMap/a"], "data"), "k: one")
 	wantFields(t, one(all["HorizontalPodAutoscaler/web-canary"], "spec", "scaleTargetRef"), "kind: Deployment, name: web-canary")
+}
+
+func TestCanarySize(t *testing.T) {
+	scaled := func(name string, replicas int) string {
+		return manifest("apps/v1", "Deployment", name, fmt.Sprintf("spec: {replicas: %d}", replicas))
+	}
+	five := strings.Replace(web("v2"), "spec: {", "spec: {replicas: 5, ", 1)
+	scaler := manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", "spec: {minReplicas: 2, maxReplicas: 10, scaleTargetRef: {kind: Deployment, name: web}}")
+	for name, tc := range map[string]struct {
+		candidate, live []string
+		replicas, floor int64
+	}{
+		"the live primary's":               {[]string{web("v2")}, []string{scaled("web", 12)}, 12, 0},
+		"the candidate's, if that is more": {[]string{five}, []string{scaled("web", 2)}, 5, 0},
+		"not less as the primary shrinks":  {[]string{web("v2")}, []string{scaled("web", 2), scaled("web-canary", 12)}, 12, 0},
+		"its autoscaler's minimum":         {[]string{web("v2"), scaler}, []string{scaled("web", 7), scaled("web-canary", 9)}, 7, 7},
+		"within the autoscaler's maximum":  {[]string{web("v2"), scaler}, []string{scaled("web", 12)}, 12, 10},
+	} {
+		all := arranged(t, planAt(v1alpha1.StageCanary, 0), []string{web("v1"), webRoute}, append(tc.candidate, webRoute), tc.live...)
+		replicas := number(one(all["Deployment/web-canary"], "spec"), "replicas", 1)
+		if floor := number(one(all["HorizontalPodAutoscaler/web-canary"], "spec"), "minReplicas", 0); replicas != tc.replicas || floor != tc.floor {
+			t.Errorf("%s: got %d replicas and a minimum of %d, want %d and %d", name, replicas, floor, tc.replicas, tc.floor)
+		}
+		wantFields(t, all["Deployment/web"], web("v1"))
+	}
 }
 
 func TestEachSelectorKeepsToItsRevision(t *testing.T) {
@@ -257,7 +287,7 @@ func TestRefusals(t *testing.T) {
 		revision := func(tag string) []render.Component {
 			return []render.Component{component(t, "web", append(rest, web(tag), webService)...)}
 		}
-		_, err := planAt(v1alpha1.StageCanary, 0).Arrange("a", revision("v1"), revision("v2"))
+		_, err := planAt(v1alpha1.StageCanary, 0).Arrange("a", revision("v1"), revision("v2"), nil)
 		if _, ok := errors.AsType[*render.Error](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -275,7 +305,7 @@ func TestNoDependencyHoldsTheRouteBack(t *testing.T) {
 		v1alpha1.StagePromoting: "middle[db] web[middle] ",
 		v1alpha1.StageDraining:  "",
 	} {
-		out, err := planAt(stage, 0).Arrange("a", revision("v1"), revision("v2"))
+		out, err := planAt(stage, 0).Arrange("a", revision("v1"), revision("v2"), nil)
 		got := ""
 		for _, c := range out {
 			if len(c.DependsOn) > 0 {
@@ -291,13 +321,14 @@ func TestNoDependencyHoldsTheRouteBack(t *testing.T) {
 func TestAccepted(t *testing.T) {
 	for parents, want := range map[string]bool{
 		``: true,
+		`{parentRef: {name: gw}, conditions: [{type: Accepted, status: "True"}, {type: ResolvedRefs, status: "False"}]}`:  false,
 		`{parentRef: {name: gw, namespace: shop}, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}`: true,
 		`{parentRef: {name: gw, namespace: shop}, conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}`: false,
 		`{parentRef: {name: gw}, conditions: [{type: Accepted, status: "False", observedGeneration: 2}]}`:                 false,
 		`{parentRef: {name: former}, conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}`:              true,
 	} {
 		u := &unstructured.Unstructured{Object: parse(t, "metadata: {namespace: shop, generation: 2}, spec: {parentRefs: [{name: gw}]}, status: {parents: ["+parents+"]}")}
-		if got := Accepted(u); got != want {
+		if got := Unrouted(u, false) == ""; got != want {
 			t.Errorf("%s: got %t", parents, got)
 		}
 	}

@@ -16,6 +16,14 @@ const (
 	reasonDeleted    = "Deleted"
 )
 
+// rejected reports whether a rollback is a verdict on the candidate, which deleting the ApplicationDeployment does not lift.
+func rejected(r *v1alpha1.Rollback) bool {
+	return r != nil && (r.Reason == reasonDeadline || r.Reason == reasonAborted)
+}
+
+// releasing reports whether the ApplicationDeployment's deletion will give every cluster the candidate.
+func (m *machine) releasing() bool { return m.deleting() && !rejected(m.s.Rollback) }
+
 // rollBack takes each cluster a step towards the stable revision, at its own pace, so that a dead one keeps no other on
 // a bad candidate. It reports whether the candidate has been dropped, which lets another begin.
 func (m *machine) rollBack() bool {
@@ -40,8 +48,9 @@ func (m *machine) rollBack() bool {
 	}
 
 	if m.deleting() {
-		m.Removable = overdue && !m.moved ||
-			!slices.ContainsFunc(left, func(c v1alpha1.ClusterRollout) bool { return c.Stage != v1alpha1.StageUpdated })
+		drained := !slices.ContainsFunc(left, func(c v1alpha1.ClusterRollout) bool { return c.Stage != v1alpha1.StageUpdated })
+		// Until the owner has recorded the verdict, only this object holds the candidate back.
+		m.Removable = (drained || overdue && !m.moved) && (m.outdated() || m.owner.rolledBack() != nil)
 	}
 	if m.moved || !m.answered || len(left) > 0 {
 		m.say(v1alpha1.RolloutRollingBack, s.Rollback.Reason, "rolling %s back to %s: %s; %s",
@@ -54,9 +63,8 @@ func (m *machine) rollBack() bool {
 		m.dropCandidate()
 		return true
 	}
-	m.say(v1alpha1.RolloutRolledBack, s.Rollback.Reason, "%s was rolled back to %s: %s; deploy another revision, or: %s "+
-		"(deleting this ApplicationDeployment would deploy %s everywhere)",
-		Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, m.command("retry"), s.Candidate.Revision)
+	m.say(v1alpha1.RolloutRolledBack, s.Rollback.Reason, "%s was rolled back to %s: %s; deploy another revision, or: %s",
+		Describe(s.Candidate), Describe(s.Stable), s.Rollback.Message, m.command("retry"))
 	m.markFailed()
 	return false
 }
@@ -71,7 +79,7 @@ func (m *machine) markFailed() {
 // outdated reports whether the verdict on the candidate no longer stands in the way.
 func (m *machine) outdated() bool {
 	desired := m.owner.Delivery.Desired.Name
-	return m.deleting() || m.s.Rollback.Reason == reasonSuperseded || desired != "" && desired != m.s.Candidate.Name ||
+	return m.releasing() || m.s.Rollback.Reason == reasonSuperseded || desired != "" && desired != m.s.Candidate.Name ||
 		m.d.Annotations[v1alpha1.RetryAnnotation] == m.s.Attempt
 }
 
@@ -82,7 +90,7 @@ func (m *machine) stepBack(c v1alpha1.ClusterRollout, overdue bool) (next v1alph
 	}
 	report := m.owner.report(c.Name)
 	switch {
-	case c.Stage == v1alpha1.StageUpdated && m.deleting():
+	case c.Stage == v1alpha1.StageUpdated && m.releasing():
 		return c, "" // With no ApplicationDeployment it is given the desired revision anyway.
 	case c.Stage == v1alpha1.StageUpdated, c.Stage == v1alpha1.StageCanary && c.Weight == 0:
 		return to("", 0)
@@ -104,7 +112,7 @@ func (m *machine) stepBack(c v1alpha1.ClusterRollout, overdue bool) (next v1alph
 	if why = m.owner.obstacle(v1alpha1.ClusterRollout{Name: c.Name, Stage: v1alpha1.StageDraining}); why != "" {
 		return c, why
 	}
-	if c.Stage == v1alpha1.StageReturning && m.deleting() {
+	if c.Stage == v1alpha1.StageReturning && m.releasing() {
 		return to(v1alpha1.StageUpdated, 0)
 	}
 	return to("", 0)

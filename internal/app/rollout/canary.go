@@ -35,14 +35,54 @@ func (p *pair) canaryOf(a address) *unstructured.Unstructured {
 		p.relabel(one(spec, "template", "metadata"), "labels")
 		p.relabel(one(spec, "selector"), "matchLabels")
 		p.widen(at(spec, "selector", "matchExpressions"))
+		raise(spec, "replicas", p.canarySize(a))
 	case serviceKind:
 		p.relabel(spec, "selector")
 		makeInternal(spec)
 	case autoscalerKind:
 		target := one(spec, "scaleTargetRef")
+		// It would otherwise shrink a canary that has no requests yet.
+		raise(spec, "minReplicas", min(p.canarySize(scaleTarget(a, u)), number(spec, "maxReplicas", 0)))
 		target["name"] = CanaryName(text(target, "name", ""))
 	}
 	return u
+}
+
+// canarySize is how many replicas a Deployment's canary needs: as many as the live primary has, so that it can take any
+// share of the requests before they move. A primary's autoscaler shrinks it as they leave, so a canary that has no
+// autoscaler of its own never shrinks.
+func (p *pair) canarySize(primary address) int64 {
+	size := p.liveReplicas(primary)
+	for a, u := range p.candidate {
+		if a.kind == autoscalerKind && scaleTarget(a, u) == primary {
+			return size
+		}
+	}
+	primary.name = CanaryName(primary.name)
+	return max(size, p.liveReplicas(primary))
+}
+
+func (p *pair) liveReplicas(a address) int64 {
+	if p.live[a] == nil {
+		return 0
+	}
+	return number(one(p.live[a].Object, "spec"), "replicas", 1)
+}
+
+// scaleTarget returns the Deployment that an autoscaler scales, or nothing.
+func scaleTarget(a address, autoscaler *unstructured.Unstructured) address {
+	target := one(autoscaler.Object, "spec", "scaleTargetRef")
+	if text(target, "kind", "") != deploymentKind.Kind {
+		return address{}
+	}
+	return address{deploymentKind, a.namespace, text(target, "name", "")}
+}
+
+// raise makes a replica count, whose default is 1, at least n.
+func raise(spec fields, key string, n int64) {
+	if spec != nil && n > number(spec, key, 1) {
+		spec[key] = n
+	}
 }
 
 // withCanaryConfig returns one of the candidate's objects, reading the copies of the ConfigMaps and Secrets that differ.

@@ -18,9 +18,9 @@ func (m *machine) rollOn() {
 		s.Step, s.HealthySince = "", nil
 	}
 	switch {
-	case m.d.Spec.Paused:
+	case m.paused():
 		m.stopDeadline()
-		m.say(v1alpha1.RolloutPaused, "Paused", "%s; paused: %s", m.position(), m.command("resume"))
+		m.say(v1alpha1.RolloutPaused, "Paused", "%s; paused: %s", m.position(), m.howToResume())
 	case nowhere:
 		m.stopDeadline()
 		m.progressing(blocked)

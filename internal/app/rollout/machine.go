@@ -74,6 +74,10 @@ func (m *machine) run() {
 			return
 		}
 		s.Stable, m.moved = running(delivery), true
+		if earlier := m.owner.rolledBack(); earlier != nil {
+			s.Stable, s.Candidate, s.Attempt = earlier.Stable, earlier.Candidate, planID(m.d, s.Sequence+1)
+			s.Rollback = &v1alpha1.Rollback{Reason: reasonAborted, Message: "an earlier ApplicationDeployment rolled it back"}
+		}
 	} else {
 		m.answered = delivery.ObservedPlan == planID(m.d, s.Sequence)
 	}
@@ -100,11 +104,11 @@ func (m *machine) run() {
 // objection returns the reason to give up the candidate, other than its deadline.
 func (m *machine) objection() *v1alpha1.Rollback {
 	switch desired := m.owner.Delivery.Desired; {
-	case m.deleting():
-		return &v1alpha1.Rollback{Reason: reasonDeleted, Message: "the ApplicationDeployment is being deleted"}
 	case m.d.Annotations[v1alpha1.AbortAnnotation] == m.s.Attempt:
 		return &v1alpha1.Rollback{Reason: reasonAborted, Message: "it was aborted"}
-	case desired.Name != "" && desired.Name != m.s.Candidate.Name && !m.d.Spec.Paused:
+	case m.deleting():
+		return &v1alpha1.Rollback{Reason: reasonDeleted, Message: "the ApplicationDeployment is being deleted"}
+	case desired.Name != "" && desired.Name != m.s.Candidate.Name && !m.paused():
 		return &v1alpha1.Rollback{Reason: reasonSuperseded, Message: Describe(desired) + " is desired instead"}
 	}
 	return nil
@@ -116,8 +120,8 @@ func (m *machine) begin() bool {
 	switch desired := m.owner.Delivery.Desired; {
 	case desired.Name == "" || desired.Name == m.s.Stable.Name:
 		m.complete()
-	case m.d.Spec.Paused || m.deleting():
-		m.say(v1alpha1.RolloutPaused, "Paused", "paused before %s: %s", Describe(desired), m.command("resume"))
+	case m.paused() || m.deleting():
+		m.say(v1alpha1.RolloutPaused, "Paused", "paused before %s: %s", Describe(desired), m.howToResume())
 	default:
 		m.s.Candidate, m.s.Attempt, m.moved = desired, planID(m.d, m.s.Sequence+1), true
 		return true
@@ -137,6 +141,15 @@ func (m *machine) dropCandidate() {
 }
 
 func (m *machine) deleting() bool { return m.d.DeletionTimestamp != nil }
+
+func (m *machine) paused() bool { return m.d.Spec.Paused || m.owner.Suspended }
+
+func (m *machine) howToResume() string {
+	if m.owner.Suspended {
+		return "its owner is suspended"
+	}
+	return m.command("resume")
+}
 
 func (m *machine) command(verb string) string {
 	return fmt.Sprintf("trimtab rollout %s %s -n %s", verb, m.d.Name, m.d.Namespace)

@@ -67,7 +67,7 @@ func (w *world) failf(format string, args ...any) {
 func (w *world) deliver(lag int) {
 	w.statuses = w.statuses[max(0, len(w.statuses)-1-lag):]
 	plan := planOf(w.statuses[0], Owner{UID: "owner", Delivery: &w.delivery})
-	w.delivery.ObservedPlan, w.delivery.Clusters = plan.ID(), nil
+	w.delivery.ObservedPlan, w.delivery.RolledBack, w.delivery.Clusters = plan.ID(), plan.RolledBack(), nil
 	applied := map[v1alpha1.Snapshot]int{}
 	for _, name := range slices.Sorted(maps.Keys(w.sites)) {
 		report := v1alpha1.ClusterDelivery{Name: name, Status: v1alpha1.MemberUnknown}
@@ -169,7 +169,8 @@ func (w *world) settle() {
 			w.converge(s)
 		}
 		w.deliver(0)
-		state := fmt.Sprint(w.d.Status.Sequence, w.last.Message, w.delivery)
+		report, _ := json.Marshal(w.delivery)
+		state := fmt.Sprint(w.d.Status.Sequence, w.last.Message, string(report))
 		if state == previous {
 			return
 		}

@@ -166,6 +166,20 @@ func TestHistories(t *testing.T) {
 		if w.pass(time.Hour); !w.last.Removable {
 			w.failf("it waits past its deadline")
 		}
+	}}, {"deletion waits until the owner has recorded a rollback", "", "a", func(w *world) {
+		w.bad["v2"] = true
+		w.settle()
+		w.abort()
+		w.d.DeletionTimestamp = &metav1.Time{Time: w.now}
+		if w.advance(0); w.last.Removable {
+			w.failf("it may go before the owner knows of the rollback")
+		}
+		if w.want("RolledBack v1"); !w.last.Removable {
+			w.failf("it may not go")
+		}
+		if got, _ := planOf(nil, Owner{Delivery: &w.delivery}).Snapshots("a"); got.Name != "v1" {
+			w.failf("without it the owner runs %s", got.Name)
+		}
 	}}} {
 		t.Run(tc.name, func(t *testing.T) {
 			w := newWorld(t, specOf(t, tc.spec), strings.Fields(tc.clusters)...)

@@ -16,6 +16,16 @@ type Owner struct {
 	Delivery *v1alpha1.Delivery
 	// Unrouted says, by cluster, why an existing route does not yet do what the status asks of it.
 	Unrouted map[string]string
+	// Suspended is set while the owner applies nothing, which pauses its rollout.
+	Suspended bool
+}
+
+// rolledBack returns the owner's record of a rollback, if it is about the snapshot that is still desired.
+func (o Owner) rolledBack() *v1alpha1.RolledBack {
+	if r := o.Delivery.RolledBack; r != nil && r.Candidate == o.Delivery.Desired {
+		return r
+	}
+	return nil
 }
 
 // report returns what the owner says of a cluster, or nil.
@@ -58,7 +68,7 @@ func judge(c v1alpha1.ClusterRollout, report *v1alpha1.ClusterDelivery) string {
 	case report.Status == v1alpha1.MemberFailed || report.Status == v1alpha1.MemberUnknown:
 		return describe("cluster "+c.Name, report.Status, report.Message)
 	default:
-		return fmt.Sprintf("the HTTPRoute in cluster %s is not yet applied and accepted by its gateway", c.Name)
+		return fmt.Sprintf("the HTTPRoute in cluster %s is not yet applied, accepted and resolved by its gateway", c.Name)
 	}
 }
 

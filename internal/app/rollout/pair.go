@@ -11,18 +11,21 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
-// pair is two revisions, and what it takes to run them side by side. It depends on nothing else, so the copies stay
-// the same through every stage.
+// pair is two revisions, and what it takes to run them side by side. Only the canaries' size depends on anything else, so
+// the copies stay the same through every stage.
 type pair struct {
-	stable, candidate objects
+	stable, candidate, live objects
 	// copied are the candidate's objects that get a canary copy.
 	copied map[address]bool
 	// relabelled are the keys of the pod labels whose values differ in a canary.
 	relabelled map[string]bool
 }
 
-func newPair(stable, candidate []render.Component) *pair {
-	p := &pair{stable: index(stable), candidate: index(candidate), copied: map[address]bool{}, relabelled: map[string]bool{}}
+func newPair(stable, candidate []render.Component, live []*unstructured.Unstructured) *pair {
+	p := &pair{stable: index(stable), candidate: index(candidate), live: objects{}, copied: map[address]bool{}, relabelled: map[string]bool{}}
+	for _, u := range live {
+		p.live[address{u.GroupVersionKind().GroupKind(), u.GetNamespace(), u.GetName()}] = u
+	}
 	for a := range p.candidate {
 		if p.runsTwice(a) && p.needsCanary(a) {
 			p.copied[a] = true
@@ -30,11 +33,8 @@ func newPair(stable, candidate []render.Component) *pair {
 	}
 	p.copyServices()
 	for a, u := range p.candidate {
-		if a.kind == autoscalerKind {
-			if target := one(u.Object, "spec", "scaleTargetRef"); text(target, "kind", "") == deploymentKind.Kind &&
-				p.copied[address{deploymentKind, a.namespace, text(target, "name", "")}] {
-				p.copied[a] = true
-			}
+		if a.kind == autoscalerKind && p.copied[scaleTarget(a, u)] {
+			p.copied[a] = true
 		}
 		if a.kind != deploymentKind || !p.copied[a] && p.stable[a] != nil {
 			continue

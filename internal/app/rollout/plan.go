@@ -8,9 +8,12 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	deploymentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationdeployment"
@@ -73,26 +76,32 @@ type Plan struct {
 	clusters            []v1alpha1.ClusterRollout
 	// borrows is set if the route is not among the components' objects.
 	borrows bool
+	// rollingBack is set once the candidate has been given up.
+	rollingBack bool
+	rolledBack  *v1alpha1.RolledBack
 }
 
-// Everywhere returns the plan of an owner that nothing governs.
-func Everywhere(desired v1alpha1.Snapshot) Plan { return Plan{stable: desired} }
-
 func planOf(d *v1alpha1.ApplicationDeployment, owner Owner) Plan {
-	if d == nil {
-		return Everywhere(owner.Delivery.Desired)
-	}
-	if s := &d.Status; s.OwnerUID == owner.UID && s.Stable.Name != "" {
-		return Plan{
+	desired := owner.Delivery.Desired
+	if d != nil && d.Status.OwnerUID == owner.UID && d.Status.Stable.Name != "" {
+		s := &d.Status
+		p := Plan{
 			id: planID(d, s.Sequence), governor: d.Name, route: s.Route, borrows: s.ExistingRoute != "",
-			stable: s.Stable, candidate: s.Candidate, clusters: s.Clusters,
+			stable: s.Stable, candidate: s.Candidate, clusters: s.Clusters, rollingBack: s.Rollback != nil,
 		}
+		if rejected(s.Rollback) && s.Candidate == desired {
+			p.rolledBack = &v1alpha1.RolledBack{Candidate: s.Candidate, Stable: s.Stable}
+		}
+		return p
 	}
-	held := Plan{id: planID(d, 0), governor: d.Name, stable: running(owner.Delivery)}
-	if held.stable.Name == "" {
-		held.stable = owner.Delivery.Desired
+	p := Plan{stable: desired, rolledBack: owner.rolledBack()}
+	if d != nil {
+		p.id, p.governor, p.stable = planID(d, 0), d.Name, cmp.Or(running(owner.Delivery), desired)
 	}
-	return held
+	if p.rolledBack != nil {
+		p.stable = p.rolledBack.Stable
+	}
+	return p
 }
 
 // planID differs for each step of each ApplicationDeployment. Sequence 0 is the time before it has a stable revision.
@@ -118,6 +127,14 @@ func (p Plan) ID() string { return p.id }
 
 // Governor is the name of the ApplicationDeployment, or empty.
 func (p Plan) Governor() string { return p.governor }
+
+// RolledBack goes into Delivery.RolledBack, where it outlives the ApplicationDeployment.
+func (p Plan) RolledBack() *v1alpha1.RolledBack { return p.rolledBack }
+
+// Routed reports whether a live HTTPRoute is in force: see [Unrouted].
+func (p Plan) Routed(route *unstructured.Unstructured) bool {
+	return Unrouted(route, p.rollingBack) == ""
+}
 
 // Snapshots returns what to render for a cluster and hand to [Plan.Arrange]. canary is zero outside traffic steps.
 func (p Plan) Snapshots(cluster string) (primary, canary v1alpha1.Snapshot) {

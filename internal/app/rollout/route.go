@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,23 +19,43 @@ const (
 // IsRoute reports whether an object is an HTTPRoute.
 func IsRoute(u *unstructured.Unstructured) bool { return u.GroupVersionKind().GroupKind() == routeKind }
 
-// Accepted reports whether each parent that reports on a live HTTPRoute has accepted its present generation.
-func Accepted(route *unstructured.Unstructured) bool {
-	for _, parent := range at(route.Object, "status", "parents") {
-		// A gateway may leave its entry behind when the route stops naming it.
-		if !slices.ContainsFunc(at(route.Object, "spec", "parentRefs"), func(ref fields) bool {
-			return parentOf(route, ref) == parentOf(route, one(parent, "parentRef"))
-		}) {
-			continue
+// Unrouted says why a live HTTPRoute is not in force, or nothing. Each parent that reports on it must have accepted its
+// present generation. A rollback does not wait for the backends to resolve, or a broken route could never lose its canary.
+func Unrouted(route *unstructured.Unstructured, rollingBack bool) string {
+	for _, c := range parentConditions(route, "Accepted") {
+		if text(c, "status", "") != "True" || number(c, "observedGeneration", route.GetGeneration()) < route.GetGeneration() {
+			return "its gateway has not accepted it yet"
 		}
-		for _, c := range at(parent, "conditions") {
-			if text(c, "type", "") == "Accepted" &&
-				(text(c, "status", "") != "True" || number(c, "observedGeneration", route.GetGeneration()) < route.GetGeneration()) {
-				return false
+	}
+	if rollingBack {
+		return ""
+	}
+	return Broken(route)
+}
+
+// Broken says why a gateway refuses a live HTTPRoute or cannot resolve one of its backends, or nothing.
+func Broken(route *unstructured.Unstructured) string {
+	for _, name := range []string{"Accepted", "ResolvedRefs"} {
+		for _, c := range parentConditions(route, name) {
+			if text(c, "status", "") == "False" {
+				return strings.TrimRight(name+" is False: "+text(c, "reason", "")+": "+text(c, "message", ""), ": ")
 			}
 		}
 	}
-	return true
+	return ""
+}
+
+// parentConditions returns the conditions of a type from the parents that the route names. A gateway may leave its entry
+// behind when the route stops naming it.
+func parentConditions(route *unstructured.Unstructured, name string) (all []fields) {
+	for _, parent := range at(route.Object, "status", "parents") {
+		if slices.ContainsFunc(at(route.Object, "spec", "parentRefs"), func(ref fields) bool {
+			return parentOf(route, ref) == parentOf(route, one(parent, "parentRef"))
+		}) {
+			all = append(all, at(parent, "conditions")...)
+		}
+	}
+	return slices.DeleteFunc(all, func(c fields) bool { return text(c, "type", "") != name })
 }
 
 func parentOf(route *unstructured.Unstructured, ref fields) [3]string {

@@ -116,6 +116,7 @@ func visitsOf(d *v1alpha1.ApplicationDeployment, o owner) []*visit {
 			}})
 		}
 		visits[i].wanted, visits[i].owner, visits[i].stage, visits[i].weight = true, o.uid, c.Stage, c.Weight
+		visits[i].rollingBack = s.Rollback != nil
 	}
 	return visits
 }

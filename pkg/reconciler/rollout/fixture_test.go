@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -38,9 +39,10 @@ var pods = controller.Define("pods", func(ctx context.Context) (*controller.Cont
 type readier struct{}
 
 func (readier) Reconcile(_ context.Context, d *appsv1.Deployment) error {
-	d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: 1, UpdatedReplicas: 1}
+	replicas := *cmp.Or(d.Spec.Replicas, new(int32(1)))
+	d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: replicas, UpdatedReplicas: replicas}
 	if d.Spec.Template.Spec.Containers[0].Image != "bad" {
-		d.Status.ReadyReplicas, d.Status.AvailableReplicas = 1, 1
+		d.Status.ReadyReplicas, d.Status.AvailableReplicas = replicas, replicas
 		d.Status.Conditions = []appsv1.DeploymentCondition{
 			{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue},
 			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},

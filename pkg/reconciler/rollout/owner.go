@@ -22,6 +22,7 @@ type owner struct {
 	delivery *v1alpha1.Delivery
 	// namespace is where the components go. account is empty for a binding whose Application has gone.
 	namespace, account string
+	suspended          bool
 }
 
 func (r *stepper) ownerOf(ctx context.Context, d *v1alpha1.ApplicationDeployment) (owner, error) {
@@ -37,10 +38,12 @@ func (r *stepper) ownerOf(ctx context.Context, d *v1alpha1.ApplicationDeployment
 			return o, err
 		}
 		object, application = binding, binding.Spec.Application
+		o.suspended = binding.Spec.Suspend
 		o.delivery, o.namespace = &binding.Status.Delivery, cmp.Or(binding.Spec.Namespace, d.Namespace)
 	}
 	switch app, err := r.applications.Get(ctx, d.Namespace, application); {
 	case err == nil:
+		o.suspended = o.suspended || app.Spec.Suspend
 		if o.account = cmp.Or(app.Spec.ServiceAccountName, "default"); object == nil {
 			object, o.delivery = app, &app.Status.Delivery
 		}

@@ -30,13 +30,10 @@ func (r *stepper) Reconcile(ctx context.Context, d *v1alpha1.ApplicationDeployme
 	return err
 }
 
-// Finalize waits until no canary has traffic, since the owner removes them as soon as nothing governs it.
+// Finalize waits until no canary has traffic, since the owner removes them as soon as nothing governs it, and until the
+// owner has recorded a rollback.
 func (r *stepper) Finalize(ctx context.Context, d *v1alpha1.ApplicationDeployment) error {
-	rolledBack, candidate := d.Status.Phase == v1alpha1.RolloutRolledBack, d.Status.Candidate
 	next, err := r.step(ctx, d)
-	if rolledBack && next.Status.OwnerUID != "" {
-		reconciler.Warningf(ctx, "Ungoverned", "%s was rolled back but is still desired, and now goes to every cluster", rollout.Describe(candidate))
-	}
 	if !next.Removable {
 		return errors.Join(err, reconciler.RequeueAfter(max(next.Wake, time.Second)))
 	}
@@ -63,7 +60,7 @@ func (r *stepper) step(ctx context.Context, d *v1alpha1.ApplicationDeployment) (
 		next = *o.absent
 		next.Status = rollout.Forget(&d.Status)
 	} else {
-		next = rollout.Advance(d, rollout.Owner{UID: o.uid, Delivery: o.delivery, Unrouted: unrouted}, time.Now())
+		next = rollout.Advance(d, rollout.Owner{UID: o.uid, Delivery: o.delivery, Unrouted: unrouted, Suspended: o.suspended}, time.Now())
 	}
 	if again := recheck(next.Status.Borrowed, unrouted); again > 0 && (next.Wake == 0 || again < next.Wake) {
 		next.Wake = again

@@ -118,9 +118,26 @@ func TestRollouts(t *testing.T) {
 		Steps: then(rt.Apply(shop("one")), noCanary, rt.Event("shop-v3 in wave 1 (local) is at the step of 20%, but has no canary")),
 		Want:  rt.Objects{whole, phase("Waiting", "")},
 	}, {
-		Name: "deleting it after a rollback says what follows", Given: given,
-		Steps: then(abort, rt.Event("would deploy shop-v2 everywhere"), rt.Delete(governs("")), rt.Event("Warning Ungoverned shop-v2")),
-		Want:  rt.Objects{runs("shop-web", "two")},
+		Name: "deleting it never deploys what it rolled back", Given: given,
+		Steps: then(abort, rt.Delete(governs("")), rt.Absent(governs("")), rt.Restart(), noCanary,
+			rt.Has(runs("shop-web", "one"), it.Ready("Application", "shop", "RolledBack", "")), rt.Apply(shop("three"))),
+		Want: rt.Objects{runs("shop-web", "three"), it.Ready("Application", "shop", "", "rolledBack: null")},
+	}, {
+		Name: "the next one inherits the rollback, and can retry", Given: given,
+		Steps: then(abort, rt.Delete(governs("")), rt.Apply(governs(manual)), noCanary, rt.Has(phase("RolledBack", "")), retry),
+		Want:  rt.Objects{split(20), runs("shop-web", "one"), runs("shop-web-canary", "two")},
+	}, {
+		Name: "the canary is as large as the live primary", Given: given,
+		Steps: append(rt.Steps{rt.Change(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "shop-web"}}, func(d *appsv1.Deployment) {
+			d.Spec.Replicas = new(int32(12))
+		})}, begun...),
+		Want: rt.Objects{it.Object("apps/v1", "Deployment", "name: shop-web-canary", "spec: {replicas: 12}")},
+	}, {
+		Name: "a route whose backends do not resolve is unhealthy, and is rolled back", Given: given,
+		Steps: then(rt.SetStatus(route("shop-web", `status: {parents: [{parentRef: {name: gw}, conditions: [
+			{type: Accepted, status: "True"}, {type: ResolvedRefs, status: "False", reason: BackendNotFound}]}]}`)),
+			rt.Has(phase("Progressing", "")), rt.Advance(11*time.Minute), noCanary),
+		Want: rt.Objects{whole, phase("RolledBack", ""), it.Trimtab("Application", "shop", "status: {members: [{kind: HTTPRoute, status: InProgress}]}")},
 	}, {
 		Name: "a spec that makes no revision does not stand in the way of an abort", Given: given,
 		Steps: then(rt.Apply(it.Shop("{name: web, type: unknown}", "")), abort, noCanary),

@@ -32,10 +32,11 @@ type visit struct {
 	borrower types.UID
 
 	// wanted is set if a cluster's stage needs the route. Otherwise it is only put back.
-	wanted bool
-	owner  types.UID
-	stage  v1alpha1.RolloutStage
-	weight int32
+	wanted      bool
+	owner       types.UID
+	stage       v1alpha1.RolloutStage
+	weight      int32
+	rollingBack bool
 
 	// problem says why the weight is not in force, and clean that the route names no canary of ours.
 	problem string
@@ -89,9 +90,7 @@ func (v *visit) steer(ctx context.Context, client dynamic.Interface) error {
 			return err
 		}
 	}
-	if v.clean = v.weight == 0; !rollout.Accepted(live) {
-		v.problem = "its gateway has not accepted it yet"
-	}
+	v.clean, v.problem = v.weight == 0, rollout.Unrouted(live, v.rollingBack)
 	return nil
 }
 
