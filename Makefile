@@ -1,23 +1,48 @@
-# `make lint` runs the whole of go vet. Three packages at once keep a small machine busy, and a large one from
-# starting dozens of control planes.
-TEST = go test -vet=off -timeout 20m -p 3
+# `make lint` runs the whole of go vet. Real-server tests mostly wait, so more of them run at once than a small machine
+# has cores, though not so many that a large one starts dozens of control planes. The linker and the tests are quicker
+# when they collect garbage less often.
+TEST = GOGC=400 go test -vet=off -timeout 20m -parallel 6
 
-.PHONY: build test test-race test-short test-tables-real corpus bench soak fuzz lint generate verify cluster
+E2E = test/clusters test/operations test/release test/scaffold test/soak test/upgrade
+# except lists the packages that match a pattern, but for those in the folders that a regular expression matches.
+except = $$(go list $(1) | grep -vE '/($(2))(/|$$)')
+space := $(subst ,, )
+QUICK = $(call except,./...,$(subst $(space),|,$(E2E)))
+FRAMEWORK = $(call except,./pkg/...,pkg/(apis|client|podmeta|localcluster|reconciler/[a-z]+))
+
+# go.mod names the oldest supported libraries, and these are the newest.
+NEWEST = sigs.k8s.io/controller-runtime@v0.25.3 \
+	$(patsubst %,k8s.io/%@v0.37.2,api apiextensions-apiserver apimachinery apiserver client-go component-base component-helpers)
+
+.PHONY: build test e2e test-race test-short test-tables-real corpus bench soak fuzz lint generate verify cluster
 
 build: ## Write bin/trimtab, bin/controller and bin/webhook.
 	go build -o bin/ ./cmd/...
 
 test: cluster ## Run the unit, table and real-server tests.
-	$(TEST) ./...
+	$(TEST) -p 4 $(QUICK)
 
-test-race: cluster ## Run them all under the race detector, or some: make test-race PACKAGES=./pkg/children
-	GOFLAGS="$$GOFLAGS -race" $(TEST) $(or $(PACKAGES),./...)
+e2e: cluster ## Run the suites that build programs or need several clusters.
+	$(TEST) -p 2 $(E2E:%=./%/...)
+
+test-race: cluster bin/newest.mod ## Compile everything with the newest libraries, and test the framework, or PACKAGES, with them under the race detector.
+	go list -race -modfile=bin/newest.mod -export -test ./... >/dev/null
+	$(TEST) -p 2 -race -modfile=bin/newest.mod $(or $(PACKAGES),$(FRAMEWORK))
+
+bin/newest.mod: go.mod go.sum Makefile
+	mkdir -p bin
+	cp go.mod bin/newest.mod
+	cp go.sum bin/newest.sum
+	go get -modfile=$@ $(NEWEST)
+	go mod tidy -modfile=$@
+
+.DELETE_ON_ERROR:
 
 test-short: ## Run the tests that need no control plane.
 	$(TEST) -short ./...
 
 test-tables-real: cluster ## Run the bundled reconcilers' and the examples' tables on a real control plane.
-	TRIMTAB_TEST_CLUSTER=real $(TEST) ./pkg/reconciler/... ./examples/website/...
+	TRIMTAB_TEST_CLUSTER=real $(TEST) -p 3 ./pkg/reconciler/... ./examples/website/...
 
 corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDER
 	@test -d "$(CORPUS)" || { echo "CORPUS must name the folder that holds oam/, crossplane/, sig-apps/ and podmeta-yunikorn.json" >&2; exit 2; }
