@@ -27,7 +27,7 @@ const (
 	workloadControllers = "deployment-controller,replicaset-controller,replicationcontroller-controller," +
 		"statefulset-controller,daemonset-controller,job-controller,cronjob-controller," +
 		"ttl-after-finished-controller,disruption-controller,resourcequota-controller,serviceaccount-token-controller," +
-		"persistentvolume-protection-controller,persistentvolumeclaim-protection-controller"
+		"persistentvolume-binder-controller,persistentvolume-protection-controller,persistentvolumeclaim-protection-controller"
 )
 
 func (c *Cluster) startEtcd(ctx context.Context) (err error) {
@@ -102,6 +102,7 @@ func (c *Cluster) startManager(ctx context.Context) (err error) {
 	}
 	args := []string{
 		"--kubeconfig=" + kubeconfig, "--controllers=" + controllers,
+		"--pvclaimbinder-sync-period=2s", // A binding that meets a conflict waits for this.
 		"--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--service-account-private-key-file=" + tokenKeyFile, "--root-ca-file=" + caFile,
 	}

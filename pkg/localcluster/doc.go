@@ -10,7 +10,8 @@
 //   - In [Options.Dir], nothing is removed that an earlier run did not make.
 //
 // No container ever runs. A stand-in for the kubelet reports pods as Ready, the
-// pods of Jobs as succeeded, and those with [FailAnnotation] as failing.
+// pods of Jobs as succeeded, and those with [FailAnnotation] as failing. A
+// stand-in provisioner gives claims their volumes.
 //
 // The binaries come from the directory named by TRIMTAB_ASSETS, or else from
 // the user's cache, which is filled once: from conda-forge if micromamba, mamba

@@ -11,11 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 )
 
 const (
@@ -25,10 +23,7 @@ const (
 
 // A kubelet stands in for the scheduler and for the kubelet of a single node.
 type kubelet struct {
-	core  corev1client.CoreV1Interface
-	pods  cache.Store
-	queue workqueue.TypedRateLimitingInterface[string]
-
+	core    corev1client.CoreV1Interface
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -46,29 +41,25 @@ func (c *Cluster) startKubelet(ctx context.Context) (*kubelet, error) {
 		return nil, fmt.Errorf("registering the stand-in node: %w", err)
 	}
 
-	k := &kubelet{core: core, queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]())}
-	enqueue := func(obj any) {
-		if pod, ok := obj.(*corev1.Pod); ok {
-			k.queue.Add(cache.MetaObjectToName(pod).String())
-		}
+	storage, err := storagev1client.NewForConfig(cfg)
+	if err != nil {
+		return nil, err
 	}
-	var informer cache.Controller
-	k.pods, informer = cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(core.RESTClient(), "pods", metav1.NamespaceAll, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }},
-	})
+	volumes := provisioner{core: core, classes: storage.StorageClasses()}
+	if err := volumes.createDefaultClass(ctx); err != nil {
+		return nil, err
+	}
 
 	// The caller's log is no place for the stand-in's broken watches.
 	life, cancel := context.WithCancel(logr.NewContext(c.life, logr.Discard()))
-	k.cancel = cancel
-	k.running.Go(func() {
-		defer k.queue.ShutDown()
-		informer.RunWithContext(life)
+	k := &kubelet{core: core, cancel: cancel}
+	pods := newLoop[*corev1.Pod](core, "pods")
+	volumes.pods = pods.store
+	queueClaims := volumes.start(life, &k.running)
+	pods.start(life, &k.running, kubeletWorkers, func(ctx context.Context, pod *corev1.Pod) error {
+		queueClaims(pod)
+		return k.sync(ctx, pod)
 	})
-	for range kubeletWorkers {
-		k.running.Go(func() { k.work(life) })
-	}
 	return k, nil
 }
 
@@ -80,28 +71,8 @@ func (k *kubelet) stop() {
 	}
 }
 
-func (k *kubelet) work(ctx context.Context) {
-	for {
-		key, shutDown := k.queue.Get()
-		if shutDown {
-			return
-		}
-		if err := k.sync(ctx, key); err != nil && !apierrors.IsNotFound(err) {
-			k.queue.AddRateLimited(key)
-		} else {
-			k.queue.Forget(key)
-		}
-		k.queue.Done(key)
-	}
-}
-
 // sync takes a pod one step on. The event that this causes brings the next.
-func (k *kubelet) sync(ctx context.Context, key string) error {
-	obj, _, err := k.pods.GetByKey(key)
-	pod, ok := obj.(*corev1.Pod)
-	if !ok {
-		return err
-	}
+func (k *kubelet) sync(ctx context.Context, pod *corev1.Pod) error {
 	pods := k.core.Pods(pod.Namespace)
 	if pod.Spec.NodeName == "" {
 		if pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {

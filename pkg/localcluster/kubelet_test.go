@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 
 const containers = `containers: [{name: main, image: none}]`
@@ -81,4 +83,33 @@ func TestOnlyDeletedPodsGoAway(t *testing.T) {
 	f.await("api/v1", "pods/held", `"deletionGracePeriodSeconds":0`, `"phase":"Succeeded"`)
 	f.await("api/v1", "pods/kept", `"phase":"Running"`)
 	f.await("api/v1", "pods/gated", `"phase":"Pending"`)
+}
+
+func TestClaimsAreBound(t *testing.T) {
+	f := sharedFixture(t)
+	claim := func(name, class string) {
+		f.apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s, namespace: $NS},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, %s}}`, name, class))
+	}
+	f.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: disks.example.com, volumeBindingMode: WaitForFirstConsumer}`)
+	claim("unused", "storageClassName: $NS")
+	claim("unknown", "storageClassName: none")
+	claim("used", "storageClassName: $NS")
+	claim("default", "")
+	f.apply(pod("p", "", "volumes: [{name: a, persistentVolumeClaim: {claimName: used}}, {name: b, persistentVolumeClaim: {claimName: unknown}}]"))
+	f.await("api/v1", "persistentvolumeclaims/default", `"phase":"Bound"`)
+	f.await("api/v1", "persistentvolumeclaims/used", `"phase":"Bound"`)
+
+	claims := f.kube.CoreV1().PersistentVolumeClaims(f.ns)
+	bound, err := claims.Get(t.Context(), "default", metav1.GetOptions{})
+	must(t, err)
+	must(t, claims.Delete(t.Context(), "default", metav1.DeleteOptions{}))
+	clustertest.Eventually(t, "the volume to be deleted", func() error {
+		if _, err := f.kube.CoreV1().PersistentVolumes().Get(t.Context(), bound.Spec.VolumeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return fmt.Errorf("got %v, want NotFound", err) //nolint:errorlint // It may be nil.
+		}
+		return nil
+	})
+	f.await("api/v1", "persistentvolumeclaims/unused", `"phase":"Pending"`)
+	f.await("api/v1", "persistentvolumeclaims/unknown", `"phase":"Pending"`)
 }
