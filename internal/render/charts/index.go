@@ -7,16 +7,19 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	maxIndex = 64 << 20
-	// maxParsed bounds what a YAML parser is given, since it takes fifty times as much memory. A larger index is read
-	// as a stream, in the layouts that tools write.
-	maxParsed = 256 << 10
+	// maxParsed bounds what the YAML parser is given, since it takes fifty times as much memory.
+	maxParsed = 1 << 20
 )
 
 // release is one version of a chart in an index.
@@ -26,7 +29,10 @@ type release struct {
 	URLs    []string `json:"urls"    yaml:"urls"`
 }
 
-var errNotIndex = failure{"index.yaml is not the index of a chart repository"}
+var (
+	errNotIndex = failure{"index.yaml is not the index of a chart repository"}
+	jsonStart   = regexp.MustCompile(`^\s*\{\s*"`)
+)
 
 func (r remote) wants(candidate release) bool {
 	if r.version != "" {
@@ -36,126 +42,59 @@ func (r remote) wants(candidate release) bool {
 }
 
 // search returns the pinned release, or nil.
-func (r remote) search(index io.Reader) (*release, error) {
-	start, err := io.ReadAll(io.LimitReader(index, maxParsed+1))
-	if err != nil {
+func (r remote) search(text io.Reader) (*release, error) {
+	var index struct{ Entries map[string][]release }
+	buffered := bufio.NewReader(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	if start, _ := buffered.Peek(64); jsonStart.Match(start) {
+		if err := json.NewDecoder(buffered).Decode(&index); err != nil {
+			return nil, err
+		}
+	} else if kept, err := r.thin(buffered); err != nil {
 		return nil, err
-	}
-	if len(start) <= maxParsed {
-		var whole struct{ Entries map[string][]release }
-		if yaml.Unmarshal(start, &whole) != nil || whole.Entries == nil {
-			return nil, errNotIndex
-		}
-		return r.among(whole.Entries[r.chart]), nil
-	}
-	start = bytes.TrimLeft(start, "\ufeff \r\n")
-	index = io.MultiReader(bytes.NewReader(start), index)
-	if bytes.HasPrefix(start, []byte("{")) {
-		return r.searchJSON(json.NewDecoder(index))
-	}
-	return r.searchYAML(index)
-}
-
-func (r remote) among(releases []release) *release {
-	for _, candidate := range releases {
-		if r.wants(candidate) {
-			return &candidate
-		}
-	}
-	return nil
-}
-
-// searchYAML goes by indentation, and parses only the items of the chart's list that mention the pin.
-func (r remote) searchYAML(index io.Reader) (*release, error) {
-	pin := []byte(cmp.Or(strings.TrimPrefix(r.version, "v"), strings.TrimPrefix(r.digest, "sha256:")))
-	var item []byte
-	finish := func() *release {
-		var releases []release
-		if bytes.Contains(item, pin) && yaml.Unmarshal(item, &releases) != nil {
-			releases = nil
-		}
-		item = item[:0]
-		return r.among(releases)
-	}
-	inEntries, inChart, chartIndent, itemIndent := false, false, -1, -1
-	lines := bufio.NewScanner(index)
-	lines.Buffer(nil, maxParsed)
-	for lines.Scan() {
-		line := lines.Bytes()
-		text := bytes.TrimLeft(line, " ")
-		if len(text) == 0 || text[0] == '#' {
-			continue
-		}
-		indent, dash := len(line)-len(text), text[0] == '-'
-		if inEntries && chartIndent < 0 {
-			chartIndent = indent
-		}
-		if inChart && itemIndent < 0 {
-			itemIndent = indent
-		}
-		switch {
-		case indent == 0, indent == chartIndent && !dash:
-			if inChart {
-				return finish(), nil
-			}
-			name := strings.Trim(string(text), `"': `)
-			if indent == 0 {
-				inEntries = name == "entries"
-			}
-			inChart = inEntries && indent > 0 && name == r.chart
-		case inChart:
-			if indent == itemIndent && dash {
-				if found := finish(); found != nil {
-					return found, nil
-				}
-			}
-			if item = append(append(item, line...), '\n'); len(item) > maxParsed {
-				return nil, invalid("one of its entries in index.yaml is larger than %d KiB", maxParsed>>10)
-			}
-		}
-	}
-	if err := lines.Err(); err != nil && !errors.Is(err, bufio.ErrTooLong) {
-		return nil, err
-	} else if err != nil || chartIndent < 0 {
+	} else if yaml.Unmarshal(kept, &index) != nil {
 		return nil, errNotIndex
 	}
-	return finish(), nil
-}
-
-func (r remote) searchJSON(d *json.Decoder) (*release, error) {
-	for _, key := range []string{"entries", r.chart} {
-		if found, err := enter(d, key); !found {
-			return nil, err
-		}
+	if index.Entries == nil {
+		return nil, errNotIndex
 	}
-	if _, err := d.Token(); err != nil {
-		return nil, err
-	}
-	for d.More() {
-		var candidate release
-		if err := d.Decode(&candidate); err != nil {
-			return nil, err
-		}
-		if r.wants(candidate) {
-			return &candidate, nil
-		}
+	if i := slices.IndexFunc(index.Entries[r.chart], r.wants); i >= 0 {
+		return &index.Entries[r.chart][i], nil
 	}
 	return nil, nil
 }
 
-// enter reads the next object up to the value of a key.
-func enter(d *json.Decoder, key string) (found bool, err error) {
-	if _, err := d.Token(); err != nil {
-		return false, err
-	}
-	for d.More() {
-		name, err := d.Token()
-		if err != nil || name == key {
-			return err == nil, err
+// thin copies YAML without the list items that cannot be the pinned release, and that no alias can refer to.
+func (r remote) thin(text io.Reader) ([]byte, error) {
+	pin := []byte(cmp.Or(strings.TrimPrefix(r.version, "v"), strings.TrimPrefix(r.digest, "sha256:")))
+	var kept, item []byte
+	itemIndent, inChart := 0, false
+	endItem := func() {
+		if inChart && bytes.Contains(item, pin) || bytes.Contains(item, []byte(": &")) || bytes.Contains(item, []byte("- &")) {
+			kept = append(kept, item...)
 		}
-		if err := d.Decode(new(json.RawMessage)); err != nil {
-			return false, err
+		item = item[:0]
+	}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, maxParsed)
+	for lines.Scan() && len(kept)+len(item) <= maxParsed {
+		line := lines.Bytes()
+		content := bytes.TrimLeft(line, " ")
+		indent := len(line) - len(content)
+		switch {
+		case len(content) == 0 || content[0] == '#':
+		case len(item) > 0 && indent > itemIndent:
+			item = append(append(item, line...), '\n')
+		case bytes.HasPrefix(content, []byte("- ")) || string(content) == "-":
+			endItem()
+			item, itemIndent = append(append(item, line...), '\n'), indent
+		default:
+			endItem()
+			kept, inChart = append(append(kept, line...), '\n'), bytes.Contains(content, []byte(r.chart))
 		}
 	}
-	return false, nil
+	if len(kept)+len(item) > maxParsed || errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return nil, invalid("index.yaml has more than %d MiB to parse: write it with `helm repo index`", maxParsed>>20)
+	}
+	endItem()
+	return kept, lines.Err()
 }

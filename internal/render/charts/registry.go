@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -21,6 +22,8 @@ import (
 const (
 	chartLayer  = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	maxManifest = 1 << 20
+	// maxManifests bounds the search of an image index.
+	maxManifests = 32
 )
 
 // plainRegistry tells a registry on this machine that is given no authority, which is spoken to without TLS.
@@ -61,40 +64,59 @@ func (r remote) pull(ctx context.Context, client *http.Client) ([]byte, error) {
 	return nil, r.own(err)
 }
 
+// pullLayer returns the chart of a manifest, or of the first of an index's manifests that has one.
 func pullLayer(ctx context.Context, repository *registry.Repository, reference string) ([]byte, error) {
+	queue := []string{reference}
+	for i := 0; i < min(len(queue), maxManifests); i++ {
+		m, err := pullManifest(ctx, repository, queue[i])
+		if err != nil {
+			return nil, err
+		}
+		for _, layer := range m.Layers {
+			// Helm wrote the second type before 3.7.
+			if layer.MediaType != chartLayer && layer.MediaType != "application/tar+gzip" {
+				continue
+			}
+			if layer.Size > maxArchive {
+				return nil, invalid("the archive is larger than %d MiB", maxArchive>>20)
+			}
+			return content.FetchAll(ctx, repository.Blobs(), layer)
+		}
+		for _, child := range m.Manifests {
+			queue = append(queue, child.Digest.String())
+		}
+	}
+	return nil, invalid("%s is not a Helm chart: it has no layer of type %s", reference, chartLayer)
+}
+
+// manifest is an image manifest or an image index.
+type manifest struct{ Layers, Manifests []ocispec.Descriptor }
+
+func pullManifest(ctx context.Context, repository *registry.Repository, reference string) (m manifest, err error) {
 	descriptor, body, err := repository.FetchReference(ctx, reference)
 	if err != nil {
-		return nil, err
+		return m, err
 	}
 	defer func() { _ = body.Close() }()
 	if descriptor.Size > maxManifest {
-		return nil, invalid("its manifest is larger than %d MiB", maxManifest>>20)
+		return m, invalid("its manifest is larger than %d MiB", maxManifest>>20)
 	}
 	data, err := content.ReadAll(body, descriptor)
 	if err != nil {
-		return nil, err
+		return m, err
 	}
 	if strings.HasPrefix(reference, "sha256:") {
 		if err := verify(data, reference, "the definition"); err != nil {
-			return nil, err
+			return m, err
 		}
 	}
-	var manifest ocispec.Manifest
-	if err := json.Unmarshal(data, &manifest); err != nil {
-		return nil, err
+	if err := json.Unmarshal(data, &m); err != nil {
+		return m, err
 	}
-	for _, layer := range manifest.Layers {
-		// Helm wrote the second type before 3.7.
-		if layer.MediaType != chartLayer && layer.MediaType != "application/tar+gzip" {
-			continue
+	for _, child := range slices.Concat(m.Layers, m.Manifests) {
+		if child.Digest.Validate() != nil {
+			return m, invalid("its manifest has a malformed digest")
 		}
-		if layer.Size > maxArchive {
-			return nil, invalid("the archive is larger than %d MiB", maxArchive>>20)
-		}
-		if layer.Digest.Validate() != nil {
-			return nil, invalid("its manifest has a malformed digest")
-		}
-		return content.FetchAll(ctx, repository.Blobs(), layer)
 	}
-	return nil, invalid("%s is not a Helm chart: it has no layer of type %s", reference, chartLayer)
+	return m, nil
 }

@@ -72,7 +72,8 @@ func TestRemote(t *testing.T) {
 	type routes = map[string]http.Handler
 	redirect := func(to string) http.Handler { return http.RedirectHandler(to, http.StatusFound) }
 	manifest := fmt.Sprintf(`{"layers": [{"mediaType": %q, "digest": %q, "size": %d}]}`, chartLayer, web.Digest(), len(web.Archive()))
-	manifestDigest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest)))
+	digestOf := func(s string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(s))) }
+	manifestDigest, image := digestOf(manifest), `{"layers": []}`
 	registry := func(realm string, blob http.Handler) routes {
 		bearer := func(next http.Handler) http.HandlerFunc {
 			return func(w http.ResponseWriter, r *http.Request) {
@@ -98,6 +99,16 @@ func TestRemote(t *testing.T) {
 		r := registry("auth.test", redirect("https://cdn.test/blob"))
 		r["/blob"] = blob
 		return r
+	}
+	indexed := registry("repo.test", archive)
+	for reference, body := range map[string]string{
+		"2.0.0": fmt.Sprintf(`{"manifests": [{"digest": %q}, {"digest": %q}]}`, digestOf(image), manifestDigest), digestOf(image): image,
+	} {
+		indexed["/v2/c/web/manifests/"+reference] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/vnd.oci.image.index.v1+json")
+			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+			text(body)(w, r)
+		})
 	}
 	challenge := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Www-Authenticate", `Bearer realm="https://cdn.test/token",scope="other"`)
@@ -129,6 +140,8 @@ func TestRemote(t *testing.T) {
 		"wrong manifest":   {routes: registry("repo.test", archive), helm: v1alpha1.Helm{Repository: oci, Digest: zeroDigest}, want: "digest", fault: true},
 		"wrong blob":       {routes: registry("repo.test", text(strings.Repeat("a", len(web.Archive())))), helm: v1alpha1.Helm{Repository: oci}, want: "digest", fault: true},
 		"no such tag":      {routes: registry("repo.test", archive), helm: v1alpha1.Helm{Repository: oci, Version: "2.0.0"}, want: "404"},
+		"image index":      {routes: indexed, helm: v1alpha1.Helm{Repository: oci, Version: "2.0.0"}},
+		"Docker Hub":       {routes: registry("auth.docker.io", archive), helm: v1alpha1.Helm{Repository: "oci://docker.io/c"}},
 		"unlisted realm":   {routes: registry("unlisted.test", archive), helm: v1alpha1.Helm{Repository: oci}, want: "is not allowed", fault: true},
 		"realm of another": {routes: registry("auth.test", archive), helm: v1alpha1.Helm{Repository: oci}},
 		"stored elsewhere": {routes: stored(archive), helm: v1alpha1.Helm{Repository: oci}},
@@ -153,7 +166,7 @@ func TestRemote(t *testing.T) {
 			if h.Version+h.Digest == "" {
 				h.Version = "1.0.0"
 			}
-			local := Local{Hosts: settings.Allowed{Key: "chart-hosts", Patterns: []string{"repo.test", "auth.test", "cdn.test"}}, Secrets: []*corev1.Secret{secret("", password("hunter2\n"))}}
+			local := Local{Hosts: settings.Allowed{Key: "chart-hosts", Patterns: []string{"repo.test", "auth.test", "cdn.test", "docker.io"}}, Secrets: []*corev1.Secret{secret("", password("hunter2\n"))}}
 			got, err := local.Get(ctx, render.Definition{Name: "web", Helm: &h})
 			check(t, got, err, c.want, c.fault)
 		})
@@ -195,7 +208,7 @@ func TestLargeIndex(t *testing.T) {
 	}
 	compact.WriteString(`"last": []}}`)
 	for layout, index := range map[string]string{
-		"YAML": block.String(), "JSON": compact.String(), "Windows": "\ufeff" + strings.ReplaceAll(block.String(), "\n", "\r\n"),
+		"YAML": block.String(), "document": "# made by hand\n---\n" + block.String(), "JSON": compact.String(), "Windows": "\ufeff" + strings.ReplaceAll(block.String(), "\n", "\r\n"),
 		"indented": strings.NewReplacer("\n  -", "\n    -", "\n    ", "\n      ").Replace(block.String()),
 	} {
 		for pin, want := range map[[2]string]string{

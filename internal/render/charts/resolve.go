@@ -84,6 +84,11 @@ func fromRemote(d render.Definition, from sources) ([]byte, error) {
 	if err := from.hosts.CheckURL(base); err != nil {
 		return nil, invalid("the host %v", err)
 	}
+	if base.Scheme == "oci" && (base.Host == "docker.io" || base.Host == "index.docker.io") {
+		// Docker Hub serves under another name, which whoever allows the first means too.
+		base.Host = "registry-1.docker.io"
+		from.hosts.Patterns = append(slices.Clone(from.hosts.Patterns), base.Host, "auth.docker.io")
+	}
 	r := remote{base: base, chart: h.Chart, version: h.Version, digest: h.Digest, hosts: from.hosts}
 	if h.SecretRef != nil {
 		name := d.Namespace + "/" + h.SecretRef.Name
