@@ -32,6 +32,8 @@ type Request struct {
 	Context   Context `json:"context"`
 	Component Use     `json:"component"`
 	Traits    []Use   `json:"traits,omitempty"`
+	// Tenant is the Application's namespace, which a binding cannot choose. It decides only whose turn the render takes.
+	Tenant string `json:"-"`
 	// Chart is the archive, if the component's definition is a Helm one.
 	Chart []byte `json:"chart,omitempty"`
 }

@@ -32,7 +32,7 @@ func Requests(content revision.Content, where Where) ([]render.Component, error)
 	components := make([]render.Component, len(sorted))
 	for at, i := range sorted {
 		c := &content.Spec.Components[i]
-		request := render.Request{Name: c.Name, Context: render.Context{
+		request := render.Request{Name: c.Name, Tenant: where.Namespace, Context: render.Context{
 			Name: InstanceOf(owner, c), Namespace: cmp.Or(content.Namespace, where.Namespace),
 			AppName: revision.Label(content.Application), AppRevision: content.Revision, AppRevisionNum: content.Number,
 			AppLabels: content.Labels, AppAnnotations: content.Annotations,

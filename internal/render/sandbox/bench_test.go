@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/builtin"
@@ -40,6 +43,45 @@ func BenchmarkRender(b *testing.B) {
 			for b.Loop() {
 				mustRender(b, p, request)
 			}
+		})
+	}
+}
+
+// BenchmarkSlowTenant times one namespace's render, alone and while another keeps eight slow ones queued.
+func BenchmarkSlowTenant(b *testing.B) {
+	const slow = `
+import "list"
+parameter: n: int
+_all: list.Range(0, 700, 1)
+output: {apiVersion: "v1", kind: "ConfigMap", data: k: "\(len([for a in _all for b in _all if a == b {a}]))"}
+`
+	for name, load := range map[string]int{"idle": 0, "loaded": 8} {
+		b.Run(name, func(b *testing.B) {
+			p := New(b.Context(), Limits{CPU: time.Minute, Memory: 1 << 30})
+			var n atomic.Int64
+			next := func(template, tenant string) render.Request {
+				r := cue(template, fmt.Sprintf(`{"n": %d}`, n.Add(1)))
+				r.Tenant = tenant
+				return r
+			}
+			// A definition that has never finished would get one worker anyway.
+			mustRender(b, p, next(slow, "slow"))
+			var callers sync.WaitGroup
+			b.Cleanup(callers.Wait)
+			for range load {
+				callers.Go(func() {
+					for ctx := b.Context(); ctx.Err() == nil; {
+						_, _ = p.Render(ctx, next(slow, "slow"))
+					}
+				})
+			}
+			var worst time.Duration
+			for b.Loop() {
+				began := time.Now()
+				mustRender(b, p, next(honest, "other"))
+				worst = max(worst, time.Since(began))
+			}
+			b.ReportMetric(worst.Seconds()*1000, "worst-ms")
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -24,6 +25,8 @@ type job struct {
 	// key stands for everything that the answer depends on, group for the definitions alone, and tenant for the group
 	// in one namespace.
 	key, group, tenant digest
+	// namespace is whose turn the job takes.
+	namespace string
 }
 
 func (s *state) newJob(op operation, request render.Request, live []render.Object, limits Limits) (*job, error) {
@@ -57,7 +60,8 @@ func (s *state) newJob(op operation, request render.Request, live []render.Objec
 		return nil, err
 	}
 	j.group = sum(definitions...)
-	j.tenant = sum(j.group[:], []byte(request.Context.Namespace))
+	j.namespace = cmp.Or(request.Tenant, request.Context.Namespace, request.Component.Definition.Namespace)
+	j.tenant = sum(j.group[:], []byte(j.namespace))
 	j.key = sum(append(values, j.group[:], where)...)
 	return j, nil
 }

@@ -4,6 +4,7 @@
 //     and ends when its parent does.
 //   - A template that takes too much time or memory, or writes too much, fails its own request with
 //     [render.LimitExceeded]. Definitions that have done so share one worker, and leave the rest to the others.
+//   - Namespaces take turns, and one with slow templates leaves a worker for the others.
 //   - A request that was answered before costs a digest and no worker.
 //   - A chart's bytes must not change once they have been passed in.
 package sandbox
@@ -151,11 +152,11 @@ func (s *state) run(ctx context.Context, j *job) (res result, hit bool, err erro
 	}
 	if res, err = s.workers.run(ctx, j); err != nil {
 		if errors.Is(err, errStalled) {
-			s.turns.record(j, true)
+			s.turns.record(j, time.Since(t.began), true)
 		}
 		return result{}, false, err
 	}
-	s.turns.record(j, res.exceeded != "")
+	s.turns.record(j, time.Since(t.began), res.exceeded != "")
 	res.expires = time.Now().Add(verdictLife)
 	s.results.Put(j.key, res, cap(res.packed)+len(res.exceeded), j.limits.Cache)
 	return res, false, nil

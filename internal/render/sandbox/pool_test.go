@@ -195,7 +195,7 @@ func TestRunawaysLeaveAWorker(t *testing.T) {
 	eventually(t, "one spins", func() bool {
 		p.turns.mu.Lock()
 		defer p.turns.mu.Unlock()
-		return p.turns.total > 0
+		return len(p.turns.running) > 0
 	})
 	mustRender(t, p, cue(honest, ""))
 	cancel()
