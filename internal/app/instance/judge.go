@@ -79,6 +79,9 @@ func (it *item) asItIs() health.Result {
 	if rollout.IsRoute(it.live) && rollout.Broken(it.live) != "" {
 		return health.Result{Status: health.InProgress, Message: membership.Clip(rollout.Broken(it.live))}
 	}
+	if rollout.IsRoute(it.live) {
+		return health.OfMetadata(it.live)
+	}
 	return health.Of(it.live)
 }
 
