@@ -57,7 +57,7 @@ func (p *Policy) Admit(in Input) Plan {
 	plan := p.plan(in, func(r rule, v Value, _ Source) bool {
 		return !r.schedulerOwned || v.Source.Origin != OriginGenerated
 	})
-	if schedulerOf(in.Pod) == corev1.DefaultSchedulerName && in.Pod.Spec.NodeName == "" {
+	if schedulerOf(in.Pod) == corev1.DefaultSchedulerName && in.Pod.Spec.NodeName == "" && !runsScheduler(in.Pod, p.settings.SetSchedulerName) {
 		plan.Proposed.SchedulerName = p.settings.SetSchedulerName
 	}
 	return p.decide(plan)
