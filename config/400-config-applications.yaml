@@ -13,7 +13,8 @@ data:
     # The hosts that charts may be fetched from, as HOST or HOST:PORT. The default is none.
     chart-hosts: "charts.example, *.mirror.example"
 
-    # The hosts that a Target's kubeconfig may name. The default is all.
+    # The hosts that a Target's kubeconfig may name. The default is all, except that * does not cover loopback,
+    # link-local and cloud metadata addresses: list those by name or address.
     target-hosts: "*"
 
     # The ServiceAccounts that an Application may act as. The default is all.

@@ -73,7 +73,7 @@ type link struct {
 }
 
 // newLink makes no request, and holds nothing until it is started.
-func newLink(ctx context.Context, name string, data []byte, hosts func(context.Context) settings.Allowed) (*link, error) {
+func newLink(ctx context.Context, name string, data []byte, hosts func(context.Context) settings.Allowed, dialer net.Dialer) (*link, error) {
 	config, err := kubeconfig.Read(ctx, data)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func newLink(ctx context.Context, name string, data []byte, hosts func(context.C
 	}
 	l := &link{
 		name: name, digest: sha256.Sum256(data), server: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path},
-		dialer:   connrotation.NewDialer((&net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}).DialContext),
+		dialer:   connrotation.NewDialer(dialer.DialContext),
 		warnings: config.WarningHandlerWithContext, hosts: hosts,
 		state: watch.NewValue("the cluster of Target "+name, connecting), current: connecting,
 		probed: make(chan struct{}), nudges: make(chan struct{}, 1), endSession: func() {},
@@ -95,6 +95,10 @@ func newLink(ctx context.Context, name string, data []byte, hosts func(context.C
 	config.Dial = l.dialer.DialContext
 	// This is client-go's default. Naming it keeps the transport out of that library's process-wide cache.
 	config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	// With a proxy, the dialer reaches only that, and the operator may have put it anywhere.
+	if proxy, _ := config.Proxy(&http.Request{URL: l.server}); proxy == nil {
+		l.guard(&dialer)
+	}
 	l.transport, err = rest.TransportFor(config)
 	return l, err
 }

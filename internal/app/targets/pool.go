@@ -13,6 +13,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -76,9 +77,10 @@ func (u *Unavailable) Error() string { return u.Message }
 func (u *Unavailable) Pending() bool { return u.Reason == reasonConnecting }
 
 const (
-	reasonConnecting    = "Connecting"
-	reasonSecretMissing = "SecretMissing"
-	reasonNoTarget      = "TargetMissing"
+	reasonConnecting     = "Connecting"
+	reasonSecretMissing  = "SecretMissing"
+	reasonHostNotAllowed = "HostNotAllowed"
+	reasonNoTarget       = "TargetMissing"
 )
 
 func unavailable(reason, format string, args ...any) *Unavailable {
@@ -183,7 +185,7 @@ func (p *Pool) link(ctx context.Context, target *v1alpha1.Target, cleaning bool)
 	case err != nil:
 		return nil, err
 	case l == nil || l.digest != sha256.Sum256(kubeconfig):
-		if l, err = newLink(ctx, target.Name, kubeconfig, p.hosts); err != nil {
+		if l, err = newLink(ctx, target.Name, kubeconfig, p.hosts, net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}); err != nil {
 			p.links.drop(target.UID)
 			return nil, unavailable("KubeconfigRefused", "Secret %s: %v", target.Spec.KubeconfigSecretRef.Name, err)
 		}

@@ -54,9 +54,9 @@ func (l *link) probe(ctx context.Context) (Sighting, *Unavailable) {
 
 func (l *link) forbidden(ctx context.Context) *Unavailable {
 	if err := l.hosts(ctx).CheckURL(l.server); err != nil {
-		return unavailable("HostNotAllowed", "the host %v", err)
+		return unavailable(reasonHostNotAllowed, "the host %v", err)
 	}
-	return nil
+	return l.refuseAddress(ctx, l.address())
 }
 
 func (l *link) notKubernetes() *Unavailable {
@@ -66,6 +66,9 @@ func (l *link) notKubernetes() *Unavailable {
 // ask decodes a reply. The Status is zero unless the server refused with one.
 func (l *link) ask(ctx context.Context, path string, into any) (metav1.Status, *Unavailable) {
 	code, body, err := l.get(ctx, path)
+	if refused := asUnavailable(err); refused != nil {
+		return metav1.Status{}, refused
+	}
 	if err != nil {
 		return metav1.Status{}, unavailable("Unreachable", "%s: %s", l.server, describe(err))
 	}

@@ -22,7 +22,7 @@ const Name = "config-applications"
 type Settings struct {
 	// ChartHosts may be asked for charts. The default is none.
 	ChartHosts Allowed
-	// TargetHosts may be a Target's server. The default is all.
+	// TargetHosts may be a Target's server. The default is all, but see [Allowed.CheckAddress].
 	TargetHosts Allowed
 	// ServiceAccounts are the names that an Application may act as. The default is all.
 	ServiceAccounts Allowed

@@ -12,13 +12,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/trimtab-dev/trimtab/config"
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 )
 
 // Namespace is the one that config/ installs into.
 const Namespace = "trimtab-system"
 
-// Install applies config/ with its optional files, and sets pod metadata to be enforced. The Deployments are then
-// scaled to zero: no container can run here, and their pods would look Ready all the same.
+// Install applies config/ with its optional files, enforces pod metadata, and allows Targets on loopback. The
+// Deployments are then scaled to zero: no container can run here, and their pods would look Ready all the same.
 func (s *Stack) Install(ctx context.Context) error {
 	required, err := config.Required()
 	if err != nil {
@@ -43,6 +44,10 @@ func (s *Stack) Install(ctx context.Context) error {
 	_, err = client.CoreV1().ConfigMaps(Namespace).Patch(ctx, "config-podmeta", types.MergePatchType, []byte(`{"data":{"mode":"enforce"}}`), metav1.PatchOptions{})
 	if err != nil {
 		return fmt.Errorf("enforcing pod metadata: %w", err)
+	}
+	_, err = client.CoreV1().ConfigMaps(Namespace).Patch(ctx, settings.Name, types.MergePatchType, []byte(`{"data":{"target-hosts":"*, 127.0.0.1"}}`), metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("allowing Targets on loopback: %w", err)
 	}
 	deployments := client.AppsV1().Deployments(Namespace)
 	installed, err := deployments.List(ctx, metav1.ListOptions{})
