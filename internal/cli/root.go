@@ -37,6 +37,7 @@ func commands(programs []stack.Program) []*cobra.Command {
 		newRolloutCommand(),
 		newRenderCommand(),
 		newStatusCommand(),
+		newTargetCommand(),
 		newUninstallCommand(),
 		newUpCommand(programs),
 		newVersionCommand(),
