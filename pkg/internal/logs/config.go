@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.uber.org/zap/zapcore"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const (
@@ -33,7 +34,8 @@ type Config struct {
 func Parse(data map[string]string) (Config, error) {
 	config := Config{levels: map[string]zapcore.Level{}}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		value := strings.TrimSpace(strings.TrimPrefix(data[key], "\ufeff"))
+		value, _ := unicode.UTF8BOM.NewDecoder().String(data[key]) // It replaces what is invalid, and never fails.
+		value = strings.TrimSpace(value)
 		name, isLevel := strings.CutPrefix(key, levelPrefix)
 		var err error
 		switch {

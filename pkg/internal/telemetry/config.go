@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
 	"knative.dev/pkg/observability/metrics"
 	"knative.dev/pkg/observability/tracing"
 )
@@ -96,7 +97,8 @@ func collectorURL(protocol, endpoint, standardPath string) (string, error) {
 func section(data map[string]string, prefix string) map[string]string {
 	keys := map[string]string{}
 	for key, value := range data {
-		if value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")); value != "" && strings.HasPrefix(key, prefix) {
+		value, _ = unicode.UTF8BOM.NewDecoder().String(value) // It replaces what is invalid, and never fails.
+		if value = strings.TrimSpace(value); value != "" && strings.HasPrefix(key, prefix) {
 			keys[key] = value
 		}
 	}
