@@ -19,6 +19,7 @@ import (
 // through package watch is enough.
 type Controller struct {
 	scope *host.Scope
+	cache *caches.Cache
 }
 
 // New returns a controller that runs r for each object of an informer. ctx is the constructor's, and every run
@@ -52,7 +53,7 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 		// A generated informer discovers nothing, so the first write would wait for this. It asks again if this fails.
 		scope.Go(func(ctx context.Context) { _, _ = cache.Cluster().Resource(ctx, typed.kind) })
 	}
-	s.loop.Reconcile, s.loop.ReportsGone = typed.run, true
+	s.loop.Reconcile, s.loop.ReportsGone, s.loop.Burst = typed.run, true, true
 	s.loop.Promote = func(_ knative.Bucket, enqueue func(loop.Key)) error {
 		cache.Each(func(obj kube.Object) { enqueue(keyOf(obj)) })
 		return nil
@@ -68,9 +69,15 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 			}
 		}
 		typed.warnIfStranded(e)
-		l.Enqueue(keyOf(e.Object()), triggerOf(e))
+		if typed.wakes(e) {
+			l.Enqueue(keyOf(e.Object()), triggerOf(e))
+		}
 	})
-	return &Controller{scope}, nil
+	c := &Controller{scope, cache}
+	for _, source := range s.sources {
+		scope.GoOnLeader(func(ctx context.Context) error { return source(ctx, c) })
+	}
+	return c, nil
 }
 
 func keyOf(obj kube.Object) loop.Key {
@@ -88,14 +95,16 @@ func triggerOf(e caches.Event) loop.Trigger {
 	case e.New == nil:
 		return loop.Trigger{Reason: loop.Deleted}
 	default:
-		return loop.Trigger{Reason: loop.Changed, Change: caches.Change{ResourceVersion: e.New.GetResourceVersion()}}
+		edited := !e.Update() || e.Old.GetGeneration() != e.New.GetGeneration()
+		return loop.Trigger{Reason: loop.Changed, Change: caches.Change{ResourceVersion: e.New.GetResourceVersion(), Edited: edited}}
 	}
 }
 
-// Enqueue runs a key soon, if this replica leads it.
-func (c *Controller) Enqueue(key types.NamespacedName) {
-	c.scope.Loop.Enqueue(key, loop.Trigger{Reason: loop.Enqueued})
-}
+// Enqueue reconciles a key soon, on whichever replica leads it. It does not block. Use it for events that are pushed
+// to the process, as by an HTTP callback, and [Source] for those that you subscribe to.
+func (c *Controller) Enqueue(key types.NamespacedName) { c.scope.Enqueue(key, loop.Enqueued) }
 
-// Resync runs every key that this replica leads, behind fresh changes.
-func (c *Controller) Resync() { c.scope.Loop.Resync() }
+// Resync reconciles every object, on whichever replica leads it, behind fresh changes.
+func (c *Controller) Resync() {
+	c.cache.Each(func(obj kube.Object) { c.scope.Enqueue(keyOf(obj), loop.Resync) })
+}

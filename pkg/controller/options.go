@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -24,8 +26,9 @@ type settings struct {
 	conditions []string
 	foreign    bool
 	optional   bool
-	// only is the function given to [Only], whose type New checks.
-	only any
+	// only and when are the functions given to [Only] and [When], whose types New checks.
+	only, when any
+	sources    []func(context.Context, *Controller) error
 }
 
 func positive[N int | time.Duration](what string, value N, set func(*settings)) Option {
@@ -38,7 +41,10 @@ func positive[N int | time.Duration](what string, value N, set func(*settings)) 
 	}}
 }
 
-// Workers is how many keys can run at once. The default is the process's --workers, which is 4.
+// Workers is how many keys are reconciled at once. The default is the process's --workers, which is 4.
+//
+// A namespace that finds every worker taken by others gets its share on top, so up to three times as many can be active
+// for a while. One namespace never has more than n, and Workers(1) is always one at a time.
 func Workers(n int) Option {
 	return positive("the number of workers", n, func(s *settings) { s.loop.Workers = n })
 }
@@ -51,7 +57,34 @@ func Timeout(d time.Duration) Option {
 // Backoff is the delay before a failed key's first retry, and the most that it doubles to. The defaults are 10 ms and
 // 5 minutes.
 func Backoff(first, most time.Duration) Option {
-	return positive("a backoff", min(first, most), func(s *settings) { s.loop.MinBackoff, s.loop.MaxBackoff = first, most })
+	return positive("a backoff", min(first, most), func(s *settings) {
+		s.loop.MinBackoff, s.loop.MaxBackoff, s.loop.RateLimiter = first, most, nil
+	})
+}
+
+// RateLimiter gives the delay before each retry, for what [Backoff] cannot express, such as a limit over all keys. Of
+// the two options, the later counts. Changes are never delayed. The limiter must not block or call the controller.
+func RateLimiter(limiter workqueue.TypedRateLimiter[types.NamespacedName]) Option {
+	return Option{func(s *settings) error {
+		if limiter == nil {
+			return errors.New("the option RateLimiter needs a limiter")
+		}
+		s.loop.RateLimiter = limiter
+		return nil
+	}}
+}
+
+// When reconciles an object only for the updates of it that matter, such as watch.GenerationChanged. It still is when it
+// is created, resynced or deleted, when it loses the controller's finalizer, and when something that it read changes.
+// The function must not block or change its arguments. By default every update matters.
+func When[T reconciler.Object](matters func(before, after T) bool) Option {
+	return Option{func(s *settings) error {
+		if matters == nil {
+			return errors.New("the option When needs a function")
+		}
+		s.when = matters
+		return nil
+	}}
 }
 
 // CacheWait is how long a key waits for the caches to show its own writes before it runs anyway. The default is 30 s.

@@ -39,3 +39,16 @@ func Go(ctx context.Context, f func(ctx context.Context)) error {
 	scope.Go(f)
 	return nil
 }
+
+// GoOnLeader runs f on one replica at a time, once the controller's caches are synced. Its context ends when the
+// replica stops leading, and writes made with it are refused once the Lease is lost. If f fails or panics, it is logged
+// and started again with backoff. If it returns nil, it is done until the next change of leader. Call GoOnLeader in a
+// controller's constructor.
+func GoOnLeader(ctx context.Context, f func(ctx context.Context) error) error {
+	scope := host.ScopeFrom(ctx)
+	if scope == nil || !scope.Building() {
+		return errors.New("controller.GoOnLeader needs the context of a constructor")
+	}
+	scope.GoOnLeader(f)
+	return nil
+}

@@ -35,6 +35,8 @@ type subject[T reconciler.Object] struct {
 	private, given T
 	// accounted is how many of the run's writes stored is known to include.
 	accounted int
+	// refreshed is set once stored may hold changes that the reconciler has not seen.
+	refreshed bool
 	// dismissed is set if the object is being finalized because it is no longer the controller's.
 	dismissed bool
 }
@@ -161,6 +163,7 @@ func (s *subject[T]) refresh(ctx context.Context, resource kube.Resource) error 
 	if err != nil {
 		return translate(err)
 	}
+	s.refreshed = true
 	return s.remember(body)
 }
 
@@ -170,6 +173,9 @@ func (s *subject[T]) patch(ctx context.Context, path string, body []byte, rememb
 		request.SetHeader("Accept", kube.AcceptMetadata)
 	}
 	reply, err := kube.Body(ctx, request)
+	if err == nil && !s.refreshed {
+		s.run.MarkExact(s.cached.GetUID(), s.stored.GetResourceVersion())
+	}
 	if err != nil || !remember {
 		return translate(err)
 	}

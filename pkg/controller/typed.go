@@ -25,6 +25,8 @@ type typed[T reconciler.Object] struct {
 	reconciler reconciler.Reconciler[T]
 	// only is nil if every object is the controller's.
 	only func(context.Context, T) (bool, error)
+	// when is nil if every update matters.
+	when func(before, after T) bool
 	// finalize is nil for a reconciler with nothing to clean up.
 	finalize  func(context.Context, T) error
 	finalizer string
@@ -48,8 +50,20 @@ func newTyped[T reconciler.Object](scope *host.Scope, cache *caches.Cache, r rec
 	if t.only, _ = s.only.(func(context.Context, T) (bool, error)); t.only == nil && s.only != nil {
 		return nil, fmt.Errorf("the option Only needs a function of %T, and has a %T", example, s.only)
 	}
+	if t.when, _ = s.when.(func(T, T) bool); t.when == nil && s.when != nil {
+		return nil, fmt.Errorf("the option When needs a function of %T, and has a %T", example, s.when)
+	}
 	t.keeper, err = newKeeper(example, t.status, s)
 	return t, err
+}
+
+// wakes reports whether an event of the controller's own kind queues its key. No filter can hide what finalizers need.
+func (t *typed[T]) wakes(e caches.Event) bool {
+	if t.when == nil || e.Resync || !e.Update() {
+		return true
+	}
+	before, after := e.Old.(T), e.New.(T)
+	return len(t.pending(after)) < len(t.pending(before)) || t.when(before, after)
 }
 
 func (t *typed[T]) run(run *loop.Run) error {

@@ -5,17 +5,21 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"knative.dev/pkg/reconciler"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/internal/shard"
 )
 
 // leader decides which keys this replica reconciles. Run drains them when its context ends.
 type leader interface {
 	Join(controller string, lead shard.Lead)
+	Receive(controller string, receive func(key loop.Key, resync bool))
+	Forward(controller string, key loop.Key, resync bool)
 	Run(context.Context) error
 	Problem() error
 }
@@ -35,6 +39,37 @@ func (p *process) newLeader(client kubernetes.Interface) (leader, error) {
 		Client: client, Namespace: p.connection.namespace, Component: p.name, Identity: identity,
 		Buckets: p.flags.buckets, LeaseDuration: p.flags.lease, Logger: p.logs.Root(),
 	})
+}
+
+// elect offers this replica for a controller's buckets. In a handover, reconciles get --drain-timeout to finish.
+func (p *process) elect(l *loop.Loop) {
+	p.leader.Receive(l.Name(), func(key loop.Key, resync bool) {
+		reason := loop.Enqueued
+		if resync {
+			reason = loop.Resync
+		}
+		l.Enqueue(key, loop.Trigger{Reason: reason})
+	})
+	p.leader.Join(l.Name(), func(lease context.Context, bucket reconciler.Bucket, held func() error) func() {
+		ctx, cancel := context.WithCancel(lease)
+		drain := l.Lead(ctx, bucket, held)
+		return func() {
+			defer cancel()
+			defer time.AfterFunc(p.flags.drainTimeout, func() {
+				if !p.stopping.Load() { // A shutdown has its own timer, and logs it.
+					cancel()
+				}
+			}).Stop()
+			drain()
+		}
+	})
+}
+
+// forward does nothing until the process starts, when there is no leader election to carry a key yet.
+func (p *process) forward(controller string, key loop.Key, resync bool) {
+	if p.started.Load() {
+		p.leader.Forward(controller, key, resync)
+	}
 }
 
 // alone leads every key, with no Lease.
@@ -65,4 +100,6 @@ func (a *alone) Run(ctx context.Context) error {
 	return nil
 }
 
-func (*alone) Problem() error { return nil }
+func (*alone) Problem() error                       { return nil }
+func (*alone) Receive(string, func(loop.Key, bool)) {}
+func (*alone) Forward(string, loop.Key, bool)       {}

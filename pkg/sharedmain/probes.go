@@ -10,7 +10,7 @@ import (
 
 func (p *process) probeRoutes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeText(w, http.StatusOK, "ok\n") })
+	mux.HandleFunc("GET /healthz", p.liveness)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if report, ready := p.readiness(); ready {
 			writeText(w, http.StatusOK, report)
@@ -19,6 +19,20 @@ func (p *process) probeRoutes() http.Handler {
 		}
 	})
 	return mux
+}
+
+// liveness fails only for what a restart fixes.
+func (p *process) liveness(w http.ResponseWriter, _ *http.Request) {
+	for _, s := range p.host.Scopes {
+		if s.Loop == nil {
+			continue
+		}
+		if err := s.Loop.Stuck(); err != nil {
+			writeText(w, http.StatusInternalServerError, fmt.Sprintf("%s: %v\n", s.Name, err))
+			return
+		}
+	}
+	writeText(w, http.StatusOK, "ok\n")
 }
 
 // readiness gives a line for each part of the process. A replica that leads nothing is ready: it is ready to take over.

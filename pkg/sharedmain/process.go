@@ -43,10 +43,11 @@ type process struct {
 	// legacy is nil without --legacy-metrics.
 	legacy *telemetry.Legacy
 	host   *host.Host
+	client kubernetes.Interface
 	// leader is nil without controllers, and webhook without admission handlers.
-	leader   leader
-	webhook  *webhook.Server
-	stopping atomic.Bool
+	leader            leader
+	webhook           *webhook.Server
+	started, stopping atomic.Bool
 }
 
 // run does all that can fail before it logs anything, so that a failure is the only line.
@@ -95,7 +96,9 @@ func (p *process) observe(log io.Writer) (err error) {
 	if p.logs, err = logs.New(p.name, log, p.flags.logFormat, p.flags.logLevel); err != nil {
 		return err
 	}
-	p.telemetry, err = telemetry.New(telemetry.Options{Component: p.name, Logger: p.logs.Root(), Address: p.servers.addresses().Metrics})
+	p.telemetry, err = telemetry.New(telemetry.Options{
+		Component: p.name, Logger: p.logs.Root(), Address: p.servers.addresses().Metrics,
+	})
 	if err == nil && p.flags.legacyMetrics {
 		p.legacy, err = telemetry.NewLegacy(p.name)
 	}
@@ -130,7 +133,8 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 			}
 			return nil
 		},
-		Elect: func(l *loop.Loop) { p.leader.Join(l.Name(), l.Lead) },
+		Elect:   p.elect,
+		Forward: p.forward,
 	}
 	if p.legacy != nil {
 		options.Observe = p.recordLegacy
@@ -153,6 +157,7 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 	if err != nil {
 		return err
 	}
+	p.client = client
 	if p.leader, err = p.newLeader(client); err != nil {
 		return err
 	}
@@ -206,6 +211,7 @@ func (p *process) serve(ctx context.Context) error {
 		zap.String("probes", at.Probes), zap.String("metrics", at.Metrics), zap.String("debug", at.Debug))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	p.started.Store(true)
 	p.host.Start()
 
 	var parts sync.WaitGroup

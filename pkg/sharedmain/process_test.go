@@ -64,7 +64,7 @@ func TestAMissingCRDOrPermissionHoldsUpOneControllerAndHeals(t *testing.T) {
 	serves(t, p.Probes, "/healthz", "^200")
 	serves(t, p.Probes, "/readyz", "^503", "widgets: ok", "services: .*forbidden.*grant list and watch on services", "late: .*does not serve Late")
 	serves(t, p.Metrics, "/metrics", metrics.Ready+`{controller="late"} 0`, metrics.Ready+`{controller="widgets"} 1`, metrics.LeaderShare+`{controller="late"} 0`)
-	await(t, p.log.String, `"services".*Held up.*forbidden|Held up.*"services".*forbidden`, "Held up.*does not serve Late")
+	await(t, p.log.String, `"services".*Waiting for cache sync.*forbidden|Waiting for cache sync.*"services".*forbidden`, "Waiting for cache sync.*does not serve Late")
 
 	apply(t, rig, fmt.Sprintf(grant, least+`, {apiGroups: [""], resources: [services], verbs: [list, watch]}`))
 	apply(t, rig, string(testkit.CRD("Late", true)))

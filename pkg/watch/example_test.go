@@ -29,6 +29,32 @@ func ExampleFor() {
 	// Output: backends
 }
 
+var byConfigMap = watch.NewIndex("mounted ConfigMap", func(pod *corev1.Pod) (names []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.ConfigMap != nil {
+			names = append(names, volume.ConfigMap.Name)
+		}
+	}
+	return names
+})
+
+var mounts = controller.Define("mounts", func(ctx context.Context) (*controller.Controller, error) {
+	pods := watch.For(ctx, watch.Typed[*corev1.Pod](ctx)).When(watch.GenerationChanged)
+	return controller.New(ctx, watch.Typed[*corev1.ConfigMap](ctx), reconciler.Func[*corev1.ConfigMap](
+		func(ctx context.Context, config *corev1.ConfigMap) error {
+			users, err := pods.ListBy(ctx, byConfigMap, config.Namespace, config.Name)
+			if err == nil && len(users) == 0 {
+				reconciler.Eventf(ctx, "Unused", "no pod mounts it")
+			}
+			return err
+		}))
+})
+
+func ExampleLister_ListBy() {
+	fmt.Println(mounts.Name())
+	// Output: mounts
+}
+
 func ExampleValue() {
 	region := watch.NewValue("region", "north")
 	region.Set("south") // Runs every key that has read it.

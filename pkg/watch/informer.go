@@ -42,8 +42,21 @@ func Metadata(ctx context.Context, kind schema.GroupVersionKind, options ...Opti
 	return open[*metav1.PartialObjectMetadata](ctx, kind, options, nil)
 }
 
+// Duck returns an informer that reads a kind as a Go type with only the fields that many kinds share, such as Knative's
+// duckv1.KResource, AddressableType or WithPod. Call it in a reconcile to follow a reference to any kind.
+func Duck[T reconciler.Object](ctx context.Context, kind schema.GroupVersionKind, options ...Option) Informer[T] {
+	duck := Option{func(s *settings) error {
+		if kube.BuiltIn(s.Example) {
+			return fmt.Errorf("%T is not a duck type: use watch.Typed", s.Example)
+		}
+		s.Duck = true
+		return nil
+	}}
+	return open[T](ctx, kind, append([]Option{duck}, options...), nil)
+}
+
 func open[T reconciler.Object](ctx context.Context, kind schema.GroupVersionKind, options []Option, err error) Informer[T] {
-	spec := &caches.Spec{Kind: kind, Example: kube.New[T]()}
+	spec := &settings{caches.Spec{Kind: kind, Example: kube.New[T]()}, host.ScopeFrom(ctx)}
 	if err == nil && (kind.Kind == "" || kind.Version == "") {
 		err = errors.New("a kind needs a name and a version")
 	}
@@ -55,16 +68,15 @@ func open[T reconciler.Object](ctx context.Context, kind schema.GroupVersionKind
 	if err != nil {
 		err = fmt.Errorf("watching %s: %w", cmp.Or(kind.GroupKind().String(), fmt.Sprintf("%T", spec.Example)), err)
 	}
-	return Informer[T]{host.Open(ctx, spec, err)}
+	return Informer[T]{host.Open(ctx, &spec.Spec, err)}
 }
 
-// Lister reads without tracking, as a generated informer's does. In a reconcile, use [For].
-func (i Informer[T]) Lister() Items[T] {
-	return untracked[T]{For(context.Background(), i)}
-}
+// Lister exists so that the compiler can infer T, as it does for a generated informer. Its List always fails, because
+// a read with no context could not be tracked: use [For].
+func (Informer[T]) Lister() Items[T] { return unreadable[T]{} }
 
-type untracked[T reconciler.Object] struct{ lister Lister[T] }
+type unreadable[T reconciler.Object] struct{}
 
-func (u untracked[T]) List(selector labels.Selector) ([]T, error) {
-	return u.lister.List(context.Background(), metav1.NamespaceAll, selector)
+func (unreadable[T]) List(labels.Selector) ([]T, error) {
+	return nil, errors.New("a read through Informer.Lister cannot be tracked: use watch.For(ctx, informer)")
 }

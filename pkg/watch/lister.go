@@ -28,18 +28,21 @@ type Items[T reconciler.Object] interface {
 // such as an admission handler's, it only reads.
 type Lister[T reconciler.Object] struct {
 	source *host.Source
+	filter *caches.Filter
 }
+
+func (l Lister[T]) view(c *caches.Cache) caches.View { return caches.View{Cache: c, Filter: l.filter} }
 
 // For returns a lister over an informer. A mistake in either fails the constructor, and every read.
 func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L]) Lister[T] {
-	return Lister[T]{host.SourceOf(ctx, informer)}
+	return Lister[T]{source: host.SourceOf(ctx, informer)}
 }
 
 // Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "". A
 // namespace that does not suit the kind's scope is another error, since the object may well exist.
 func (l Lister[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	return host.Read(l.source, func(c *caches.Cache) (T, error) {
-		found, err := c.Get(ctx, loop.ReaderFrom(ctx), namespace, name)
+		found, err := l.view(c).Get(ctx, loop.ReaderFrom(ctx), namespace, name)
 		if err != nil && apierrors.IsNotFound(err) {
 			err = cmp.Or(c.CheckScope(namespace, name), err)
 		}
@@ -55,7 +58,7 @@ func (l Lister[T]) List(ctx context.Context, namespace string, selector labels.S
 		selector = labels.Everything()
 	}
 	return host.Read(l.source, func(c *caches.Cache) ([]T, error) {
-		found, err := caches.List[T](ctx, c, loop.ReaderFrom(ctx), namespace, selector)
+		found, err := caches.ListView[T](ctx, l.view(c), loop.ReaderFrom(ctx), namespace, selector)
 		return found, cmp.Or(err, c.CheckScope(namespace, ""))
 	})
 }

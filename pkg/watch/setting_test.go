@@ -60,7 +60,7 @@ func TestASettingThatIsInvalidAtTheStartHoldsItsControllerUp(t *testing.T) {
 			rig.Create("Widget", "a", spec{})
 			rig.Start(limitReporter(t))
 			heldUpBy("five")
-			rig.Eventually("the warning", func() bool { return rig.Logs.FilterMessageSnippet("Held up").Len() == 1 })
+			rig.Eventually("the warning", func() bool { return rig.Logs.FilterMessageSnippet("Waiting for cache sync").Len() == 1 })
 			setConfigMap(t, rig, "limits", "six", nil)
 			heldUpBy("six")
 			mend(t, rig)

@@ -58,7 +58,7 @@ func TestWaitCountsAReplicaThatIsStillStarting(t *testing.T) {
 		return nil
 	})
 	held := r.start("trimtab-controller", podmeta.Controller)
-	held.awaitLog("Held up")
+	held.awaitLog("Waiting for cache sync")
 	held.await(1, "trimtab_api_requests_total", `controller="podmeta"`, `code="201"`)
 	r.podmeta(1, "has yet to report", "wait", "--require=webhook", "--timeout=0")
 	install(t).wait()

@@ -23,7 +23,9 @@ const recheck = time.Second
 type Barrier struct {
 	expected []expectation
 	// unsure is what only the server can settle.
-	unsure []survey
+	unsure []liveList
+	// gather lets other barriers share its lists: a replica gains its buckets one after another.
+	gather bool
 	signal chan struct{}
 }
 
@@ -61,11 +63,11 @@ func (u *User) Behind(writes []kube.Write) *Barrier {
 // BehindServer returns a barrier for all that the server holds now. Caches started on demand that are known to be
 // failing are left out, so that one dead cluster does not hold up the rest.
 func (u *User) BehindServer() *Barrier {
-	b := &Barrier{signal: make(chan struct{}, 1)}
+	b := &Barrier{gather: true, signal: make(chan struct{}, 1)}
 	for _, c := range u.matching(func(c *Cache, required bool) bool { return c.Synced() && (required || c.Problem() == nil) }) {
 		for _, p := range c.parts {
 			if at := p.location.Load(); at != nil {
-				b.unsure = append(b.unsure, survey{part: p, name: cache.ObjectName{Namespace: at.namespace}, shared: true})
+				b.unsure = append(b.unsure, liveList{p, cache.ObjectName{Namespace: at.namespace}})
 			}
 		}
 	}
@@ -87,7 +89,7 @@ func (b *Barrier) add(p *part, at *location, w *kube.Write) {
 			sure = true
 		}
 	}
-	switch s := (survey{part: p, name: name}); {
+	switch s := (liveList{p, name}); {
 	case !sure && !slices.Contains(b.unsure, s):
 		b.unsure = append(b.unsure, s)
 	case sure && (e.effect != kube.Stored || !e.met()):

@@ -173,8 +173,11 @@ func (c *Cache) dispatch(e Event) {
 	for _, f := range subscribers {
 		f(e)
 	}
-	for _, d := range woken {
-		d.reader.Owner.Wake(Change{c.Name(), name.Namespace, name.Name, obj.GetResourceVersion(), obj.GetUID(), e.New == nil || obj.GetDeletionTimestamp() != nil})
+	for _, d := range withoutFiltered(woken, e) {
+		d.reader.Owner.Wake(Change{
+			Kind: c.Name(), Namespace: name.Namespace, Name: name.Name, ResourceVersion: obj.GetResourceVersion(),
+			UID: obj.GetUID(), Leaving: e.New == nil || obj.GetDeletionTimestamp() != nil,
+		})
 	}
 	for _, b := range barriers {
 		b.wake()

@@ -64,11 +64,22 @@ type readerIndex struct {
 	byName multimap[cache.ObjectName]
 	// byLabels is keyed by namespace, then by a shape's keys, then by their values.
 	byLabels map[string]map[string]multimap[string]
+	// byField is keyed by index, then by namespace and value.
+	byField map[*FieldIndex]multimap[fieldValue]
 	// refused holds the dependencies whose read failed because the cache was not filled.
 	refused map[*dependency]struct{}
 }
 
+type fieldValue struct{ namespace, value string }
+
 func (x *readerIndex) add(d *dependency) {
+	if d.field != nil {
+		if x.byField == nil {
+			x.byField = map[*FieldIndex]multimap[fieldValue]{}
+		}
+		x.byField[d.field] = x.byField[d.field].add(fieldValue{d.name.Namespace, d.text}, d)
+		return
+	}
 	if d.selection == nil {
 		x.byName = x.byName.add(d.name, d)
 		return
@@ -88,6 +99,13 @@ func (x *readerIndex) add(d *dependency) {
 
 func (x *readerIndex) remove(d *dependency) {
 	delete(x.refused, d)
+	if d.field != nil {
+		x.byField[d.field].remove(fieldValue{d.name.Namespace, d.text}, d)
+		if len(x.byField[d.field]) == 0 {
+			delete(x.byField, d.field)
+		}
+		return
+	}
 	if d.selection == nil {
 		x.byName.remove(d.name, d)
 		return
@@ -104,11 +122,20 @@ func (x *readerIndex) remove(d *dependency) {
 	}
 }
 
-// affected returns those who read the object by name, and those whose selector it matches or matched.
+// affected returns those who read the object by name, and those whose selector or index value it matches or matched.
 func (x *readerIndex) affected(name cache.ObjectName, before, after kube.Object) []*dependency {
 	var found []*dependency
 	for d := range x.byName[name].all {
 		found = append(found, d)
+	}
+	for index, byValue := range x.byField {
+		for _, value := range index.valuesOf(before, after) {
+			for _, namespace := range slices.Compact([]string{name.Namespace, ""}) {
+				for d := range byValue[fieldValue{namespace, value}].all {
+					found = append(found, d)
+				}
+			}
+		}
 	}
 	if len(x.byLabels) == 0 {
 		return found
@@ -140,6 +167,11 @@ func (x *readerIndex) all() []*dependency {
 	for _, set := range x.byName {
 		for d := range set.all {
 			found = append(found, d)
+		}
+	}
+	for _, byValue := range x.byField {
+		for _, set := range byValue {
+			found = slices.AppendSeq(found, set.all)
 		}
 	}
 	for _, shapes := range x.byLabels {

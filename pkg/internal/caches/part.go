@@ -27,11 +27,12 @@ type part struct {
 	problem error
 	// stopRecovery is set while the part is being compared with the server, after a refusal has ended.
 	stopRecovery context.CancelFunc
-	// nextSurvey has not started yet, and lastSurvey is the latest of all.
-	nextSurvey, lastSurvey *sharedSurvey
+	// nextBatch has not started yet, and lastBatch is the latest of all.
+	nextBatch, lastBatch *batch
 
-	indexMu sync.Mutex
-	indexes []labelIndex
+	indexMu      sync.Mutex
+	indexes      []labelIndex
+	fieldIndexes map[*FieldIndex]string
 }
 
 // location is what an informer asks the server for.

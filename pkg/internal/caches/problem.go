@@ -84,7 +84,7 @@ func (p *part) resume() {
 	}
 	barrier := &Barrier{signal: make(chan struct{}, 1)}
 	if at := p.location.Load(); refused(p.problem) && at != nil {
-		barrier.unsure = []survey{{part: p, name: cache.ObjectName{Namespace: at.namespace}}}
+		barrier.unsure = []liveList{{part: p, name: cache.ObjectName{Namespace: at.namespace}}}
 	}
 	ctx, stop := context.WithCancel(c.ctx)
 	p.stopRecovery = stop

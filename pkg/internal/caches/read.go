@@ -27,7 +27,18 @@ var ErrStopped = errors.New("the cache has stopped")
 
 // Get returns a shared object, or a NotFound error. r depends on it either way.
 func (c *Cache) Get(ctx context.Context, r *Reader, namespace, name string) (kube.Object, error) {
-	d := r.depend(query{cache: c, name: cache.ObjectName{Namespace: namespace, Name: name}}, nil)
+	return View{Cache: c}.Get(ctx, r, namespace, name)
+}
+
+// Require returns nil once the cache can be read. Otherwise r is woken when it can.
+func (c *Cache) Require(ctx context.Context, r *Reader) error {
+	return c.readable(ctx, r.depend(query{cache: c}, nil), "")
+}
+
+// Get is [Cache.Get] with the view's filter.
+func (v View) Get(ctx context.Context, r *Reader, namespace, name string) (kube.Object, error) {
+	c := v.Cache
+	d := r.depend(query{cache: c, filter: v.Filter, name: cache.ObjectName{Namespace: namespace, Name: name}}, nil)
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
@@ -44,20 +55,30 @@ func (c *Cache) Get(ctx context.Context, r *Reader, namespace, name string) (kub
 // List returns the shared objects that match, sorted by namespace and name. An empty namespace means all. r depends on
 // whatever matches now or later.
 func List[T kube.Object](ctx context.Context, c *Cache, r *Reader, namespace string, selector labels.Selector) ([]T, error) {
+	return ListView[T](ctx, View{Cache: c}, r, namespace, selector)
+}
+
+// ListView is [List] with a view's filter.
+func ListView[T kube.Object](ctx context.Context, v View, r *Reader, namespace string, selector labels.Selector) ([]T, error) {
 	if _, selectable := selector.Requirements(); !selectable {
 		return nil, nil
 	}
 	text := selector.String()
-	s := r.selection(query{cache: c, name: cache.ObjectName{Namespace: namespace}, list: true, text: text})
+	s := r.selection(query{cache: v.Cache, filter: v.Filter, name: cache.ObjectName{Namespace: namespace}, list: true, text: text})
 	if s == nil {
 		s = &Selection{selector, text, shapeOf(selector)}
 	}
-	return ListSelected[T](ctx, c, r, namespace, s)
+	return listSelected[T](ctx, v, r, namespace, s)
 }
 
 // ListSelected is [List] for a selector that several reads share.
 func ListSelected[T kube.Object](ctx context.Context, c *Cache, r *Reader, namespace string, s *Selection) ([]T, error) {
-	d := r.depend(query{cache: c, name: cache.ObjectName{Namespace: namespace}, list: true, text: s.text}, s)
+	return listSelected[T](ctx, View{Cache: c}, r, namespace, s)
+}
+
+func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespace string, s *Selection) ([]T, error) {
+	c := v.Cache
+	d := r.depend(query{cache: c, filter: v.Filter, name: cache.ObjectName{Namespace: namespace}, list: true, text: s.text}, s)
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
@@ -73,10 +94,14 @@ func ListSelected[T kube.Object](ctx context.Context, c *Cache, r *Reader, names
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b T) int {
+	sortByName(found)
+	return found, nil
+}
+
+func sortByName[T kube.Object](objects []T) {
+	slices.SortFunc(objects, func(a, b T) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
-	return found, nil
 }
 
 // readable refuses a read whose answer could be a false "there is none".

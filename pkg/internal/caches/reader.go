@@ -17,6 +17,8 @@ type Change struct {
 	UID types.UID
 	// Leaving is set if the object is terminating, or has left the cache.
 	Leaving bool
+	// Edited is set if the key's own object has a new generation.
+	Edited bool
 }
 
 // Reader holds the dependencies of one key. A dependency is registered before the read that it stands for, so no
@@ -43,13 +45,16 @@ type query struct {
 	cache  *Cache
 	name   cache.ObjectName
 	list   bool
+	// field is set for a list by an index, and text is then the value. Otherwise that is the label selector.
+	field  *FieldIndex
 	text   string
+	filter *Filter
 }
 
 type dependency struct {
 	query
 	reader *Reader
-	// selection is nil unless the query is a list.
+	// selection is nil unless the query is a list by labels.
 	selection *Selection
 	// run is the last one that made this read.
 	run uint64
@@ -199,7 +204,9 @@ func (q query) String() string {
 		if q.name.Namespace != "" {
 			text += " in " + q.name.Namespace
 		}
-		if q.text != "" {
+		if q.field != nil {
+			text += " with " + q.field.Name + "=" + q.text
+		} else if q.text != "" {
 			text += " with " + q.text
 		}
 	}

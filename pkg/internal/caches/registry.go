@@ -104,12 +104,14 @@ func (r *Registry) Disconnect(cluster *kube.Cluster) {
 	}
 }
 
-// pause waits a quarter of a second at first and eight seconds at most.
+// retryPause is a quarter of a second at first and eight seconds at most.
+func retryPause(attempt int) time.Duration { return 250 * time.Millisecond << min(attempt, 5) }
+
 func (r *Registry) pause(ctx context.Context, attempt int) error {
 	r.mu.Lock()
 	retry := r.retry
 	r.mu.Unlock()
-	timer := time.NewTimer(250 * time.Millisecond << min(attempt, 5))
+	timer := time.NewTimer(retryPause(attempt))
 	defer timer.Stop()
 	select {
 	case <-timer.C:

@@ -23,6 +23,8 @@ type Spec struct {
 	Namespaces     []string
 	Labels, Fields string
 	ManagedFields  bool
+	// Duck is set if the Go type fits many kinds, so that each object has to say which it is.
+	Duck bool
 	// TransformName stands for Transform when specs are compared, since functions cannot be.
 	TransformName string
 	Transform     func(kube.Object) kube.Object
@@ -33,14 +35,14 @@ type specKey struct {
 	kind                                  schema.GroupVersionKind
 	goType                                reflect.Type
 	namespaces, labels, fields, transform string
-	managedFields                         bool
+	managedFields, duck                   bool
 }
 
 func (s *Spec) key(home *kube.Cluster) specKey {
 	if s.Cluster != nil {
 		home = s.Cluster
 	}
-	return specKey{home, s.Kind, reflect.TypeOf(s.Example), strings.Join(s.Namespaces, ","), s.Labels, s.Fields, s.TransformName, s.ManagedFields}
+	return specKey{home, s.Kind, reflect.TypeOf(s.Example), strings.Join(s.Namespaces, ","), s.Labels, s.Fields, s.TransformName, s.ManagedFields, s.Duck}
 }
 
 func (s *Spec) transform(obj kube.Object) kube.Object {
@@ -48,6 +50,9 @@ func (s *Spec) transform(obj kube.Object) kube.Object {
 		partial.SetGroupVersionKind(s.Kind)
 		// kubectl copies the whole object here, a Secret's data included.
 		delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	if s.Duck {
+		obj.GetObjectKind().SetGroupVersionKind(s.Kind)
 	}
 	if s.Transform == nil {
 		return obj

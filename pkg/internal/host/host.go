@@ -49,6 +49,8 @@ type Options struct {
 	Workers int
 	// Elect is given each controller once its caches are filled. By default it leads every key at once.
 	Elect func(*loop.Loop)
+	// Forward, if set, takes an enqueued key to the replica that leads it.
+	Forward func(controller string, key loop.Key, resync bool)
 }
 
 // Host is a set of built definitions.
@@ -118,6 +120,11 @@ func (h *Host) build(definitions []Definition) (err error) {
 		if s.err != nil {
 			return fmt.Errorf("building %s: %w", d.name, s.err)
 		}
+		if s.Loop != nil {
+			s.Loop.SetLeaderWork(s.leaderWork)
+		} else if len(s.leaderWork) > 0 {
+			return fmt.Errorf("building %s: only a controller has a leader to run work on", d.name)
+		}
 		h.Scopes = append(h.Scopes, s)
 	}
 	return nil
@@ -160,7 +167,7 @@ func (h *Host) activate(s *Scope) {
 		}
 		if s.HeldUp() {
 			if !s.Dormant() {
-				s.Logger.Warn("Held up; it starts as soon as this is mended", zap.Strings("because", s.Caches.Problems()))
+				s.Logger.Warn("Waiting for cache sync", zap.Strings("because", s.Caches.Problems()))
 			}
 			if s.Caches.WaitSynced(h.ctx) != nil {
 				return

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/logging"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
@@ -44,6 +45,9 @@ type Scope struct {
 	background []func(context.Context)
 	started    atomic.Bool
 	ready      atomic.Bool
+
+	leaderWork  []func(context.Context) error
+	unforwarded rate.Sometimes
 }
 
 // Cleanup is run for a terminating object that has the finalizer, which goes once all its cleanups return nil.
@@ -61,6 +65,7 @@ type scopeKey struct{}
 // NewScope returns a scope that holds up nothing unless it is one of the host's Scopes.
 func (h *Host) NewScope(name string) *Scope {
 	s := &Scope{Host: h, Name: name, Logger: h.Logger(name), Caches: h.Caches.NewUser()}
+	s.unforwarded.Interval = time.Minute
 	ctx := logr.NewContext(logging.WithLogger(h.ctx, s.Logger.Sugar()), zapr.NewLogger(s.Logger))
 	s.ctx = scopeContext{ctx, s}
 	return s
@@ -104,7 +109,7 @@ func (s *Scope) NewLoop(ctx context.Context, spec loop.Spec) (*loop.Loop, error)
 	var err error
 	s.Loop, err = loop.New(ctx, loop.Env{
 		Name: s.Name, Logger: s.Logger, Cluster: h.Cluster, Caches: s.Caches, Instruments: h.Instruments,
-		Tracer: h.Tracer, Observe: h.Observe, Manual: h.Manual, Strict: h.Strict, Stock: h.Stock,
+		Tracer: h.Tracer, Observe: h.Observe, Manual: h.Manual, Strict: h.Strict, Unsynced: s.unsynced, Stock: h.Stock,
 	}, spec)
 	return s.Loop, err
 }
@@ -130,6 +135,10 @@ func (c requestContext) Value(key any) any {
 			return value
 		}
 	}
+	if informer, cache := ScopeFrom(c.scope).unsynced(key); cache != nil {
+		awaitSynced(cache, c.Done()) // A request that runs out of time gets the failure policy, whatever it reads.
+		return informer
+	}
 	return c.scope.Value(key)
 }
 
@@ -144,14 +153,8 @@ func (c scopeContext) Value(key any) any {
 		return c.scope
 	}
 	value := c.Context.Value(key)
-	if generated, ok := value.(interface {
-		Informer() cache.SharedIndexInformer
-	}); ok {
-		used := c.scope.Caches.Inject(generated.Informer())
-		if !c.scope.Building() {
-			// First asked for in a reconcile: its lister would say that nothing exists.
-			_ = used.AwaitFilled(c.Context)
-		}
+	if used := c.scope.use(value); used != nil && !c.scope.Building() {
+		awaitSynced(used, c.Done()) // Until then its lister would say that nothing exists.
 	}
 	return value
 }

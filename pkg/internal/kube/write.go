@@ -29,7 +29,9 @@ const (
 type Write struct {
 	Cluster *Cluster
 	Target
-	Effect          Effect
+	Effect Effect
+	// Exact is set if ResourceVersion is known to hold this write, and no other change that its writer has not seen.
+	Exact           bool
 	UID             types.UID
 	ResourceVersion string
 	Labels          map[string]string

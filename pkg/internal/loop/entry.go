@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// maxEchoes is how many events between two runs can still be recognised as the first one's own writes.
-	maxEchoes = 4096
 	// A loop that cannot tell when an object is gone forgets keys that have been idle for idleLife.
 	idleLife = 10 * time.Minute
 	minSweep = 1024
@@ -23,6 +21,7 @@ type entry struct {
 	reader caches.Reader
 
 	// Guarded by the loop's lock.
+	place
 	term    *term
 	running bool
 	// waiting is set while the key is due but the caches are behind.
@@ -30,7 +29,7 @@ type entry struct {
 	due     bool
 	since   time.Time
 	trigger Trigger
-	// events holds those since a run began that may fail, or has. foreign is set once one cannot be its echo.
+	// events holds those since the start of a reconcile that is or may be delayed. foreign is set once one cannot be its echo.
 	events   []Trigger
 	foreign  bool
 	timer    *time.Timer
@@ -41,10 +40,6 @@ type entry struct {
 	shown    bool
 	failures int
 	last     Report
-
-	// Guarded by the queue's lock.
-	ticket      uint64
-	inFreshLane bool
 
 	// Used only by the worker that runs the key.
 	complaint complaint
@@ -72,6 +67,7 @@ func (l *Loop) entry(key Key) *entry {
 		e = &entry{loop: l, key: key}
 		e.reader.Owner = e
 		l.entries[key] = e
+		l.queue.register(e)
 	}
 	e.term = l.terms[i]
 	return e
@@ -83,44 +79,23 @@ func (l *Loop) makeDue(e *entry, trigger Trigger) {
 	} else if trigger.fresh() && !e.trigger.fresh() {
 		e.trigger = trigger
 	}
-	if trigger.ResourceVersion == "" || len(e.events) == maxEchoes || !e.running && !e.last.Result.Failed() {
-		e.foreign = true
-	} else if !e.foreign {
-		e.events = append(e.events, trigger)
-	}
+	e.noteEvent(trigger)
 	l.offer(e)
 }
 
 // offer hands a due key to the workers, unless something else will when it is done.
 func (l *Loop) offer(e *entry) {
-	if e.due && !e.running && !e.waiting && e.term.state == leading {
-		l.queue.Add(e)
+	if !e.due || e.running || e.waiting || e.term.state != leading {
+		return
+	}
+	l.queue.push(e)
+	if l.queue.hasRoom(e.namespace) {
+		l.startable.Signal()
 	}
 }
 
 func (e *entry) clearDue() {
 	e.due, e.foreign, e.events = false, false, nil
-}
-
-// absorbEcho keeps a failed key from running at once just because of what the failed run wrote.
-func (l *Loop) absorbEcho(e *entry) bool {
-	if e.foreign || !e.last.Result.Failed() || slices.ContainsFunc(e.events, e.isNews) {
-		return false
-	}
-	// A write that changed nothing is answered with somebody else's version, so what looks like an echo may be their
-	// change. A retry covers that. The framework's writes to the key's own object name a version, and need none.
-	doubtful := slices.ContainsFunc(e.events, func(t Trigger) bool { return t.Reason == Dependency })
-	e.clearDue()
-	if doubtful && !e.last.Backoff {
-		l.schedule(e, l.backoff(e.failures-1), Retry)
-	}
-	return true
-}
-
-func (e *entry) isNews(t Trigger) bool {
-	return !slices.ContainsFunc(e.writes, func(w kube.Write) bool {
-		return w.ResourceVersion == t.ResourceVersion || w.Effect == kube.Gone && t.Leaving && w.UID == t.UID
-	})
 }
 
 // schedule keeps the earlier of two timers.
@@ -158,6 +133,8 @@ func (l *Loop) discard(e *entry) {
 	e.clearDue()
 	e.stopTimer()
 	e.reader.Drop()
+	l.resetBackoff(e)
+	l.queue.unregister(e)
 	delete(l.entries, e.key)
 }
 

@@ -52,7 +52,10 @@ func (l *Loop) Keys() []KeyStatus {
 }
 
 // Depth is how many keys wait for a worker.
-func (l *Loop) Depth() int { return l.queue.Len() }
+func (l *Loop) Depth() int {
+	depth, _ := l.gauges()
+	return depth
+}
 
 // Buckets is how many buckets the loop leads.
 func (l *Loop) Buckets() int {

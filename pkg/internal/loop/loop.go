@@ -1,10 +1,11 @@
-// Package loop runs one controller's keys, whatever style its reconciler is written in.
+// Package loop reconciles one controller's keys, whatever style its reconciler is written in.
 //
-//   - A key never runs twice at once, and only while this replica leads its bucket.
+//   - A key is never reconciled twice at once, and only while this replica leads its bucket.
 //   - A fresh change overtakes the initial list and resyncs, which still get one turn in ten.
-//   - A key does not run again until the caches show what its last run wrote. The wait holds no worker.
-//   - A failed key backs off, and the echo of its own writes does not cut that short.
-//   - Every run has a deadline, survives a panic, and is timed and counted by the same code.
+//   - Namespaces take turns, and one whose reconciles hang does not keep another from its share of the workers.
+//   - A key is not reconciled again until the caches show what it last wrote. The wait holds no worker.
+//   - A key's own writes cut short neither its backoff nor, if they are to its status, a delay that it asked for.
+//   - Every reconcile has a deadline, survives a panic, and is timed and counted by the same code.
 package loop
 
 import (
@@ -51,6 +52,11 @@ type Spec struct {
 	// Adapted marks a reconciler that was written for another framework.
 	Adapted bool
 
+	// Burst lets a namespace start its share of Workers although other namespaces have taken them all.
+	Burst bool
+	// RateLimiter, if set, gives the delay before a retry in place of MinBackoff and MaxBackoff.
+	RateLimiter workqueue.TypedRateLimiter[Key]
+
 	Workers                                    int
 	Timeout, CacheWait, MinBackoff, MaxBackoff time.Duration
 }
@@ -62,6 +68,8 @@ type Env struct {
 	Cluster     *kube.Cluster
 	Caches      *caches.User
 	Instruments *instruments.Set
+	// Unsynced, if set, returns the injected informer for a context key and its cache, if that has yet to sync.
+	Unsynced func(key any) (informer any, _ *caches.Cache)
 	// Tracer returns nil while tracing is off. It may be nil itself.
 	Tracer func() trace.Tracer
 	// Observe, if set, is told of each run before the key can run again.
@@ -80,18 +88,23 @@ type Loop struct {
 	env     Env
 	ctx     context.Context
 	metrics *instruments.Controller
-	lanes   *lanes
-	queue   *workqueue.Typed[*entry]
+	// leaderWork runs in the term of one bucket.
+	leaderWork []func(context.Context) error
 	// These limit how often trouble that many keys share is logged.
 	eventTrouble, cacheTrouble rate.Sometimes
 
-	// mu is taken before the queue's own lock.
-	mu      sync.Mutex
-	entries map[Key]*entry
-	terms   []*term
+	mu    sync.Mutex
+	queue queue
+	// startable is signalled when the queue has a key that may start, and when the loop stops.
+	startable sync.Cond
+	stopped   bool
+	running   []*Run
+	entries   map[Key]*entry
+	terms     []*term
+	// abandoned has the ended terms whose work has not returned.
+	abandoned []*term
 	// sweepAt is the number of entries at which idle ones are next looked for.
 	sweepAt int
-	active  int
 }
 
 // New returns a loop that leads nothing yet. Runs inherit the values of ctx, and are cancelled when it ends.
@@ -101,8 +114,9 @@ func New(ctx context.Context, env Env, spec Spec) (*Loop, error) {
 	spec.CacheWait = cmp.Or(spec.CacheWait, DefaultCacheWait)
 	spec.MinBackoff = cmp.Or(spec.MinBackoff, DefaultMinBackoff)
 	spec.MaxBackoff = cmp.Or(spec.MaxBackoff, DefaultMaxBackoff)
-	l := &Loop{spec: spec, env: env, ctx: ctx, entries: map[Key]*entry{}, lanes: &lanes{sorted: env.Manual}, sweepAt: minSweep}
-	l.queue = workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*entry]{Queue: l.lanes})
+	l := &Loop{spec: spec, env: env, ctx: ctx, entries: map[Key]*entry{}, sweepAt: minSweep}
+	l.queue = queue{workers: spec.Workers, burst: spec.Burst, sorted: env.Manual, namespaces: map[string]*namespace{}}
+	l.startable.L = &l.mu
 	l.eventTrouble.Interval, l.cacheTrouble.Interval = remindAfter, time.Minute
 	var err error
 	l.metrics, err = env.Instruments.For(env.Name, l.gauges)
@@ -118,45 +132,66 @@ func (l *Loop) Adapted() bool { return l.spec.Adapted }
 func (l *Loop) gauges() (depth, active int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.queue.Len(), l.active
+	return l.queue.length, l.queue.active
 }
 
 // Work runs the workers until the loop's context ends and their runs have returned.
 func (l *Loop) Work() {
 	defer l.metrics.Close()
 	var workers sync.WaitGroup
-	for i := 0; i < l.spec.Workers && !l.env.Manual; i++ {
+	for i := 0; i < l.queue.limit() && !l.env.Manual; i++ {
 		workers.Go(func() {
-			for l.next() {
+			for run := l.await(); run != nil; run = l.await() {
+				l.finish(run, l.execute(run))
 			}
 		})
 	}
 	<-l.ctx.Done()
-	l.queue.ShutDown()
+	l.mu.Lock()
+	l.stopped = true
+	l.mu.Unlock()
+	l.startable.Broadcast()
 	workers.Wait()
 }
 
-// Step takes one due key of a manual loop, and reports false if there was none. The key runs, unless it turns out to
-// be waiting for the caches or to be due only to its own echo.
-func (l *Loop) Step() bool {
-	return l.queue.Len() > 0 && l.next()
-}
+// Step takes one queued key of a manual loop, and reports false if there was none. The key is reconciled, unless it
+// turns out to be waiting for the caches or to be queued only by its own writes.
+func (l *Loop) Step() bool { return l.step(l.queue.pop) }
 
 // StepKey is [Loop.Step], but takes the given key first if it is queued.
 func (l *Loop) StepKey(key Key) bool {
-	l.mu.Lock()
-	l.lanes.chosen = l.entries[key]
-	l.mu.Unlock()
-	return l.Step()
+	return l.step(func() *entry {
+		if e := l.entries[key]; e != nil && e.queued() {
+			l.queue.take(e)
+			return e
+		}
+		return l.queue.pop()
+	})
 }
 
-// Enqueue makes a key due. It is dropped unless this replica leads it.
-func (l *Loop) Enqueue(key Key, trigger Trigger) {
+func (l *Loop) step(next func() *entry) bool {
+	l.mu.Lock()
+	var run *Run
+	e := next()
+	if e != nil {
+		run = l.admit(e)
+	}
+	l.mu.Unlock()
+	if run != nil {
+		l.finish(run, l.execute(run))
+	}
+	return e != nil
+}
+
+// Enqueue queues a key, or reports false if this replica does not lead it.
+func (l *Loop) Enqueue(key Key, trigger Trigger) (led bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if e := l.entry(key); e != nil {
+	e := l.entry(key)
+	if e != nil {
 		l.makeDue(e, trigger)
 	}
+	return e != nil
 }
 
 // EnqueueAfter makes a key due after a delay, unless it runs or is to be retried before then.

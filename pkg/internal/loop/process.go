@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -28,41 +29,41 @@ type Report struct {
 	Flagged []string
 }
 
-// next takes one key from the queue, and reports false once that has shut down.
-func (l *Loop) next() bool {
-	e, shutdown := l.queue.Get()
-	if shutdown {
-		return false
-	}
-	if run, waited := l.admit(e); run != nil {
-		l.finish(run, l.execute(run, waited))
-	}
-	return true
-}
-
-// admit decides whether a key that the queue handed out runs now.
-func (l *Loop) admit(e *entry) (*Run, time.Duration) {
+// await blocks until a reconcile may start, and returns nil once the loop has stopped.
+func (l *Loop) await() *Run {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// The running flag keeps a key from being offered again, so the queue is done with it here.
-	defer l.queue.Done(e)
-	if !e.due || e.running || e.waiting || e.term.state != leading {
-		return nil, 0
+	for !l.stopped {
+		e := l.queue.pop()
+		if e == nil {
+			l.startable.Wait()
+		} else if run := l.admit(e); run != nil {
+			if l.queue.peek() != nil {
+				l.startable.Signal()
+			}
+			return run
+		}
 	}
+	return nil
+}
+
+// admit starts a reconcile of a key that the queue handed out, unless it has to wait. It needs the loop's lock.
+func (l *Loop) admit(e *entry) *Run {
 	if l.absorbEcho(e) {
-		return nil, 0
+		return nil
 	}
 	if len(e.writes) > 0 && !e.shown && l.park(e) {
-		return nil, 0
+		return nil
 	}
 	now := time.Now()
-	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now, failures: e.failures}
+	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now, waited: now.Sub(e.since), failures: e.failures}
 	e.clearDue()
 	e.stopTimer()
 	e.running, e.writes, e.shown = true, nil, false
 	e.term.runs.Add(1)
-	l.active++
-	return run, now.Sub(e.since)
+	l.queue.started(e)
+	l.running = append(l.running, run)
+	return run
 }
 
 // park sets a key aside, off any worker, if the caches do not yet show what it wrote.
@@ -74,7 +75,7 @@ func (l *Loop) park(e *entry) bool {
 	e.waiting = true
 	t := e.term
 	go func() {
-		l.await(t, barrier, zap.Stringer("key", e.key))
+		l.awaitCaches(t, barrier, zap.Stringer("key", e.key))
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		e.waiting, e.shown = false, true
@@ -83,13 +84,19 @@ func (l *Loop) park(e *entry) bool {
 	return true
 }
 
-func (l *Loop) execute(run *Run, waited time.Duration) Report {
+func (l *Loop) execute(run *Run) Report {
 	e := run.entry
 	span := l.startSpan(run)
 	e.reader.Begin()
-	err := l.call(run)
+	err := recovering(l.spec.Reconcile, run)
+	if blocked := run.unblock(); blocked != nil {
+		err = blocked
+	}
 	e.reader.End()
 	verdict := Judge(err)
+	if verdict.Again && verdict.After <= 0 {
+		verdict.Backoff = true // Asking for no delay every time must not spin.
+	}
 	if verdict.Result.Failed() && run.parent.Err() != nil {
 		// Being cancelled by a lost Lease or a shutdown is no fault of the reconciler's; the next leader runs the key.
 		verdict = Verdict{Result: instruments.Requeue}
@@ -102,7 +109,7 @@ func (l *Loop) execute(run *Run, waited time.Duration) Report {
 	run.close()
 
 	report := Report{l.env.Name, e.key, run.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
-	l.metrics.Reconciled(report.Result, waited, report.Took)
+	l.metrics.Reconciled(report.Result, run.waited, report.Took)
 	l.log(run, &report, news)
 	l.checkRewrites(run)
 	if span != nil {
@@ -151,13 +158,13 @@ func (r Report) Stack() []byte {
 	return nil
 }
 
-func (l *Loop) call(run *Run) (err error) {
+func recovering[T any](f func(T) error, argument T) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = &panicError{fmt.Sprint(value), debug.Stack()}
 		}
 	}()
-	return l.spec.Reconcile(run)
+	return f(argument)
 }
 
 func (l *Loop) finish(run *Run, report Report) {
@@ -165,7 +172,8 @@ func (l *Loop) finish(run *Run, report Report) {
 	e := run.entry
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.active--
+	l.queue.finished(e)
+	l.running = slices.DeleteFunc(l.running, func(other *Run) bool { return other == run })
 	e.running, e.writes, e.last = false, run.writes, report
 	if l.env.Stock && l.spec.Adapted {
 		e.writes = nil
@@ -175,12 +183,14 @@ func (l *Loop) finish(run *Run, report Report) {
 		return
 	}
 	if report.Backoff {
-		l.schedule(e, l.backoff(e.failures), Retry)
+		l.schedule(e, l.backoff(e.key, e.failures), Retry)
 	}
-	if e.failures++; !report.Backoff && !report.Result.Failed() {
-		e.failures = 0
+	if report.Backoff || report.Result.Failed() {
+		e.failures++
+	} else {
+		l.resetBackoff(e)
 	}
-	if report.Again {
+	if report.Again && report.After > 0 {
 		l.schedule(e, report.After, Requeue)
 	}
 	if run.gone && !e.due && e.timer == nil {
@@ -190,7 +200,17 @@ func (l *Loop) finish(run *Run, report Report) {
 	l.offer(e)
 }
 
-func (l *Loop) backoff(failures int) time.Duration {
+func (l *Loop) resetBackoff(e *entry) {
+	if e.failures > 0 && l.spec.RateLimiter != nil {
+		l.spec.RateLimiter.Forget(e.key)
+	}
+	e.failures = 0
+}
+
+func (l *Loop) backoff(key Key, failures int) time.Duration {
+	if l.spec.RateLimiter != nil {
+		return max(l.spec.RateLimiter.When(key), time.Millisecond)
+	}
 	delay := l.spec.MinBackoff
 	for range failures {
 		if delay >= l.spec.MaxBackoff/2 {

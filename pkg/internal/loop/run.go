@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
 
@@ -45,14 +46,17 @@ type Run struct {
 	parent  context.Context
 	trigger Trigger
 	started time.Time
+	waited  time.Duration
 	gone    bool
 	// failures is how many runs in a row before this one did not finish.
 	failures int
 
-	mu      sync.Mutex
-	full    context.Context
-	cancel  context.CancelFunc
-	closed  bool
+	mu     sync.Mutex
+	full   context.Context
+	cancel context.CancelFunc
+	closed bool
+	// blocked is why the reconcile must have no effect.
+	blocked error
 	writes  []kube.Write
 	events  []event
 	flagged []string
@@ -111,10 +115,13 @@ func (r *Run) Controller() string { return r.entry.loop.env.Name }
 
 // MayWrite implements [kube.Writer].
 func (r *Run) MayWrite() error {
-	if r.term.held == nil {
-		return nil
+	r.mu.Lock()
+	blocked := r.blocked
+	r.mu.Unlock()
+	if blocked != nil {
+		return fmt.Errorf("write refused: %w", blocked)
 	}
-	if err := r.term.held(); err != nil {
+	if err := r.term.mayWrite(); err != nil {
 		return fmt.Errorf("write refused, since this replica no longer leads %s: %w", r.entry.key, err)
 	}
 	return nil
@@ -126,6 +133,18 @@ func (r *Run) Wrote(w kube.Write) {
 	defer r.mu.Unlock()
 	if !r.closed && w.Resource != eventsResource {
 		r.writes = append(r.writes, w)
+	}
+}
+
+// MarkExact says of the latest write to an object that it was conditional on a version that the reconcile had seen.
+func (r *Run) MarkExact(uid types.UID, version string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := len(r.writes) - 1; i >= 0; i-- {
+		if w := &r.writes[i]; w.UID == uid {
+			w.Exact = w.ResourceVersion != version
+			return
+		}
 	}
 }
 
@@ -157,7 +176,43 @@ func (r *Run) Value(key any) any {
 	if key == (kube.CallerKey{}) {
 		return r
 	}
+	if unsynced := r.entry.loop.env.Unsynced; unsynced != nil {
+		if informer, cache := unsynced(key); cache != nil && r.blockUnlessSynced(cache) {
+			return informer
+		}
+	}
 	return r.context().Value(key)
+}
+
+// blockUnlessSynced guards an injected informer that is first used in a reconcile. Its lister would say that nothing
+// exists, and injection cannot return an error. So the context is cancelled, writes are refused, and the reconcile
+// fails whatever it returns. The key is queued again when the cache syncs.
+func (r *Run) blockUnlessSynced(cache *caches.Cache) (blocked bool) {
+	reader := ReaderFrom(r)
+	if reader == nil {
+		return false
+	}
+	err := cache.Require(r.context(), reader)
+	if err == nil {
+		return false
+	}
+	r.mu.Lock()
+	r.blocked = fmt.Errorf("an injected informer has not synced: %w", err)
+	cancel := r.cancel
+	r.mu.Unlock()
+	cancel()
+	return true
+}
+
+// unblock returns what blocked the reconcile, if anything, and lets the Event about that be sent in place of its own.
+func (r *Run) unblock() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	blocked := r.blocked
+	if blocked != nil {
+		r.blocked, r.events = nil, nil
+	}
+	return blocked
 }
 
 func (r *Run) context() context.Context {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	"knative.dev/pkg/reconciler"
@@ -30,10 +31,22 @@ type term struct {
 	runs  sync.WaitGroup
 	// state is guarded by the loop's lock.
 	state termState
+	// abandoned is set once the drain has stopped waiting for the term's work.
+	abandoned atomic.Bool
+}
+
+func (t *term) mayWrite() error {
+	if t.abandoned.Load() {
+		return errAbandoned
+	}
+	if t.held == nil {
+		return nil
+	}
+	return t.held()
 }
 
 // Lead reconciles a bucket's keys until lease ends, which cancels their runs. Writes are refused once held errs. It
-// does not block; drain stops new runs and waits for the others to return.
+// does not block; drain stops new reconciles, and waits for the others until shortly after their contexts have ended.
 //
 // A nil held means that no other replica can have led the bucket, so there is nothing to catch up with.
 func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func() error) (drain func()) {
@@ -46,14 +59,14 @@ func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func()
 	l.mu.Lock()
 	l.terms = append(l.terms, t)
 	l.mu.Unlock()
-	promoted := false
-	t.runs.Go(func() { promoted = l.begin(t) })
+	var promoted atomic.Bool
+	t.runs.Go(func() { promoted.Store(l.begin(t)) })
 
 	return sync.OnceFunc(func() {
 		stopWaits()
 		l.end(t)
-		t.runs.Wait()
-		if promoted && l.spec.Demote != nil {
+		l.awaitWork(t)
+		if promoted.Load() && l.spec.Demote != nil {
 			l.spec.Demote(bucket)
 		}
 		unlink()
@@ -63,12 +76,13 @@ func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func()
 
 func (l *Loop) begin(t *term) bool {
 	if t.held != nil {
-		l.await(t, l.env.Caches.BehindServer(), zap.String("bucket", t.bucket.Name()))
+		l.awaitCaches(t, l.env.Caches.BehindServer(), zap.String("bucket", t.bucket.Name()))
 	}
 	if t.waits.Err() != nil {
 		return false
 	}
 	l.promote(t.bucket, Initial)
+	l.startLeaderWork(t)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,8 +112,8 @@ func (l *Loop) end(t *term) {
 	}
 }
 
-// await gives the caches a bounded time to catch up.
-func (l *Loop) await(t *term, barrier *caches.Barrier, what zap.Field) {
+// awaitCaches gives the caches a bounded time to catch up.
+func (l *Loop) awaitCaches(t *term, barrier *caches.Barrier, what zap.Field) {
 	ctx, cancel := context.WithTimeout(t.waits, l.spec.CacheWait)
 	defer cancel()
 	if barrier.Wait(ctx) != nil && t.waits.Err() == nil {

@@ -47,7 +47,7 @@ type Options struct {
 // Lead starts reconciling the keys of a bucket, and does not block.
 //
 // ctx is cancelled the moment the bucket is lost. held is cheap, reads the clock itself and, once it has returned an
-// error, always does. drain must stop new reconciles and block until the running ones have returned. It is called once
+// error, always does. drain must stop new reconciles and block until the running ones have returned or can no longer write. It is called once
 // a term: before ctx is cancelled in a handover, after in a loss, and always before the bucket's next Lead.
 type Lead func(ctx context.Context, bucket reconciler.Bucket, held func() error) (drain func())
 
@@ -72,6 +72,7 @@ type Elector struct {
 	controllers map[string]*controller
 	claims      map[bucketID]*claim
 	writes      map[string]*write
+	mailboxes   map[string]*mailbox
 	tenure      *tenure
 	sequence    uint64 // of the last record sent
 	sighted     bool   // the watch works, so this replica would notice a bucket being offered
@@ -119,6 +120,7 @@ func New(opts Options) (*Elector, error) {
 		controllers: map[string]*controller{},
 		claims:      map[bucketID]*claim{},
 		writes:      map[string]*write{},
+		mailboxes:   map[string]*mailbox{},
 	}, nil
 }
 

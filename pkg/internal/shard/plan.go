@@ -65,6 +65,9 @@ func (p *pass) run(ctx context.Context) {
 	for id, c := range p.claims {
 		p.advance(ctx, id, c, wanted[id])
 	}
+	for controller, box := range p.mailboxes {
+		p.exchange(ctx, controller, box)
+	}
 	if !p.leaving {
 		p.sweep(ctx)
 	}

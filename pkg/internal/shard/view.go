@@ -14,6 +14,7 @@ type view struct {
 	duration  time.Duration      // for Leases that state none
 	members   map[string]*member // by Lease name
 	buckets   map[bucketID]sighting
+	mailboxes map[string]*coordinationv1.Lease
 }
 
 // sighting is a Lease, and when it expires by this process's clock: the times written in it are never read.
@@ -42,7 +43,10 @@ func (m *member) claimsKeysOf(id bucketID) bool {
 }
 
 func newView(component string, duration time.Duration) view {
-	return view{component: component, duration: duration, members: map[string]*member{}, buckets: map[bucketID]sighting{}}
+	return view{
+		component: component, duration: duration,
+		members: map[string]*member{}, buckets: map[bucketID]sighting{}, mailboxes: map[string]*coordinationv1.Lease{},
+	}
 }
 
 func (v *view) concerns(lease *coordinationv1.Lease) bool {
@@ -69,6 +73,10 @@ func (v *view) put(lease *coordinationv1.Lease) {
 		v.buckets[id] = v.sight(lease, v.buckets[id])
 		return
 	}
+	if strings.HasSuffix(lease.Name, mailboxSuffix) {
+		v.mailboxes[lease.Name] = lease
+		return
+	}
 	r, ok := readRecord(lease)
 	if !ok {
 		v.remove(lease.Name)
@@ -82,6 +90,7 @@ func (v *view) put(lease *coordinationv1.Lease) {
 }
 
 func (v *view) remove(name string) {
+	delete(v.mailboxes, name)
 	if id, ok := parseBucket(v.component, name); ok {
 		delete(v.buckets, id)
 	} else if m := v.members[name]; m != nil {
@@ -92,6 +101,7 @@ func (v *view) remove(name string) {
 // replace jumps to a listing, over events that are lost.
 func (v *view) replace(leases []coordinationv1.Lease) {
 	listed := map[string]bool{}
+	clear(v.mailboxes)
 	for i := range leases {
 		if lease := &leases[i]; v.concerns(lease) {
 			listed[lease.Name] = true
