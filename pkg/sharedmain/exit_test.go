@@ -73,6 +73,8 @@ func TestWhatCannotStartSaysSoInOneLine(t *testing.T) {
 	}{
 		{[]string{"--wrkers=2"}, 2, "not defined: -wrkers"},
 		{[]string{"--kube-api-burst=5"}, 2, "needs --kube-api-qps"},
+		{[]string{"--metrics-cert-dir=/certs"}, 2, "needs --metrics-secure"},
+		{[]string{good, "--metrics-secure", "--metrics-cert-dir=" + t.TempDir()}, 2, "tls.crt.*no such file"},
 		{[]string{"--workers=many"}, 2, `invalid value "many"`},
 		{[]string{"--buckets=0"}, 2, "--buckets must be"},
 		{[]string{"--log-level=loud"}, 2, "loud"},

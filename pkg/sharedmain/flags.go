@@ -36,6 +36,8 @@ type flags struct {
 	logFormat            string
 	legacyMetrics        bool
 	probes, metrics      string
+	metricsSecure        bool
+	metricsCertDir       string
 	debug, webhook       string
 	service, externalURL string
 }
@@ -54,7 +56,7 @@ func (f *flags) register(set *flag.FlagSet, names []string) {
 	set.BoolVar(&f.leaderElect, "leader-elect", true, "share the keys with other replicas through Leases")
 	set.IntVar(&f.buckets, "buckets", 1, "how many parts each controller's keys are split into")
 	set.DurationVar(&f.lease, "lease-duration", 15*time.Second, "how long a silent replica keeps its buckets")
-	set.DurationVar(&f.drainTimeout, "drain-timeout", 20*time.Second, "how long running reconciles get to finish after SIGTERM")
+	set.DurationVar(&f.drainTimeout, "drain-timeout", 20*time.Second, "how long running reconciles get to finish after SIGTERM, or when their bucket moves")
 
 	set.TextVar(&f.logLevel, "log-level", zapcore.InfoLevel, "debug, info, warn or error, where config-logging names no `level`")
 	set.StringVar(&f.logFormat, "log-format", "json", "json or console")
@@ -63,6 +65,8 @@ func (f *flags) register(set *flag.FlagSet, names []string) {
 	const forms = "; HOST:PORT, a PORT (on loopback outside a pod), or 0 for none"
 	set.StringVar(&f.probes, "probe-address", "8080", "`address` of /healthz and /readyz"+forms)
 	set.StringVar(&f.metrics, "metrics-address", "9090", "`address` of /metrics"+forms)
+	set.BoolVar(&f.metricsSecure, "metrics-secure", false, "serve /metrics over TLS, to bearer tokens that Kubernetes allows to get that path")
+	set.StringVar(&f.metricsCertDir, "metrics-cert-dir", "", "`directory` with the tls.crt and tls.key of --metrics-secure (default: a self-signed certificate)")
 	set.StringVar(&f.debug, "debug-address", "127.0.0.1:8008", "`address` of /debug/"+forms)
 	set.StringVar(&f.webhook, "webhook-address", "", "`address` of the admission handlers (default: :8443 in a pod, else a free loopback port)")
 	set.StringVar(&f.service, "webhook-service", "", "register the handlers by this `Service` (default in a pod: the process's name)")
@@ -123,6 +127,8 @@ func (f *flags) validate() error {
 		return errors.New("--kube-api-burst needs --kube-api-qps")
 	case f.logFormat != "json" && f.logFormat != "console":
 		return fmt.Errorf("--log-format must be json or console, not %q", f.logFormat)
+	case f.metricsCertDir != "" && !f.metricsSecure:
+		return errors.New("--metrics-cert-dir needs --metrics-secure")
 	case f.service != "" && f.externalURL != "":
 		return errors.New("give --webhook-service or --webhook-url, not both")
 	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:

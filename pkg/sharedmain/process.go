@@ -97,7 +97,7 @@ func (p *process) observe(log io.Writer) (err error) {
 		return err
 	}
 	p.telemetry, err = telemetry.New(telemetry.Options{
-		Component: p.name, Logger: p.logs.Root(), Address: p.servers.addresses().Metrics,
+		Component: p.name, Logger: p.logs.Root(), Address: p.servers.addresses().Metrics, Secure: p.flags.metricsSecure,
 	})
 	if err == nil && p.flags.legacyMetrics {
 		p.legacy, err = telemetry.NewLegacy(p.name)

@@ -2,15 +2,20 @@ package sharedmain
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"strconv"
 	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/secure"
 )
 
-// servers is the plain HTTP endpoints of a process. A listener is nil where one is switched off.
+// servers is the HTTP endpoints of a process. A listener is nil where one is switched off.
 type servers struct {
 	probes, metrics, debug net.Listener
 	closers                []func() error
@@ -22,6 +27,13 @@ func (s *servers) listen(ctx context.Context, f *flags, inPod bool) (err error) 
 	}
 	if s.metrics, err = s.bind(ctx, "metrics-address", f.metrics, inPod); err != nil {
 		return err
+	}
+	if s.metrics != nil && f.metricsSecure {
+		config, err := secure.TLSConfig(f.metricsCertDir)
+		if err != nil {
+			return inputError{fmt.Errorf("--metrics-secure: %w", err)}
+		}
+		s.metrics = tls.NewListener(s.metrics, config)
 	}
 	s.debug, err = s.bind(ctx, "debug-address", f.debug, false)
 	return err
@@ -66,18 +78,22 @@ func (s *servers) addresses() Addresses {
 }
 
 func (s *servers) serve(p *process) {
-	metrics := http.NewServeMux()
-	metrics.Handle("GET /metrics", p.telemetry.Handler())
-	s.start(s.probes, p.probeRoutes())
-	s.start(s.metrics, metrics)
-	s.start(s.debug, p.debugRoutes())
+	metrics, scrape, log := http.NewServeMux(), p.telemetry.Handler(), p.logs.Root()
+	if p.flags.metricsSecure {
+		scrape = secure.Authorize(p.client, "/metrics", log, scrape)
+	}
+	metrics.Handle("GET /metrics", scrape)
+	s.start(s.probes, p.probeRoutes(), log)
+	s.start(s.metrics, metrics, log)
+	s.start(s.debug, p.debugRoutes(), log)
 }
 
-func (s *servers) start(listener net.Listener, handler http.Handler) {
+func (s *servers) start(listener net.Listener, handler http.Handler, log *zap.Logger) {
 	if listener == nil {
 		return
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server.ErrorLog, _ = zap.NewStdLogAt(log, zap.DebugLevel) // Anybody can fail a handshake. The level is valid.
 	s.closers = append(s.closers, server.Close)
 	go func() { _ = server.Serve(listener) }()
 }

@@ -115,6 +115,9 @@ func (t *Telemetry) listen(ctx context.Context, address string) (output, error) 
 	if address == "" || portOf(address) == portOf(t.address) {
 		return nil, nil
 	}
+	if t.secure {
+		return nil, fmt.Errorf("metrics-endpoint %q would bypass --metrics-secure: use --metrics-address instead", address)
+	}
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("metrics-endpoint %q: %w", address, err)

@@ -43,12 +43,15 @@ type Options struct {
 	// Address is the host:port at which the caller serves Handler, if it does. A metrics-endpoint on the same port
 	// opens no second listener.
 	Address string
+	// Secure refuses a metrics-endpoint on any other port, which would be open to all.
+	Secure bool
 }
 
 // Telemetry holds the providers of one process. It is safe for concurrent use.
 type Telemetry struct {
 	logger   *zap.Logger
 	address  string
+	secure   bool
 	resource *resource.Resource
 	meters   *sdkmetric.MeterProvider
 	reader   sdkmetric.Reader
@@ -66,7 +69,7 @@ type Telemetry struct {
 
 // New returns a Telemetry that serves Prometheus through Handler and sends nothing until [Telemetry.Apply].
 func New(opts Options) (*Telemetry, error) {
-	t := &Telemetry{logger: opts.Logger, address: opts.Address, config: Config{}.withDefaults()}
+	t := &Telemetry{logger: opts.Logger, address: opts.Address, secure: opts.Secure, config: Config{}.withDefaults()}
 	if t.logger == nil {
 		t.logger = zap.NewNop()
 	}
