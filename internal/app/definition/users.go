@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,53 +27,65 @@ type User struct {
 	Pin string
 }
 
-// Users finds those who use the definitions of one kind. An event costs as much as its own object has types.
+// Users finds those who use the definitions of one kind.
 type Users struct {
-	kind     render.Kind
-	resolver *Resolver
-
-	mu     sync.Mutex
-	byName map[string]*mentions
+	kind         render.Kind
+	resolver     *Resolver
+	applications watch.Lister[*v1alpha1.Application]
+	bindings     watch.Lister[*v1alpha1.ApplicationBinding]
 }
 
-// mentions are those who write one name, whatever it resolves to.
-type mentions struct {
-	byNamespace map[string]map[User]bool
-	changed     *watch.Value[struct{}]
-}
+var (
+	applicationsByDefinition = watch.NewIndex("definition", mentionKeys[*v1alpha1.Application])
+	bindingsByDefinition     = watch.NewIndex("definition", mentionKeys[*v1alpha1.ApplicationBinding])
+)
 
 // NewUsers is for a constructor.
 func NewUsers(ctx context.Context, kind render.Kind) *Users {
-	u := &Users{kind: kind, resolver: NewResolver(ctx), byName: map[string]*mentions{}}
-	watch.For(ctx, applicationinformer.Get(ctx)).OnChange(func(before, after *v1alpha1.Application) { u.update(before, after) })
-	watch.For(ctx, bindinginformer.Get(ctx)).OnChange(func(before, after *v1alpha1.ApplicationBinding) { u.update(before, after) })
-	return u
+	return &Users{
+		kind: kind, resolver: NewResolver(ctx),
+		applications: watch.For(ctx, applicationinformer.Get(ctx)).When(mentionsChanged),
+		bindings:     watch.For(ctx, bindinginformer.Get(ctx)).When(mentionsChanged),
+	}
 }
 
+// mention is one use of a definition's name, whatever that resolves to.
 type mention struct {
+	kind render.Kind
 	name string
 	user User
 }
 
-func (u *Users) mentionsIn(object runtime.Object) (found []mention) {
-	add := func(kind string, by metav1.Object, typ string) {
+func mentionKey(kind render.Kind, name string) string { return fmt.Sprintf("%s/%s", kind, name) }
+
+func mentionKeys[T runtime.Object](object T) (keys []string) {
+	for _, m := range mentionsIn(object) {
+		keys = append(keys, mentionKey(m.kind, m.name))
+	}
+	return keys
+}
+
+func mentionsChanged[T runtime.Object](before, after T) bool {
+	return !slices.Equal(mentionsIn(before), mentionsIn(after))
+}
+
+func mentionsIn(object runtime.Object) (found []mention) {
+	add := func(byKind string, by metav1.Object, kind render.Kind, typ string) {
 		if _, _, held := revision.Held(typ); !held && by.GetDeletionTimestamp() == nil {
 			name, pin, _ := strings.Cut(typ, "@")
-			found = append(found, mention{name, User{kind, by.GetNamespace(), by.GetName(), pin}})
+			found = append(found, mention{kind, name, User{byKind, by.GetNamespace(), by.GetName(), pin}})
 		}
 	}
-	if app, _ := object.(*v1alpha1.Application); app != nil {
-		for use := range revision.Uses(app.Spec.Components) {
-			if use.Kind == u.kind {
-				add("Application", app, *use.Type)
-			}
+	switch object := object.(type) {
+	case *v1alpha1.Application:
+		for use := range revision.Uses(object.Spec.Components) {
+			add("Application", object, use.Kind, *use.Type)
 		}
-	}
-	if binding, _ := object.(*v1alpha1.ApplicationBinding); binding != nil && u.kind == render.TraitKind {
-		for _, override := range binding.Spec.Overrides {
+	case *v1alpha1.ApplicationBinding:
+		for _, override := range object.Spec.Overrides {
 			for _, trait := range override.Traits {
 				if !override.Disable && !trait.Disable {
-					add("ApplicationBinding", binding, trait.Type)
+					add("ApplicationBinding", object, render.TraitKind, trait.Type)
 				}
 			}
 		}
@@ -83,59 +93,35 @@ func (u *Users) mentionsIn(object runtime.Object) (found []mention) {
 	return found
 }
 
-func (u *Users) update(before, after runtime.Object) {
-	was, is := u.mentionsIn(before), u.mentionsIn(after)
-	if slices.Equal(was, is) {
-		return
-	}
-	touched := map[*mentions]bool{}
-	u.mu.Lock()
-	for _, m := range was {
-		all := u.byName[m.name]
-		if all == nil {
-			continue
-		}
-		touched[all] = true
-		if delete(all.byNamespace[m.user.Namespace], m.user); len(all.byNamespace[m.user.Namespace]) == 0 {
-			delete(all.byNamespace, m.user.Namespace)
-		}
-		if len(all.byNamespace) == 0 {
-			delete(u.byName, m.name)
+// appendUsers adds an object once for each pin with which it names a definition.
+func (u *Users) appendUsers(users []User, object runtime.Object, name string) []User {
+	first := len(users)
+	for _, m := range mentionsIn(object) {
+		if m.kind == u.kind && m.name == name && !slices.Contains(users[first:], m.user) {
+			users = append(users, m.user)
 		}
 	}
-	for _, m := range is {
-		all := u.byName[m.name]
-		if all == nil {
-			all = &mentions{map[string]map[User]bool{}, watch.NewValue(fmt.Sprintf("the users of %s %s", u.kind, m.name), struct{}{})}
-			u.byName[m.name] = all
-		}
-		touched[all] = true
-		if all.byNamespace[m.user.Namespace] == nil {
-			all.byNamespace[m.user.Namespace] = map[User]bool{}
-		}
-		all.byNamespace[m.user.Namespace][m.user] = true
-	}
-	u.mu.Unlock()
-	for all := range touched {
-		all.changed.Set(struct{}{})
-	}
+	return users
 }
 
-// Cached returns a definition's users as the caches show them, sorted. The key runs again when one of them leaves.
+// Cached returns a definition's users as the caches show them, sorted. The read is tracked.
 func (u *Users) Cached(ctx context.Context, definition metav1.Object) ([]User, error) {
-	var found []User
-	u.mu.Lock()
-	if all := u.byName[definition.GetName()]; all != nil {
-		all.changed.Get(ctx)
-		if scope := u.scope(definition); scope != metav1.NamespaceAll {
-			found = slices.Collect(maps.Keys(all.byNamespace[scope]))
-		} else {
-			for _, users := range all.byNamespace {
-				found = slices.AppendSeq(found, maps.Keys(users))
-			}
-		}
+	scope, key := u.scope(definition), mentionKey(u.kind, definition.GetName())
+	applications, err := u.applications.ListBy(ctx, applicationsByDefinition, scope, key)
+	if err != nil {
+		return nil, err
 	}
-	u.mu.Unlock()
+	bindings, err := u.bindings.ListBy(ctx, bindingsByDefinition, scope, key)
+	if err != nil {
+		return nil, err
+	}
+	var found []User
+	for _, app := range applications {
+		found = u.appendUsers(found, app, definition.GetName())
+	}
+	for _, binding := range bindings {
+		found = u.appendUsers(found, binding, definition.GetName())
+	}
 	return u.unshadowed(ctx, definition, found)
 }
 
@@ -156,11 +142,7 @@ func (u *Users) Live(ctx context.Context, definition metav1.Object) ([]User, err
 		pages := pager.New(list)
 		pages.PageBufferSize = 1
 		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-			for _, m := range u.mentionsIn(object) {
-				if m.name == definition.GetName() {
-					found = append(found, m.user)
-				}
-			}
+			found = u.appendUsers(found, object, definition.GetName())
 			return nil
 		})
 		// NotFound is of the kind itself, whose CRD has been deleted.

@@ -76,15 +76,15 @@ func (r *placementReconciler) survey(ctx context.Context, p *v1alpha1.Placement,
 	for _, member := range members {
 		occupied = append(occupied, children.ClustersOf(member)...)
 	}
-	bindings, err := r.bindings.List(ctx, p.Namespace, nil)
+	bindings, err := r.bindings.ListBy(ctx, byPlacement, p.Namespace, p.Name)
 	for _, binding := range bindings {
-		if binding.Spec.Placement == p.Name {
-			occupied = append(occupied, children.ClustersOf(binding)...)
-		}
+		occupied = append(occupied, children.ClustersOf(binding)...)
 	}
 	s.held = slices.DeleteFunc(s.named(occupied), func(c candidate) bool { return !c.matches })
 	return s, err
 }
+
+var byPlacement = watch.NewIndex("spec.placement", func(b *v1alpha1.ApplicationBinding) []string { return []string{b.Spec.Placement} })
 
 func announce(ctx context.Context, s *situation, before, after []string) {
 	if added := without(after, before); len(added) > 0 {

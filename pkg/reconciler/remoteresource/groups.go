@@ -1,9 +1,7 @@
 package remoteresource
 
 import (
-	"cmp"
 	"context"
-	"hash/crc32"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -12,35 +10,19 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// groups finds the Placements that select a RemoteResource. A tracked list would run every RemoteResource of a
-// namespace for each change to any Placement's status, so it tracks changes of spec alone.
+// groups finds the Placements that select a RemoteResource.
 type groups struct {
 	placements watch.Lister[*v1alpha1.Placement]
-	// Namespaces share these, so that none needs cleaning up.
-	signals [256]*watch.Value[struct{}]
 }
 
+// newGroups ignores Placements' statuses, or each change to one would reconcile every RemoteResource of its namespace.
 func newGroups(placements watch.Lister[*v1alpha1.Placement]) *groups {
-	g := &groups{placements: placements}
-	for i := range g.signals {
-		g.signals[i] = watch.NewValue("the selectors of Placements", struct{}{})
-	}
-	placements.OnChange(func(before, after *v1alpha1.Placement) {
-		if before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation {
-			g.signal(cmp.Or(before, after).Namespace).Set(struct{}{})
-		}
-	})
-	return g
-}
-
-func (g *groups) signal(namespace string) *watch.Value[struct{}] {
-	return g.signals[uint8(crc32.ChecksumIEEE([]byte(namespace)))]
+	return &groups{placements.When(watch.GenerationChanged)}
 }
 
 // of returns their names, sorted.
 func (g *groups) of(ctx context.Context, resource *v1alpha1.RemoteResource) ([]string, error) {
-	g.signal(resource.Namespace).Get(ctx)
-	all, err := g.placements.List(context.Background(), resource.Namespace, nil)
+	all, err := g.placements.List(ctx, resource.Namespace, nil)
 	var names []string
 	for _, p := range all {
 		// The Placement itself reports an invalid selector.
