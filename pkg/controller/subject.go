@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -49,7 +50,9 @@ type precondition struct {
 
 func (s *subject[T]) Object() kube.Object { return s.private }
 
-func (s *subject[T]) PatchMetadata(ctx context.Context, change func(metav1.Object)) error {
+func (s *subject[T]) Stored() kube.Object { return s.stored }
+
+func (s *subject[T]) PatchStored(ctx context.Context, change func(metav1.Object)) error {
 	resource, err := s.prepare(ctx)
 	if err != nil {
 		return err
@@ -71,7 +74,12 @@ func (s *subject[T]) PatchMetadata(ctx context.Context, change func(metav1.Objec
 	if diff, err = jsonpatch.MergeMergePatches(diff, version); err != nil {
 		return err
 	}
-	if err := s.patch(ctx, resource.Path(s.run.Key().Namespace, s.run.Key().Name), fmt.Appendf(nil, `{"metadata":%s}`, diff), true); err != nil {
+	return s.patch(ctx, resource.Path(s.run.Key().Namespace, s.run.Key().Name), fmt.Appendf(nil, `{"metadata":%s}`, diff), true)
+}
+
+func (s *subject[T]) PatchMetadata(ctx context.Context, change func(metav1.Object)) error {
+	was := s.stored.GetResourceVersion()
+	if err := s.PatchStored(ctx, change); err != nil || s.stored.GetResourceVersion() == was {
 		return err
 	}
 	copies := []T{s.private}
@@ -80,8 +88,8 @@ func (s *subject[T]) PatchMetadata(ctx context.Context, change func(metav1.Objec
 	}
 	for _, obj := range copies {
 		obj.SetFinalizers(slices.Clone(s.stored.GetFinalizers()))
-		obj.SetLabels(after.DeepCopy().Labels)
-		obj.SetAnnotations(after.DeepCopy().Annotations)
+		obj.SetLabels(maps.Clone(s.stored.GetLabels()))
+		obj.SetAnnotations(maps.Clone(s.stored.GetAnnotations()))
 		obj.SetResourceVersion(s.stored.GetResourceVersion())
 	}
 	return nil

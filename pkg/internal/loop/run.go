@@ -26,6 +26,10 @@ const graceTimeout = 10 * time.Second
 type Subject interface {
 	// Object is the reconciler's private copy.
 	Object() kube.Object
+	// Stored is the latest state that the reconcile has seen on the server. It must not be changed.
+	Stored() kube.Object
+	// PatchStored is PatchMetadata that leaves the private copy alone, which the reconciler may be using.
+	PatchStored(ctx context.Context, change func(metav1.Object)) error
 	// FailureReason is for the Event that tells of a failed run.
 	FailureReason() string
 	// PatchMetadata stores what change does to finalizers, labels and annotations, and repeats it on the private
