@@ -72,7 +72,8 @@ func (f statusField) patch(before, after kube.Object, whole bool) (jsonObject, e
 
 type jsonObject = map[string]any
 
-// mergePatch returns what differs. With zeros set it adds the unchanged zero values, and the objects around them.
+// mergePatch returns what differs. With zeros set it adds the unchanged zero values, and the objects around them, which
+// jsonpatch.CreateMergePatch cannot.
 func mergePatch(was, is jsonObject, zeros bool) (patch jsonObject, changed bool) {
 	patch = jsonObject{}
 	for name := range was {

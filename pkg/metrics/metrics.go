@@ -16,9 +16,9 @@ const (
 	ReconcileDuration = "trimtab_reconcile_duration_seconds"
 	// ReconcilePanics counts reconciles that panicked.
 	ReconcilePanics = "trimtab_reconcile_panics_total"
-	// QueueDepth is the number of keys that are due and wait for a worker.
+	// QueueDepth is the number of keys that are queued and wait for a worker.
 	QueueDepth = "trimtab_queue_depth"
-	// QueueWait is a histogram of the time from a key being due until it runs.
+	// QueueWait is a histogram of the time from a key being queued until it is reconciled.
 	QueueWait = "trimtab_queue_wait_seconds"
 	// ActiveWorkers is the number of reconciles that are running.
 	ActiveWorkers = "trimtab_active_workers"
@@ -29,7 +29,9 @@ const (
 	CacheWaitExpired = "trimtab_cache_wait_expired_total"
 	// HotLoops counts the times that a key was found rewriting one object over and over.
 	HotLoops = "trimtab_hot_loops_total"
-	// Ready is 1 once a controller or admission handler can work, and 0 while it starts or is held up.
+	// ChildrenContested counts, by kind, the times that a child became contested by another writer.
+	ChildrenContested = "trimtab_children_contested_total"
+	// Ready is 1 once a controller or admission handler can work, and 0 while it starts or is blocked.
 	Ready = "trimtab_ready"
 	// LeaderShare is the part of a controller's buckets that a replica leads. Over all replicas it adds up to 1.
 	LeaderShare = "trimtab_leader_share"

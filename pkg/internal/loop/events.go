@@ -8,7 +8,6 @@ import (
 	"hash/fnv"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 const (
@@ -43,13 +43,7 @@ type event struct {
 }
 
 // Shorten cuts a message to [MaxMessage] bytes of valid UTF-8.
-func Shorten(message string) string {
-	message = strings.ToValidUTF8(message, string(utf8.RuneError))
-	if len(message) <= MaxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:MaxMessage-len("...")], "") + "..."
-}
+func Shorten(text string) string { return message.Truncate(text, MaxMessage) }
 
 // Event records an Event, which is sent when the run ends unless the run before it recorded the same.
 func (r *Run) Event(about kube.Object, eventType, reason, message string) {
