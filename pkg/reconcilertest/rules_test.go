@@ -41,7 +41,7 @@ func TestEveryRowIsHeldToTheRules(t *testing.T) {
 			w.Status.Value = w.ResourceVersion
 			return nil
 		}},
-		"endless requeue": {rt.Settles, "No write repeats", func(context.Context, *env, *widget) error { return reconciler.RequeueAfter(0) }},
+		"endless requeue": {rt.Settles, "still being retried: requeue after: 0s", func(context.Context, *env, *widget) error { return reconciler.RequeueAfter(0) }},
 		"endless error":   {rt.Settles, "still being retried: broken", func(context.Context, *env, *widget) error { return errors.New("broken") }},
 		"timestamp": {rt.Idempotent, `+   value: "2000-01-01T00:00:01Z"`, func(_ context.Context, _ *env, w *widget) error {
 			w.Status.Value = time.Now().UTC().Format(time.RFC3339)
