@@ -25,6 +25,9 @@ type Definition struct {
 	Template string         `json:"template,omitempty"`
 	Helm     *v1alpha1.Helm `json:"helm,omitempty"`
 
+	// ChartDigest is the sha256 of the archive that Helm led to when a revision was made. Older revisions have none.
+	ChartDigest string `json:"chartDigest,omitempty"`
+
 	HealthPolicy       string   `json:"healthPolicy,omitempty"`
 	CustomStatus       string   `json:"customStatus,omitempty"`
 	AppliesToWorkloads []string `json:"appliesToWorkloads,omitempty"`

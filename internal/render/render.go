@@ -1,6 +1,6 @@
 // Package render is the contract for turning components into objects. It links neither CUE nor Helm.
 //
-//   - The same request gives the same objects, and rendering touches nothing outside.
+//   - The same request gives the same objects, but for what [Chart.Generated] reports, and rendering touches nothing outside.
 //   - A fault of a definition or of its properties is an [*Error], which no retry mends. Any other error may pass.
 //   - No error quotes a property's value, which may be a secret.
 package render
@@ -20,6 +20,9 @@ type Renderer interface {
 	Check(ctx context.Context, request Request) error
 	// Render checks the properties and the traits' rules, and returns the component's objects with its traits applied.
 	Render(ctx context.Context, request Request) ([]Object, error)
+	// RenderChart is Render for a Helm definition, with all else that a chart makes and asks for. Even beside an [*Error],
+	// the result lists the chart's lookups.
+	RenderChart(ctx context.Context, request Request) (Chart, error)
 	// Judge evaluates the status templates of a component and its traits over the live state of what Render returned.
 	// It returns a verdict for the component and then one for each trait.
 	Judge(ctx context.Context, request Request, live []Object) ([]Verdict, error)
@@ -36,6 +39,8 @@ type Request struct {
 	Tenant string `json:"-"`
 	// Chart is the archive, if the component's definition is a Helm one.
 	Chart []byte `json:"chart,omitempty"`
+	// Release is for RenderChart. Without it lookups find nothing, and generated values are placeholders.
+	Release *Release `json:"release,omitempty"`
 }
 
 // Use is a definition with the values of its parameters.

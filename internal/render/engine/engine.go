@@ -136,10 +136,21 @@ func (e *engine) Check(ctx context.Context, request render.Request) error {
 }
 
 func (e *engine) Render(ctx context.Context, request render.Request) ([]render.Object, error) {
-	var objects []render.Object
-	err := e.with(ctx, componentName(request), func(cache *cue.Cache) (err error) {
-		objects, err = (&rendering{cache: cache, request: request}).run()
+	request.Release = nil
+	chart, err := e.RenderChart(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return stateless(request, chart)
+}
+
+func (e *engine) RenderChart(ctx context.Context, request render.Request) (chart render.Chart, err error) {
+	err = e.with(ctx, componentName(request), func(cache *cue.Cache) error {
+		r := &rendering{cache: cache, request: request}
+		objects, err := r.run()
+		chart = r.chart
+		chart.Objects = objects
 		return err
 	})
-	return objects, err
+	return chart, err
 }

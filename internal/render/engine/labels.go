@@ -9,18 +9,20 @@ import (
 )
 
 // label adds the two labels to objects and pod templates that lack them, unless that would change what a selector picks.
-func label(objects []render.Object, context render.Context) {
+func label(objects []render.Object, request render.Request) {
+	context := request.Context
 	labels := map[string]string{render.LabelApplication: context.AppName, render.LabelComponent: context.Name}
 	// A Service that selects the component means the workload's pods, not those of a Job or a cache beside it.
 	selected := slices.ContainsFunc(objects, func(o render.Object) bool {
 		return field(o.Manifest.Object, "spec", "selector", render.LabelComponent) != nil
 	})
+	plain := request.Release != nil && request.Release.PlainPods && !selected
 	for _, object := range objects {
 		pods, selector := podTemplate(object.Manifest.Object)
 		for key, value := range labels {
 			addLabel(object.Manifest.Object, key, value)
 			bystander := selected && object.Key != "" && key == render.LabelComponent
-			if pods != nil && !bystander && !hasExpression(selector, key) {
+			if pods != nil && !plain && !bystander && !hasExpression(selector, key) {
 				addLabel(pods, key, value)
 			}
 		}

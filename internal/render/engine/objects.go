@@ -44,7 +44,7 @@ func (r *rendering) finish() ([]render.Object, error) {
 			return nil, fmt.Errorf("%s and %s are both %s %q", r.name(&draft{source: first.Source, key: first.Key}), r.name(d), id.kind.Kind, id.name)
 		}
 	}
-	label(objects, r.request.Context)
+	label(objects, r.request)
 	return objects, nil
 }
 

@@ -18,6 +18,8 @@ type rendering struct {
 	cache   *cue.Cache
 	request render.Request
 	drafts  []*draft
+	// chart is what Helm made, before the traits.
+	chart render.Chart
 }
 
 // draft is an object that traits may still patch. Source and key are those of [render.Object].
@@ -28,7 +30,7 @@ type draft struct {
 }
 
 func (r *rendering) run() ([]render.Object, error) {
-	if err := r.component(); err != nil {
+	if err := r.component(); err != nil || r.chart.Incomplete {
 		return nil, err
 	}
 	for _, trait := range r.request.Traits {
@@ -53,11 +55,11 @@ func (r *rendering) run() ([]render.Object, error) {
 
 func (r *rendering) component() error {
 	if r.request.Component.Definition.Helm != nil {
-		objects, err := helm.Render(r.request)
-		if err != nil {
+		var err error
+		if r.chart, err = helm.Render(r.request); err != nil {
 			return chartError{err}
 		}
-		for _, object := range objects {
+		for _, object := range r.chart.Objects {
 			r.drafts = append(r.drafts, &draft{key: object.Key, node: patch.FromData(object.Manifest.Object)})
 		}
 		return nil

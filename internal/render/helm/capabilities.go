@@ -2,6 +2,7 @@ package helm
 
 import (
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,8 +12,11 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
 // assumedVersion stands in where no cluster is known. It is that of the linked API types.
@@ -48,15 +52,27 @@ func capabilitiesOf(clusterVersion string) (*common.Capabilities, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the cluster's version: %w", err)
 	}
-	minor, _ := strconv.Atoi(version.Minor)
-	var served []string
-	for kind, since := range stableKinds() {
-		if since <= minor {
-			served = append(served, kind, kind[:strings.LastIndex(kind, "/")])
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.KubeVersion = *version
+	return capabilities, nil
+}
+
+// apisOf returns the cluster's APIs, or else the stable ones of its version. Helm installs crds/ before it renders, so
+// theirs are added.
+func apisOf(release *render.Release, capabilities *common.Capabilities, crds []*unstructured.Unstructured) (served []string) {
+	if release != nil && release.APIs != nil {
+		served = slices.Clone(release.APIs)
+	} else {
+		minor, _ := strconv.Atoi(capabilities.KubeVersion.Minor)
+		for kind, since := range stableKinds() {
+			if since <= minor {
+				served = append(served, kind, path.Dir(kind))
+			}
 		}
 	}
+	for _, crd := range crds {
+		served = append(served, render.APIsOf(crd)...)
+	}
 	slices.Sort(served)
-	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Compact(served)
-	return capabilities, nil
+	return slices.Compact(served)
 }

@@ -1,17 +1,17 @@
 // Package helm renders charts with Helm's engine, in this process.
 //
-//   - It touches no file and no network, and the same request gives the same objects: a chart whose objects depend on
-//     chance or on the clock is refused.
-//   - Only test hooks and NOTES.txt are left out unasked. Other hooks and lookup are refused unless the definition says
-//     what to do with them.
-//   - Every error is a [render.Error] that names the component or the definition.
+//   - It touches no file and no network. What a chart wants to know of a cluster, it asks the caller for: see
+//     [render.Chart.Incomplete].
+//   - A value that was generated for a field is used for that field again, whatever else in the chart has changed.
+//   - Every error is a [render.Error] that names the component or the definition, and all the problems that were found.
 package helm
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,7 +19,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -32,54 +31,157 @@ func Compile(definition render.Definition, archive []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := compileSchemas(c); err != nil {
-		return err
-	}
-	// The engine parses every template before it runs one, and has no way to do only that. With no values, the first
-	// that it runs usually fails at once.
-	_, err = engine.Engine{CustomTemplateFuncs: new(world).functions()}.Render(c, common.Values{})
-	if err != nil && strings.HasPrefix(err.Error(), "parse error") {
-		return err
-	}
-	return nil
+	return join(compileSchemas(c), parseErrors(c))
 }
 
 // Check says which of a component's properties the chart's schemas refuse.
 func Check(request render.Request) (err error) {
 	defer finish(&err, subject(request))
-	_, _, err = prepare(request)
-	return err
+	r, err := prepare(request)
+	if err != nil {
+		return err
+	}
+	return r.check()
 }
 
-// Render returns a chart's objects in Helm's order of installation, without Trimtab's labels or traits.
-func Render(request render.Request) (objects []render.Object, err error) {
+// Render renders a chart, without Trimtab's labels or traits. With no release it renders an install in which lookups
+// find nothing and generated values are placeholders. Even beside an error, the result lists the lookups that were made.
+func Render(request render.Request) (out render.Chart, err error) {
 	defer finish(&err, subject(request))
-	first := &world{}
-	found, err := execute(request, first)
+	r, err := prepare(request)
 	if err != nil {
-		return nil, err
+		return out, err
 	}
-	if len(first.unstable) > 0 {
-		// Charts often draw a random default and then prefer a given value, so a call alone proves nothing.
-		again, err := execute(request, &world{other: true})
-		if err != nil {
-			return nil, err
-		}
-		if err := sameObjects(found, again, slices.Sorted(maps.Keys(first.unstable))); err != nil {
-			return nil, err
-		}
+	if r.readsAPIs && r.Release != nil && r.Release.APIs == nil && !r.Release.AssumeAPIs {
+		return render.Chart{ReadsAPIs: true, Incomplete: true}, nil
 	}
-	return arrange(found)
+	out, err = r.render()
+	if r.cluster.unanswered {
+		// The chart may have failed only for want of the answer.
+		out, err = render.Chart{Incomplete: true}, nil
+	}
+	out.Lookups, out.ReadsAPIs = r.cluster.asked, r.readsAPIs
+	return out, err
 }
 
 func subject(r render.Request) string {
 	return fmt.Sprintf("component %q (%s)", r.Name, r.Component.Definition.Name)
 }
 
+// rendering is a chart with only its enabled subcharts, and all that it is rendered from.
+type rendering struct {
+	render.Request
+	options      v1alpha1.Helm
+	chart        *chart.Chart
+	given        map[string]any
+	capabilities *common.Capabilities
+	readsAPIs    bool
+	cluster      *cluster
+	// parsed holds the documents of each rendered text, most of which are the same in every pass.
+	parsed map[string][]document
+}
+
+func prepare(request render.Request) (*rendering, error) {
+	r := &rendering{Request: request, options: *cmp.Or(request.Component.Definition.Helm, &v1alpha1.Helm{}), parsed: map[string][]document{}}
+	var err error
+	if r.chart, err = load(&r.options, request.Chart); err != nil {
+		return nil, err
+	}
+	// Numbers are float64, as they are from Helm's own values files.
+	if raw := request.Component.Properties; len(raw) > 0 && json.Unmarshal(raw, &r.given) != nil {
+		return nil, render.Errorf(render.InvalidProperties, "properties: expected an object")
+	}
+	if r.capabilities, err = capabilitiesOf(request.Context.ClusterVersion); err != nil {
+		return nil, err
+	}
+	if err := chartutil.ProcessDependencies(r.chart, r.given); err != nil {
+		return nil, render.Errorf(render.InvalidProperties, "properties: %s", r.redact(err))
+	}
+	r.readsAPIs, r.cluster = mentions(r.chart, "APIVersions"), newCluster(request.Release)
+	return r, nil
+}
+
+// values returns what templates see as the dot. Templates change it, so each pass needs its own.
+func (r *rendering) values() (common.Values, error) {
+	revision := 1
+	if r.Release != nil {
+		revision = r.Release.Revision
+	}
+	release := common.ReleaseOptions{Name: r.Context.Name, Namespace: r.Context.Namespace, Revision: revision, IsInstall: revision == 1, IsUpgrade: revision > 1}
+	// Helm's own validation would follow a $ref to files and servers.
+	top, err := util.ToRenderValuesWithSchemaValidation(r.chart, r.given, release, r.capabilities, true)
+	if err != nil {
+		return nil, render.Errorf(render.InvalidProperties, "properties: %s", r.redact(err))
+	}
+	return top, nil
+}
+
+func (r *rendering) check() error {
+	var version error
+	want, got := r.chart.Metadata.KubeVersion, r.capabilities.KubeVersion.String()
+	if want != "" && r.Context.ClusterVersion != "" && !chartutil.IsCompatibleRange(want, got) {
+		version = fmt.Errorf("the chart requires kubeVersion %s, and the cluster runs %s", want, got)
+	}
+	top, err := r.values()
+	if err == nil {
+		values, _ := top["Values"].(common.Values)
+		err = validate(r.chart, values)
+	}
+	return join(version, err)
+}
+
+func (r *rendering) render() (out render.Chart, err error) {
+	crds, crdErr := readCRDs(r.chart)
+	r.capabilities.APIVersions = apisOf(r.Release, r.capabilities, crds)
+	markFiles(r.chart)
+	if err := join(r.check(), crdErr); err != nil {
+		// A template that trips over a value of the wrong type says nothing new, but one that asks for a value does.
+		_, more := r.execute(newGenerator(nil))
+		if fault, ok := errors.AsType[*render.Error](more); !ok || fault.Reason != render.Refused {
+			more = nil
+		}
+		r.cluster.unanswered = false
+		return out, join(err, more)
+	}
+	found, err := r.generate(&out)
+	if err != nil {
+		return render.Chart{}, err
+	}
+	out.Name, out.Version = r.chart.Name(), r.chart.Metadata.Version
+	if !r.options.SkipHooks {
+		out.Hooks = hooksOf(found)
+	}
+	if out.Objects, err = arrange(found); err != nil || len(crds) == 0 {
+		return out, err
+	}
+	for _, crd := range crds {
+		out.CRDKinds = append(out.CRDKinds, render.LookupOf(crd, r.Context.Namespace))
+	}
+	out.CRDs, err = json.Marshal(crds)
+	return out, err
+}
+
+// mentions reports whether a word is in a chart's templates or values, its subcharts' included.
+func mentions(c *chart.Chart, word string) (found bool) {
+	eachChart(c, func(c *chart.Chart) {
+		for _, file := range slices.Concat(c.Templates, c.Raw) {
+			found = found || bytes.Contains(file.Data, []byte(word))
+		}
+	})
+	return found
+}
+
+func eachChart(c *chart.Chart, visit func(*chart.Chart)) {
+	visit(c)
+	for _, sub := range c.Dependencies() {
+		eachChart(sub, visit)
+	}
+}
+
 // maxMessage keeps an error fit for a condition.
 const maxMessage = 2048
 
-// finish gives an error its subject, and a reason if it has none. Helm's libraries panic on some malformed charts.
+// finish gives an error its subject. Helm's libraries panic on some malformed charts.
 func finish(err *error, subject string) {
 	if recover() != nil {
 		*err = errors.New("the chart made Helm's engine panic")
@@ -87,72 +189,31 @@ func finish(err *error, subject string) {
 	if *err == nil {
 		return
 	}
-	fault := render.Error{Reason: render.InvalidChart}
-	if known, ok := errors.AsType[*render.Error](*err); ok {
-		fault = *known
-	}
-	message := (*err).Error()
+	fault := faultOf(*err)
 	// An error within includes names each of them, and its cause last.
-	if half := maxMessage / 2; len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:half]+" ... "+message[len(message)-half:], "")
+	if half, message := maxMessage/2, fault.Message; len(message) > maxMessage {
+		fault.Message = strings.ToValidUTF8(message[:half]+" ... "+message[len(message)-half:], "")
 	}
-	fault.Message = subject + ": " + message
+	fault.Message = subject + ": " + fault.Message
 	*err = &fault
 }
 
-// prepare returns the chart with only its enabled subcharts, and the values that its templates see.
-func prepare(request render.Request) (*chart.Chart, common.Values, error) {
-	c, err := load(request.Component.Definition.Helm, request.Chart)
-	if err != nil {
-		return nil, nil, err
+func faultOf(err error) render.Error {
+	if known, ok := errors.AsType[*render.Error](err); ok {
+		return *known
 	}
-	// Numbers are float64, as they are from Helm's own values files.
-	var given map[string]any
-	if raw := request.Component.Properties; len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return nil, nil, render.Errorf(render.InvalidProperties, "properties: expected an object")
-	}
-	capabilities, err := capabilitiesOf(request.Context.ClusterVersion)
-	if err != nil {
-		return nil, nil, err
-	}
-	if want, got := c.Metadata.KubeVersion, capabilities.KubeVersion.String(); want != "" && !chartutil.IsCompatibleRange(want, got) {
-		if request.Context.ClusterVersion != "" {
-			return nil, nil, fmt.Errorf("the chart requires kubeVersion %s, and the cluster runs %s", want, got)
-		}
-	}
-	var top common.Values
-	if err = chartutil.ProcessDependencies(c, given); err == nil {
-		release := common.ReleaseOptions{Name: request.Context.Name, Namespace: request.Context.Namespace, Revision: 1, IsInstall: true}
-		// Helm's own validation would follow a $ref to files and servers.
-		top, err = util.ToRenderValuesWithSchemaValidation(c, given, release, capabilities, true)
-	}
-	if err != nil {
-		return nil, nil, render.Errorf(render.InvalidProperties, "properties: %s", redact(err.Error(), request.Component.Properties))
-	}
-	values, _ := top["Values"].(common.Values)
-	return c, top, validate(c, values)
+	return render.Error{Reason: render.InvalidChart, Message: err.Error()}
 }
 
-func execute(request render.Request, w *world) ([]document, error) {
-	c, top, err := prepare(request)
-	if err != nil {
-		return nil, err
+// join makes one fault of several, with the reason of the first.
+func join(errs ...error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
 	}
-	var options v1alpha1.Helm
-	if h := request.Component.Definition.Helm; h != nil {
-		options = *h
+	all := faultOf(errs[0])
+	for _, err := range errs[1:] {
+		all.Message += "; " + err.Error()
 	}
-	files, err := engine.Engine{CustomTemplateFuncs: w.functions()}.Render(c, top)
-	if w.lookedUp != "" && !options.EmptyLookups {
-		return nil, fmt.Errorf("the chart calls lookup for a %s, which is not supported: if it can do without the answer, as under "+
-			`"helm template", set emptyLookups: true in the definition's spec.schematic.helm`, redact(w.lookedUp, request.Component.Properties))
-	}
-	if err != nil {
-		reason := render.InvalidTemplate
-		if strings.HasPrefix(err.Error(), "execution error at") {
-			reason = render.Refused
-		}
-		return nil, render.Errorf(reason, "%s", strings.Join(strings.Fields(redact(err.Error(), request.Component.Properties)), " "))
-	}
-	return documents(c, files, options.SkipHooks)
+	return &all
 }

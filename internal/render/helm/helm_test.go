@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
@@ -93,25 +100,30 @@ func TestRender(t *testing.T) {
 		"kept": {files: files{
 			"crds/c.yaml":      object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "c"),
 			"templates/a.yaml": annotated("PersistentVolumeClaim", "data", "helm.sh/resource-policy: keep"),
-		}, want: []string{"persistentvolumeclaim-data kept", "customresourcedefinition-c kept"}},
+		}, want: []string{"persistentvolumeclaim-data kept"}},
 		"own workload first": {files: files{
 			"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "charts/db/templates/a.yaml": object("apps/v1", "StatefulSet", "db"),
 			"templates/a.yaml": object("batch/v1", "Job", "j"), "templates/b.yaml": object("apps/v1", "Deployment", "d"),
 		}, want: []string{"(Deployment d)", "statefulset-db", "job-j"}},
 		"unused random default": {files: one("{{ .Values.password | default (randAlphaNum 9) }}"), properties: `{"password": "p"}`, want: []string{"configmap-a=p"}},
 		"map order":             {files: one("{{ keys .Values }}{{ values .Values }}"), properties: `{"d":4,"b":2,"a":1,"c":3}`, want: []string{"configmap-a=[a b c d][1 2 3 4]"}},
-		"fixed date":            {files: one(`{{ date "2006" 0 }}`), want: []string{"configmap-a=1970"}},
-		"hooks skipped":         {files: hooked, options: v1alpha1.Helm{SkipHooks: true}, want: []string{"configmap-a=1"}},
-		"empty lookup":          {files: one(`{{ len (lookup "v1" "Secret" "a" "b") }}`), options: v1alpha1.Helm{EmptyLookups: true}, want: []string{"configmap-a=0"}},
+		"remote references": {files: files{"templates/a.yaml": configMap("a", "1"), "values.schema.json": `{"properties": {
+			"a": {"$ref": "urn:example:a"}, "b": {"$ref": "https://schemas.test/all.json#/definitions/b"}}}`}, properties: `{"a": 1, "b": 2}`, want: []string{"configmap-a=1"}},
+		"fixed date":    {files: one(`{{ date "2006" 0 }}`), want: []string{"configmap-a=1970"}},
+		"hooks skipped": {files: hooked, options: v1alpha1.Helm{SkipHooks: true}, want: []string{"configmap-a=1"}},
+		"empty lookup":  {files: one(`{{ len (lookup "v1" "Secret" "a" "b") }}`), options: v1alpha1.Helm{EmptyLookups: true}, want: []string{"configmap-a=0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := request(c.files, c.properties, c.options)
-			objects, err := Render(r)
+			chart, err := Render(r)
 			if err := errors.Join(err, Check(r), Compile(r.Component.Definition, r.Chart)); err != nil {
 				t.Fatal(err)
 			}
+			if len(chart.Hooks) > 0 {
+				t.Errorf("got hooks %v, want none", chart.Hooks)
+			}
 			var got []string
-			for _, o := range objects {
+			for _, o := range chart.Objects {
 				line := o.Key
 				if line == "" {
 					line = fmt.Sprintf("(%s %s)", o.Manifest.GetKind(), o.Manifest.GetName())
@@ -157,28 +169,18 @@ func TestRefusals(t *testing.T) {
 		"in a subchart": {withSubcharts(), `{"db": {"size": true}}`, render.InvalidProperties, "properties.db.size: expected integer"},
 		"not a map":     {withSubcharts(), `{"db": "hunter2"}`, render.InvalidProperties, "db"},
 		"file ref":      {schema(`{"$ref": "other.json"}`), "", render.InvalidChart, "$ref to another file"},
-		"remote ref":    {schema(`{"$ref": "` + charttest.Serve(t) + `/s.json"}`), "", render.InvalidChart, "$ref to another file"},
 		"required":      {one(`{{ required "give a host" .Values.host }}`), "", render.Refused, "give a host"},
 		"fail":          {one(`{{ fail (print "weak: " .Values.password) }}`), secret, render.Refused, "weak: [value]"},
 		"execution":     {one(`{{ range .Values.password }}{{ end }}`), secret, render.InvalidTemplate, "templates/a.yaml"},
 		"bad YAML":      {files{"templates/a.yaml": "a: *{{ .Values.password }}"}, secret, render.InvalidTemplate, "not valid YAML"},
 		"no kind":       {files{"templates/a.yaml": "{{ .Values.password }}"}, secret, render.InvalidTemplate, "not an object"},
 		"twice":         {files{"templates/a.yaml": configMap("a", "1"), "templates/b.yaml": configMap("a", "2")}, "", render.InvalidTemplate, "both make the ConfigMap a"},
-		"hook":          {files{"templates/j.yaml": annotated("Pod", "j", "helm.sh/hook: 'test,pre-install'")}, "", render.InvalidChart, "app/templates/j.yaml"},
-		"lookup":        {one(`{{ (lookup "v1" "Secret" "a" "b").data.key }}`), "", render.InvalidChart, "emptyLookups"},
 		"kubeVersion":   {files{"Chart.yaml": header + "kubeVersion: '>=1.33'"}, "", render.InvalidChart, "the cluster runs v1.32.4"},
 		"no subchart":   {files{"Chart.yaml": header + "dependencies: [{name: db}]"}, "", render.InvalidChart, "depends on db"},
 		"library":       {files{"Chart.yaml": header + "type: library"}, "", render.InvalidChart, "library chart"},
-		"random":        {one("{{ .Values.auth.pw | default (randAlphaNum 9) }}"), `{"auth": {}}`, render.InvalidChart, "randAlphaNum: set the property that gives it a fixed value or names an existing Secret, perhaps auth.pw"},
 		"many files":    {many, "", render.InvalidChart, "more than 5000 files"},
 		"nested":        {nested, "", render.InvalidChart, "nested more than 5"},
 		"expanding":     {files{"charts/a.tgz": half, "charts/b.tgz": half}, "", render.InvalidChart, "more than 32 MiB"},
-	}
-	for _, call := range []string{
-		"uuidv4", `now | date "2006"`, `date "2006" ""`, "randInt 0 2", "randBytes 4", "randNumeric 1", `shuffle "ab"`, `htpasswd "a" "b"`,
-		`genPrivateKey "rsa"`, `(genSignedCert "a" nil nil 1 (genCA "ca" 1)).Key`, "randAscii 8 | sha256sum",
-	} {
-		cases[call] = refusal{one("{{ " + call + " }}"), "", render.InvalidChart, "data.v of the ConfigMap in app/templates/a.yaml would change"}
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -211,5 +213,92 @@ func TestLongErrorKeepsItsCause(t *testing.T) {
 	_, err := Render(request(files{"templates/a.yaml": nested}, "", v1alpha1.Helm{}))
 	if err == nil || len(err.Error()) > maxMessage+100 || !strings.Contains(err.Error(), "can't index") {
 		t.Errorf("got %v, want a short error with its cause", err)
+	}
+}
+
+func TestEveryProblemIsReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		files files
+		want  []string
+	}{
+		"syntax": {files{"templates/a.yaml": "{{ nope }}", "templates/b.yaml": "\n{{ if }}"}, []string{"a.yaml:1", "b.yaml:2"}},
+		"YAML":   {files{"templates/a.yaml": "a: [", "templates/b.yaml": "text"}, []string{"a.yaml: rendered document 1", "b.yaml: a document is not"}},
+		"values": {files{
+			"Chart.yaml": header + "kubeVersion: '>=1.33'", "values.schema.json": `{"required": ["size"]}`,
+			"templates/a.yaml": `{{ fail "pick a mode" }}`, "templates/b.yaml": `{{ index .Values.list 3 }}`,
+			"templates/c.yaml": `{{ required "give a host" .Values.host }}{{ required "give a port" .Values.port }}`,
+		}, []string{"kubeVersion", "size: is required", "pick a mode", "index of untyped nil", "give a host", "give a port"}},
+	} {
+		_, err := Render(request(c.files, "", v1alpha1.Helm{}))
+		for _, want := range c.want {
+			if err == nil || strings.Count(err.Error(), want) != 1 {
+				t.Errorf("%s: got %v, want %q once", name, err, want)
+			}
+		}
+	}
+}
+
+// TestValuesAreHelms compares with what Helm's packages make of the manifest that `helm install` sends.
+func TestValuesAreHelms(t *testing.T) {
+	block := func(name, style string) string {
+		return object("v1", "ConfigMap", name) + "data:\n  v: " + style + "\n    line"
+	}
+	r := request(files{
+		"templates/a.yaml": "{{- if true }}\n" + block("unended", "|") + "\n{{- end -}}",
+		"templates/b.yaml": block("kept", "|+") + "\n\n---\n" + block("folded", ">") + "\n---\n" + block("stripped", "|-") + "\n",
+		"templates/c.yaml": "\n   " + block("indented", "|") + "\n---\n  " + configMap("second", "{{ .Values.none }}"),
+	}, "", v1alpha1.Helm{})
+	c := must(loader.LoadArchive(bytes.NewReader(r.Chart)))(t)
+	top := must(util.ToRenderValues(c, nil, common.ReleaseOptions{}, nil))(t)
+	_, manifests, err := releaseutil.SortManifests(must(engine.Render(c, top))(t), nil, releaseutil.InstallOrder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var stream bytes.Buffer
+	for _, m := range manifests {
+		fmt.Fprintf(&stream, "---\n# Source: %s\n%s\n", m.Name, m.Content)
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(&stream, 4096)
+	objects := must(Render(r))(t).Objects
+	if len(objects) != len(manifests) {
+		t.Fatalf("got %d objects, want %d", len(objects), len(manifests))
+	}
+	for _, got := range objects {
+		var want map[string]any
+		if err := decoder.Decode(&want); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, got.Manifest.Object); diff != "" {
+			t.Errorf("%s (-Helm +got):\n%s", got.Key, diff)
+		}
+	}
+}
+
+func TestHooks(t *testing.T) {
+	hook := func(kind, name, annotations string) string { return annotated(kind, name, annotations) + "---\n" }
+	chart := must(Render(request(files{"templates/a.yaml": hook("Pod", "b", "helm.sh/hook: 'test, Pre-Install'") +
+		hook("ServiceAccount", "b", "helm.sh/hook: 'pre-install,post-delete', helm.sh/hook-delete-policy: 'hook-succeeded, hook-failed'") +
+		hook("Pod", "z", "helm.sh/hook: pre-upgrade, helm.sh/hook-weight: '-5'") +
+		hook("Pod", "a", "helm.sh/hook: post-rollback, helm.sh/hook-weight: heavy") +
+		hook("Pod", "test", "helm.sh/hook: test-success") +
+		hook("Pod", "unknown", "helm.sh/hook: 'pre-install,crd-install'"),
+	}, "", v1alpha1.Helm{})))(t)
+	var got []string
+	for _, h := range chart.Hooks {
+		got = append(got, fmt.Sprint(h.Manifest.GetKind(), "/", h.Manifest.GetName(), h.Events, h.DeletePolicies))
+	}
+	want := []string{"Pod/z[pre-upgrade] []", "Pod/a[post-rollback] []", "ServiceAccount/b[pre-install post-delete] [hook-succeeded hook-failed]", "Pod/b[pre-install] []"}
+	if diff := cmp.Diff(want, got); diff != "" || len(chart.Objects) > 0 {
+		t.Errorf("got %d objects, and hooks (-want +got):\n%s", len(chart.Objects), diff)
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
 	}
 }

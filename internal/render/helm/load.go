@@ -50,10 +50,14 @@ func load(pin *v1alpha1.Helm, archive []byte) (*chart.Chart, error) {
 	case c.Metadata.Type == "library":
 		return nil, fmt.Errorf("%s is a library chart, which makes no objects", c.Name())
 	}
+	var missing []string
 	for _, wanted := range c.Metadata.Dependencies {
 		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == wanted.Name }) {
-			return nil, fmt.Errorf(`the chart depends on %s, which is not in its archive: run "helm dependency build" before packaging it`, wanted.Name)
+			missing = append(missing, wanted.Name)
 		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf(`the chart depends on %s, which its archive lacks: run "helm dependency build" before packaging it`, strings.Join(missing, ", "))
 	}
 	return c, nil
 }

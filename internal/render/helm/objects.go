@@ -2,15 +2,18 @@ package helm
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
-	"path"
+	"reflect"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -19,77 +22,147 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
-// document is one object, with the file that made it and that file's text.
+// document is one object, with the file that made it.
 type document struct {
 	*unstructured.Unstructured
-	file, source string
+	file string
+	// hook is nil for an object of the release.
+	hook *release.Hook
 }
 
-// documents returns the objects in crds/ and in the rendered templates, by file name.
-func documents(c *chart.Chart, files map[string]string, skipHooks bool) (found []document, err error) {
-	crds := map[string]bool{}
-	for _, crd := range c.CRDObjects() {
-		files[crd.Filename], crds[crd.Filename] = string(crd.File.Data), true
-	}
-	sources := map[string]string{}
-	collectSources(c, sources)
-	var hooks []string
+// documents returns the objects and hooks of the rendered templates, by file name.
+func (r *rendering) documents(files map[string]string) (found []document, err error) {
+	var errs []error
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(file, "NOTES.txt") {
 			continue
 		}
-		objects, err := parse(files[file])
-		if err != nil {
-			return nil, render.Errorf(render.InvalidTemplate, "%s: %v", file, err)
+		key := file + "\n" + files[file]
+		if _, known := r.parsed[key]; !known {
+			if r.parsed[key], err = readFile(file, files[file]); err != nil && len(errs) < maxFaults {
+				errs = append(errs, render.Errorf(render.InvalidTemplate, "%s: %v", file, err))
+			}
 		}
-		for _, object := range objects {
-			metadata, _ := object.Object["metadata"].(map[string]any)
-			annotations, _ := metadata["annotations"].(map[string]any)
-			if hook, isHook := annotations["helm.sh/hook"].(string); isHook && !crds[file] {
-				if !testHook.MatchString(hook) {
-					hooks = append(hooks, file)
-				}
+		found = append(found, r.parsed[key]...)
+	}
+	return found, join(errs...)
+}
+
+func split(text string) (parts []string) {
+	byKey := releaseutil.SplitManifests(text)
+	keys := slices.Collect(maps.Keys(byKey))
+	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
+	for _, key := range keys {
+		parts = append(parts, byKey[key])
+	}
+	return parts
+}
+
+func readFile(file, text string) (found []document, err error) {
+	for i, part := range split(text) {
+		var hook *release.Hook
+		if strings.Contains(part, release.HookAnnotation) {
+			// What is not YAML is reported below, in words that quote nothing.
+			hooks, plain, err := releaseutil.SortManifests(map[string]string{file: part}, nil, nil)
+			if len(hooks) > 0 {
+				hook = hooks[0]
+			}
+			// Helm skips a hook that it does not know.
+			if err == nil && len(plain) == 0 && (hook == nil || len(eventsOf(hook)) == 0) {
 				continue
 			}
-			if object.GetName() == "" {
-				return nil, render.Errorf(render.InvalidTemplate, "%s: a %s has no metadata.name", file, object.GetKind())
-			}
-			// Helm never deletes what is in crds/, since the users' objects would go with it.
-			if policy, _ := annotations["helm.sh/resource-policy"].(string); crds[file] || strings.EqualFold(strings.TrimSpace(policy), "keep") {
-				if annotations == nil {
-					annotations = map[string]any{}
-					metadata["annotations"] = annotations
-				}
-				annotations[children.PruneAnnotation] = "disabled"
-			}
-			found = append(found, document{object, file, sources[file]})
 		}
-	}
-	if len(hooks) > 0 && !skipHooks {
-		return nil, fmt.Errorf("hooks are not supported, and the chart has some in %s: turn them off with its properties, "+
-			"or set skipHooks: true in the definition's spec.schematic.helm", strings.Join(slices.Compact(hooks), ", "))
+		// Helm ends each document with a newline, which a final block scalar keeps. A hook gets one only if it has none.
+		if hook == nil || !strings.HasSuffix(part, "\n") {
+			part += "\n"
+		}
+		objects, err := parse(part, i)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			if hook != nil && object.GetName() == "" && object.GetGenerateName() != "" {
+				object.SetName(fmt.Sprintf("%s%.3x", object.GetGenerateName(), sha256.Sum256(fmt.Append(nil, file, i))))
+			}
+			if object.GetName() == "" {
+				return nil, fmt.Errorf("a %s has no metadata.name", object.GetKind())
+			}
+			keep(object)
+			found = append(found, document{object, file, hook})
+		}
 	}
 	return found, nil
 }
 
-func collectSources(c *chart.Chart, into map[string]string) {
-	for _, t := range c.Templates {
-		into[path.Join(c.ChartFullPath(), t.Name)] = string(t.Data)
-	}
-	for _, sub := range c.Dependencies() {
-		collectSources(sub, into)
+// keep says in Trimtab's words that an object is not to be deleted.
+func keep(object *unstructured.Unstructured) {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "annotations")
+	annotations, _ := field.(map[string]any)
+	if policy, _ := annotations["helm.sh/resource-policy"].(string); strings.EqualFold(strings.TrimSpace(policy), "keep") {
+		annotations[children.PruneAnnotation] = "disabled"
 	}
 }
 
-var (
-	testHook = regexp.MustCompile(`(?i)^(\s*test(-success|-failure)?\s*(,|$))+$`)
-	// separator is as lenient as Helm's: a template that trims whitespace leaves the next key on the line of dashes.
-	separator = regexp.MustCompile(`(?m)^---[ \t]*`)
-	yamlLine  = regexp.MustCompile(`line \d+`)
-)
+// readCRDs returns the objects in crds/. A subchart that is used under two aliases brings its own once.
+func readCRDs(c *chart.Chart) (crds []*unstructured.Unstructured, err error) {
+	var errs []error
+	seen := map[render.Lookup]bool{}
+	for _, file := range c.CRDObjects() {
+		for i, part := range split(string(file.File.Data)) {
+			objects, err := parse(strings.TrimSuffix(part, "\n")+"\n", i)
+			if err != nil {
+				errs = append(errs, render.Errorf(render.InvalidTemplate, "%s: %v", file.Filename, err))
+			}
+			for _, object := range objects {
+				if id := render.LookupOf(object, ""); !seen[id] {
+					seen[id], crds = true, append(crds, object)
+				}
+			}
+		}
+	}
+	return crds, join(errs...)
+}
 
-// parse returns a stream's objects, with those of a List in its place. No error quotes the stream.
-func parse(text string) (objects []*unstructured.Unstructured, err error) {
+// eventsOf leaves out the event test, which nothing here causes.
+func eventsOf(hook *release.Hook) (events []string) {
+	for _, event := range hook.Events {
+		if event != release.HookTest {
+			events = append(events, event.String())
+		}
+	}
+	return events
+}
+
+// hooksOf orders the hooks as Helm does: by weight, then name, then kind.
+func hooksOf(found []document) (hooks []render.Hook) {
+	found = slices.DeleteFunc(slices.Clone(found), func(d document) bool { return d.hook == nil })
+	slices.SortStableFunc(found, func(a, b document) int {
+		return cmp.Or(cmp.Compare(a.hook.Weight, b.hook.Weight), strings.Compare(a.GetName(), b.GetName()), byKind(a, b))
+	})
+	for _, d := range found {
+		hook := render.Hook{Events: eventsOf(d.hook), Manifest: d.Unstructured}
+		for _, policy := range d.hook.DeletePolicies {
+			hook.DeletePolicies = append(hook.DeletePolicies, policy.String())
+		}
+		hooks = append(hooks, hook)
+	}
+	return hooks
+}
+
+func byKind(a, b document) int {
+	rank := func(d document) int {
+		if i := slices.Index(releaseutil.InstallOrder, d.GetKind()); i >= 0 {
+			return i
+		}
+		return len(releaseutil.InstallOrder)
+	}
+	return cmp.Compare(rank(a), rank(b))
+}
+
+var yamlLine = regexp.MustCompile(`line \d+`)
+
+// parse returns a document's object, or those of a List. No error quotes the document.
+func parse(text string, index int) (objects []*unstructured.Unstructured, err error) {
 	var add func(value any) error
 	add = func(value any) error {
 		fields, isMap := value.(map[string]any)
@@ -112,39 +185,26 @@ func parse(text string) (objects []*unstructured.Unstructured, err error) {
 		}
 		return nil
 	}
-	for i, part := range separator.Split(text, -1) {
-		var value any
-		if strings.TrimSpace(part) == "" {
-			continue
-		}
-		if err := yaml.Unmarshal([]byte(part), &value); err != nil {
-			return nil, fmt.Errorf("rendered document %d is not valid YAML: %s", i+1, cmp.Or(yamlLine.FindString(err.Error()), "a key or a value"))
-		}
-		if err := add(value); err != nil {
-			return nil, err
-		}
+	var value any
+	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+		return nil, fmt.Errorf("rendered document %d is not valid YAML: %s", index+1, cmp.Or(yamlLine.FindString(err.Error()), "a key or a value"))
 	}
-	return objects, nil
+	err = add(value)
+	return objects, err
 }
 
 // arrange orders the objects as Helm installs them, and gives each its key.
 func arrange(found []document) ([]render.Object, error) {
+	found = slices.DeleteFunc(found, func(d document) bool { return d.hook != nil })
 	main := mainWorkload(found)
-	rank := func(d document) int {
-		if i := slices.Index(releaseutil.InstallOrder, d.GetKind()); i >= 0 {
-			return i
-		}
-		return len(releaseutil.InstallOrder)
-	}
-	slices.SortStableFunc(found, func(a, b document) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(found, byKind)
 	type identity struct{ kind, namespace, name string }
 	made, keys := map[identity]document{}, map[string]int{}
 	var objects []render.Object
 	for _, d := range found {
 		id := identity{d.GroupVersionKind().GroupKind().String(), d.GetNamespace(), d.GetName()}
 		if earlier, twice := made[id]; twice {
-			// A subchart that is used under two aliases brings its CRDs twice.
-			if _, differs := difference(earlier.Object, d.Object); !differs {
+			if reflect.DeepEqual(earlier.Object, d.Object) {
 				continue
 			}
 			return nil, render.Errorf(render.InvalidTemplate, "%s and %s both make the %s %s", earlier.file, d.file, d.GetKind(), d.GetName())

@@ -12,8 +12,8 @@ import (
 // shortestSecret spares the words and digits that any message has.
 const shortestSecret = 4
 
-// redact takes the properties' values out of a message that a chart or its engine wrote.
-func redact(message string, properties json.RawMessage) string {
+// redact returns on one line what a chart or its engine said, without the values of properties and Secrets.
+func (r *rendering) redact(err error) string {
 	var forms []string
 	var collect func(value any)
 	collect = func(value any) {
@@ -36,13 +36,31 @@ func redact(message string, properties json.RawMessage) string {
 			}
 		}
 	}
-	var given any
-	_ = json.Unmarshal(properties, &given) // What is not JSON never reaches a template.
-	collect(given)
+	collect(r.given)
+	if r.Release != nil {
+		for _, value := range r.Release.Generated {
+			collect(value)
+		}
+		for _, answer := range r.Release.Answers {
+			type secret struct{ Data map[string][]byte }
+			var found struct {
+				secret
+				Items []secret
+			}
+			if answer.Kind != "Secret" || json.Unmarshal(answer.Object, &found) != nil {
+				continue
+			}
+			for _, s := range append(found.Items, found.secret) {
+				for _, value := range s.Data {
+					collect(string(value))
+				}
+			}
+		}
+	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, form := range forms {
 		pairs = append(pairs, form, "[value]")
 	}
-	return strings.NewReplacer(pairs...).Replace(message)
+	return strings.Join(strings.Fields(strings.NewReplacer(pairs...).Replace(err.Error())), " ")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,30 +16,49 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
-// maxFaults bounds the properties that one message names.
+// maxFaults bounds the problems of one kind that a message names.
 const maxFaults = 10
 
 type noLoader struct{}
 
 func (noLoader) Load(string) (any, error) {
-	return nil, errors.New("a $ref to another file or to a URL is not supported")
+	return nil, errors.New("a $ref to another file is not supported")
 }
 
+// compileSchema lets a $ref to a URL or a URN allow anything, since a render has no network.
 func compileSchema(c *chart.Chart) (schema *jsonschema.Schema, err error) {
 	const location = "file:///values.schema.json"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema))
-	if err == nil {
-		err = compiler.AddResource(location, document)
-	}
-	if err == nil {
-		schema, err = compiler.Compile(location)
+	for err == nil && schema == nil {
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(noLoader{})
+		if err = compiler.AddResource(location, document); err == nil {
+			schema, err = compiler.Compile(location)
+		}
+		if missing, ok := errors.AsType[*jsonschema.LoadURLError](err); ok && !strings.HasPrefix(missing.URL, "file:") && dropReferences(document, missing.URL) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s/values.schema.json: %w", c.ChartFullPath(), err)
 	}
 	return schema, nil
+}
+
+func dropReferences(schema any, url string) (dropped bool) {
+	children, _ := schema.([]any)
+	if fields, ok := schema.(map[string]any); ok {
+		reference, _ := fields["$ref"].(string)
+		if target, _, _ := strings.Cut(reference, "#"); target != "" && strings.HasSuffix(url, strings.TrimLeft(target, "./")) {
+			delete(fields, "$ref")
+			dropped = true
+		}
+		children = slices.Collect(maps.Values(fields))
+	}
+	for _, child := range children {
+		dropped = dropReferences(child, url) || dropped
+	}
+	return dropped
 }
 
 // compileSchemas leaves out the subcharts that values can turn off.

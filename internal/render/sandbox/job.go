@@ -55,7 +55,7 @@ func (s *state) newJob(op operation, request render.Request, live []render.Objec
 	}
 	// The worker gets no more than the key covers, so an answer never depends on what was asked before.
 	j.Request.Context = seen.keep(request.Context)
-	where, err := json.Marshal(call{Request: render.Request{Name: request.Name, Context: j.Request.Context}, Live: j.Live})
+	where, err := json.Marshal(call{Request: render.Request{Name: request.Name, Context: j.Request.Context, Release: request.Release}, Live: j.Live})
 	if err != nil {
 		return nil, err
 	}

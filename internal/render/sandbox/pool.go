@@ -96,6 +96,13 @@ func (p *Pool) Render(ctx context.Context, request render.Request) ([]render.Obj
 	return fromWire(r.Objects), err
 }
 
+// RenderChart implements [render.Renderer].
+func (p *Pool) RenderChart(ctx context.Context, request render.Request) (render.Chart, error) {
+	r, err := p.do(ctx, opChart, request, nil)
+	r.Chart.Objects = fromWire(r.Objects)
+	return r.Chart, err
+}
+
 // Judge implements [render.Renderer].
 func (p *Pool) Judge(ctx context.Context, request render.Request, live []render.Object) ([]render.Verdict, error) {
 	if !slices.ContainsFunc(uses(request), func(u render.Use) bool { return u.Definition.HealthPolicy+u.Definition.CustomStatus != "" }) {
@@ -115,7 +122,12 @@ func (p *Pool) do(ctx context.Context, op operation, request render.Request, liv
 	}
 	res, hit := p.cached(j)
 	if !hit {
-		res, hit, err = p.run(ctx, j)
+		var t *turn
+		if t, err = p.turns.take(ctx, j); err == nil {
+			// An equal job that waits finds the result.
+			defer p.turns.release(t)
+			res, hit, err = p.run(ctx, t)
+		}
 	}
 	var r reply
 	switch {
@@ -125,6 +137,11 @@ func (p *Pool) do(ctx context.Context, op operation, request render.Request, liv
 		err = exceeded(j.subject(), res.exceeded)
 	default:
 		r, err = unpack(res.packed)
+	}
+	// Two instances, or two lives of one, must not be given the same new values.
+	if !hit && (res.exceeded != "" || res.packed != nil) && len(r.Chart.Generated) == 0 {
+		res.expires = time.Now().Add(verdictLife)
+		p.results.Put(j.key, res, cap(res.packed)+len(res.exceeded), j.limits.Cache)
 	}
 	operation := attribute.String("operation", string(op))
 	if hit {
@@ -140,13 +157,9 @@ func (s *state) cached(j *job) (result, bool) {
 	return res, ok && (res.exceeded == "" || time.Now().Before(res.expires))
 }
 
-// run waits for the job's turn, and gives it to a worker unless an equal job has been answered meanwhile.
-func (s *state) run(ctx context.Context, j *job) (res result, hit bool, err error) {
-	t, err := s.turns.take(ctx, j)
-	if err != nil {
-		return result{}, false, err
-	}
-	defer s.turns.release(t)
+// run gives a job to a worker, unless an equal job was answered while it waited for its turn.
+func (s *state) run(ctx context.Context, t *turn) (res result, hit bool, err error) {
+	j := t.job
 	if res, ok := s.cached(j); ok {
 		return res, true, nil
 	}
@@ -157,8 +170,6 @@ func (s *state) run(ctx context.Context, j *job) (res result, hit bool, err erro
 		return result{}, false, err
 	}
 	s.turns.record(j, time.Since(t.began), res.exceeded != "")
-	res.expires = time.Now().Add(verdictLife)
-	s.results.Put(j.key, res, cap(res.packed)+len(res.exceeded), j.limits.Cache)
 	return res, false, nil
 }
 

@@ -25,6 +25,7 @@ const (
 	opCompile operation = "compile"
 	opCheck   operation = "check"
 	opRender  operation = "render"
+	opChart   operation = "chart"
 	opJudge   operation = "judge"
 )
 
@@ -52,6 +53,7 @@ func (c *call) subject() string {
 
 type reply struct {
 	Objects  []object         `json:"objects,omitempty"`
+	Chart    render.Chart     `json:"chart,omitzero"`
 	Verdicts []render.Verdict `json:"verdicts,omitempty"`
 	Fault    *render.Error    `json:"fault,omitempty"`
 }
@@ -103,7 +105,7 @@ func unpack(packed []byte) (reply, error) {
 		return reply{}, err
 	}
 	if r.Fault != nil {
-		return reply{}, r.Fault
+		return r, r.Fault
 	}
 	return r, nil
 }

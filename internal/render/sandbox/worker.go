@@ -126,8 +126,8 @@ func listen(in io.Reader, frames chan<- []byte) {
 // encode answers a call within the limits on output.
 func encode(c *call, limits Limits, renderer render.Renderer) ([]byte, error) {
 	r, err := answer(c, renderer)
-	if err == nil && int64(len(r.Objects)) > limits.Objects {
-		err = exceeded(c.subject(), fmt.Sprintf("%d objects are more than %d, the limit render-objects", len(r.Objects), limits.Objects))
+	if err == nil && int64(len(r.Objects)+len(r.Chart.Hooks)) > limits.Objects {
+		err = exceeded(c.subject(), fmt.Sprintf("%d objects are more than %d, the limit render-objects", len(r.Objects)+len(r.Chart.Hooks), limits.Objects))
 	}
 	if err == nil {
 		var data []byte
@@ -146,7 +146,10 @@ func encode(c *call, limits Limits, renderer render.Renderer) ([]byte, error) {
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
 	}
-	return json.Marshal(reply{Fault: &render.Error{Reason: fault.Reason, Message: message, Incomplete: fault.Incomplete}})
+	return json.Marshal(reply{
+		Chart: render.Chart{Lookups: r.Chart.Lookups, ReadsAPIs: r.Chart.ReadsAPIs},
+		Fault: &render.Error{Reason: fault.Reason, Message: message, Incomplete: fault.Incomplete},
+	})
 }
 
 func answer(c *call, renderer render.Renderer) (r reply, err error) {
@@ -165,6 +168,9 @@ func answer(c *call, renderer render.Renderer) (r reply, err error) {
 		var objects []render.Object
 		objects, err = renderer.Render(ctx, c.Request)
 		r.Objects = toWire(objects)
+	case opChart:
+		r.Chart, err = renderer.RenderChart(ctx, c.Request)
+		r.Objects = toWire(r.Chart.Objects)
 	case opJudge:
 		r.Verdicts, err = renderer.Judge(ctx, c.Request, fromWire(c.Live))
 	}
