@@ -39,7 +39,7 @@ func TestTables(t *testing.T) {
 					rt.Requeued(time.Hour), rt.Event("Normal Waiting 100%"),
 					rt.Advance(time.Hour), rt.Metric(metrics.ReconcileTotal, 2, "result=requeue"),
 				},
-			}}.With(rt.Options{Explore: true}).Run(t, s("default", 1, func(ctx context.Context, owner *corev1.ConfigMap, api api) error {
+			}}.With(rt.Options{Explore: true, Hosted: true}).Run(t, s("default", 1, func(ctx context.Context, owner *corev1.ConfigMap, api api) error {
 				if strings.HasPrefix(owner.Name, "later") {
 					api.event("Waiting")
 					return errLater

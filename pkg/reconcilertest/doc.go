@@ -4,8 +4,10 @@
 //   - A row runs through the real informers, queue and watches, against an API server of its own in memory and on a
 //     fake clock, until nothing is left to do. A requested requeue fires only when a step advances time.
 //   - Every row is also held to the [Rule] list, unasked. A row that expects nothing fails.
-//   - With [Options.Explore], every row is replayed with crashes, failing requests, lost replies, lagging caches,
-//     coalesced steps and recreated objects. A failure tells the shortest such schedule, and how to replay it.
+//   - With [Options.Explore], every row is replayed with crashes, failing requests and calls, lost replies, lagging and
+//     stale caches, coalesced steps, and deleted and recreated objects. A failure shows the shortest such schedule of
+//     each cause, and how to replay it. TRIMTAB_TEST_BUDGET=2m spends that time on combinations of faults too.
+//   - Adapted controllers are explored as their own frameworks run them, unless they are [Options.Hosted].
 //   - Runs are deterministic: one reconcile at a time, with events and keys released in a fixed order.
 //   - Tables share no state, so their tests may be parallel.
 //

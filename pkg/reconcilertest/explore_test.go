@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -177,11 +178,13 @@ func TestAnInvariantIsCheckedBetweenWrites(t *testing.T) {
 
 func TestAControllerThatDiffersByItselfIsReported(t *testing.T) {
 	t.Parallel()
-	builds := 0
+	var builds atomic.Int64
 	fickle := controller.Define("site", func(ctx context.Context) (*controller.Controller, error) {
-		builds++
+		build := builds.Add(1)
 		return controller.New(ctx, watch.Typed[*widget](ctx), reconciler.Func[*widget](func(_ context.Context, w *widget) error {
-			w.Status.Value = fmt.Sprint("build ", builds)
+			if build%2 == 0 {
+				w.Status.Value = "even"
+			}
 			return nil
 		}))
 	})

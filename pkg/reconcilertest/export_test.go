@@ -12,21 +12,18 @@ import (
 
 // Bench runs a row again and again, as Run would once its table is loaded.
 func Bench(b *testing.B, row Row, options Options, definition controller.Definition) {
-	// synctest takes only a T, of which it uses nothing that a running test would add.
-	t := new(testing.T)
 	table := Table{row}.With(options)
-	s, err := newSuite(t, table, []controller.Definition{definition})
+	s, err := newSuite(table, []controller.Definition{definition})
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.ReportAllocs()
-	if failures := s.test(t, &table[0]); len(failures) > 0 { // This also builds the server's schemas, once a process.
+	if failures := s.run(b, &table[0]).Failures; len(failures) > 0 { // This also builds the server's schemas, once a process.
 		b.Fatal(failures[0].Report)
 	}
 	start := cpuTime()
 	for b.Loop() {
-		p, err := newPlan(s, s.plans[&table[0]].setting, &table[0])
-		if s.plans[&table[0]] = p; err != nil || len(s.test(t, &table[0])) > 0 {
+		if len(s.run(b, &table[0]).Failures) > 0 {
 			b.Fatal("the row passes only at times")
 		}
 	}

@@ -28,7 +28,7 @@ type Row struct {
 	Want Objects
 	// Expect must hold at the end. Expectations about what happened look at the whole row.
 	Expect Expectations
-	// Once runs each due key a single time, at the start and after each step, as Knative's TableTest does. Such a row
+	// Once reconciles each queued key a single time, at the start and after each step, as Knative's TableTest does. Such a row
 	// need not settle, and is not explored.
 	Once bool
 	// Invariants and Waive add to those of [Options].
@@ -50,6 +50,10 @@ type Options struct {
 	ServiceAccount string
 	// AdmissionServiceAccount is who admission handlers run as. The default is ServiceAccount.
 	AdmissionServiceAccount string
+	// OwnerPermissions checks ownerReferences as the admission plugin OwnerReferencesPermissionEnforcement does, which
+	// OpenShift enables: changing them needs delete on the object, and blockOwnerDeletion needs update on the owner's
+	// finalizers.
+	OwnerPermissions bool
 	// Namespace is the system namespace, which holds each [Setting]. The default is "default".
 	Namespace string
 	// Given exists in every row, before the row's own.
@@ -59,9 +63,21 @@ type Options struct {
 	// Context adds values, such as a fake of an outside system, for constructors, [Check] and [Do]. It is called once
 	// for each run of a row, so what it makes outlives a restart and is fresh for each fault schedule.
 	Context func(context.Context) context.Context
+	// Workloads runs stand-ins that make the pods, claims and status of Deployments, StatefulSets and Jobs. Claims are
+	// bound and pods are ready at once, until [Pods] says otherwise.
+	Workloads bool
+	// Hosted says that adapted controllers run under Trimtab's sharedmain in production, and so read their own writes.
+	// By default they are run as Knative or controller-runtime would run them.
+	Hosted bool
 
 	// Explore replays each row that passes under every fault schedule that its clean run suggests.
 	Explore bool
+	// Ignore lists fields that exploration does not compare, each written "KIND PATH", such as "Secret data.token" or
+	// "Deployment spec.template.spec.containers[web].env[STARTED]". A * stands for any text.
+	Ignore []string
+	// Serial runs one schedule at a time, for controllers or fakes that keep state in a variable that all runs share. By
+	// default as many run at once as go test -parallel says.
+	Serial bool
 	// Invariants must hold after every reconcile and step, under every schedule. They are made by [Check], [Has] or
 	// [Absent].
 	Invariants Expectations
@@ -80,80 +96,40 @@ func (table Table) With(options Options) Table {
 // Run runs every row against the definitions, which are controllers and admission handlers.
 func (table Table) Run(t *testing.T, definitions ...controller.Definition) {
 	t.Helper()
-	if len(table) == 0 {
-		t.Fatal("the table has no rows")
-	}
-	s, err := newSuite(t, table, definitions)
+	s, err := newSuite(table, definitions)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.close(t)
+	if s.sink = capture.SinkOf(t); s.sink != nil {
+		s.explore.Only, s.explore.Budget = s.sink.Schedule, s.sink.Budget
+	}
 	for i := range table {
 		t.Run(table[i].Name, func(row *testing.T) {
 			row.Helper()
-			failures := s.test(row, &table[i])
-			if !capture.Keep(t, failures) && len(failures) > 0 {
-				row.Error(failures[0].Report)
-			}
+			s.test(row, &table[i])
 		})
 	}
 }
 
-// Rule is something that every row is held to, unless it is waived.
-type Rule string
-
-// The rules of every row.
-const (
-	// Settles is broken by a hot loop, and by a row that ends with a key in error backoff or a controller that has not
-	// started, unless [Error] expects that.
-	Settles Rule = "settles"
-	// Idempotent is broken if one more reconcile of every key, a second later, sends a write that the server accepts.
-	Idempotent Rule = "idempotent"
-	// CachesUntouched is broken by changing an object that belongs to a cache.
-	CachesUntouched Rule = "caches untouched"
-	// NothingDropped is broken by changing the reconciled object outside its status without writing it.
-	NothingDropped Rule = "nothing dropped"
-	// OwnersInScope is broken by an ownerReference that crosses a namespace, a scope or a cluster.
-	OwnersInScope Rule = "owners in scope"
-	// FinalizersReleased is broken by an object that stays terminating while no controller means to run it again,
-	// unless the row wants it.
-	FinalizersReleased Rule = "finalizers released"
-	// NoLeaks is broken by a goroutine that outlives the process.
-	NoLeaks Rule = "no leaks"
-	// Permitted is broken by a request that [Options.RBAC] forbids.
-	Permitted Rule = "permitted"
-)
-
-// The rules of exploration. Waiving one leaves its schedules out.
-const (
-	// Deterministic is broken if two clean runs differ in their writes or their end.
-	Deterministic Rule = "deterministic"
-	// SurvivesCrashes restarts the process after each write.
-	SurvivesCrashes Rule = "survives crashes"
-	// SurvivesFailures fails each request.
-	SurvivesFailures Rule = "survives failures"
-	// SurvivesTimeouts lets each write commit, and report a timeout.
-	SurvivesTimeouts Rule = "survives timeouts"
-	// SurvivesLag holds back each kind's cache.
-	SurvivesLag Rule = "survives lag"
-	// SurvivesCoalescing runs steps back to back, or while the process is down.
-	SurvivesCoalescing Rule = "survives coalescing"
-	// SurvivesRecreation deletes each of the row's objects, and creates it again under the same name.
-	SurvivesRecreation Rule = "survives recreation"
-)
-
-// What else a row can fail by. None can be waived.
-const (
-	badRow          Rule = "row"
-	unmet           Rule = "expectation"
-	brokenInvariant Rule = "invariant"
-	panicked        Rule = "panic"
-)
-
-var waivable = []Rule{
-	Settles, Idempotent, CachesUntouched, NothingDropped, OwnersInScope, FinalizersReleased, NoLeaks, Permitted,
-	Deterministic, SurvivesCrashes, SurvivesFailures, SurvivesTimeouts, SurvivesLag, SurvivesCoalescing, SurvivesRecreation,
+// TestingT is the part of a test that [Row.Run] uses. *testing.T, *testing.B and Ginkgo's GinkgoT() have it.
+type TestingT interface {
+	Helper()
+	Name() string
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Skipf(format string, args ...any)
 }
 
-// Waivers gives, for each rule that is not to be checked, the reason. An empty reason fails the row.
-type Waivers map[Rule]string
+// Run runs one row as the test itself, for suites that have no subtests, such as Ginkgo's. Take the row from
+// [Table.With] to give it options.
+func (row Row) Run(t TestingT, definitions ...controller.Definition) {
+	t.Helper()
+	s, err := newSuite(Table{row}, definitions)
+	if err != nil {
+		t.Errorf("%v", err)
+		return
+	}
+	defer s.close(t)
+	s.test(t, &row)
+}

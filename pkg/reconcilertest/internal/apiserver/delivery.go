@@ -40,6 +40,21 @@ func (s *Server) HoldEvents(hold bool) {
 	}
 }
 
+// ServeStale fills a client's new caches as an API server that is behind would: a watch with initial events, and a
+// list at resourceVersion 0, show the state at version. Later changes follow as events. Other reads and all writes see
+// the present, since they go to etcd. Version 0 ends that.
+func (s *Server) ServeStale(client string, version int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stale[client] = version
+}
+
+// cachedVersion is the version at which a client's cache is filled, if it asks for at least atLeast. The caller holds
+// the lock.
+func (s *Server) cachedVersion(c *call, atLeast int64) int64 {
+	return max(cmp.Or(s.stale[c.client.Name], s.version), atLeast)
+}
+
 // Held counts the events that are queued for the watches that match. Here and below, a nil match means all watches,
 // and match must not call the server.
 func (s *Server) Held(match func(Watch) bool) int {

@@ -142,6 +142,8 @@ func (s *Server) page(c *call) (page, error) {
 		}
 	case q.version != 0 && (q.ResourceVersionMatch == metav1.ResourceVersionMatchExact || q.ResourceVersionMatch == "" && q.Limit > 0):
 		version = q.version
+	case q.ResourceVersion == "0":
+		version = s.cachedVersion(c, 0)
 	}
 	if err := s.checkReached(max(version, q.version)); err != nil {
 		return page{}, err

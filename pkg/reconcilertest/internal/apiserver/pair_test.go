@@ -88,7 +88,7 @@ func newPair(t *testing.T) *pair {
 			t.Fatal(err)
 		}
 	})
-	ns, s := clustertest.Namespace(t, cluster), apiserver.New(apiserver.Options{})
+	ns, s := clustertest.Namespace(t, cluster), apiserver.New(apiserver.Options{OwnerPermissions: true})
 	t.Cleanup(s.Close)
 	must(s.Seed(parse(widgetCRD)))
 	must(s.Seed(parse(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + ns + `}}`)))

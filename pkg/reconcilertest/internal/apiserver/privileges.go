@@ -15,19 +15,21 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// checkPrivileges refuses a write whose content needs more rights than its verb does. On a create, old is nil.
+// checkPrivileges refuses a write whose content needs more permissions than its verb does. On a create, old is nil.
 func (s *Server) checkPrivileges(c *call, obj, old *object) error {
 	if slices.Contains(c.user.Groups, user.SystemPrivilegedGroup) {
 		return nil
 	}
-	if err := s.checkOwnerRights(c, obj, old); err != nil {
-		return err
+	if s.ownerPermissions {
+		if err := s.checkOwnerPermissions(c, obj, old); err != nil {
+			return err
+		}
 	}
 	return s.checkEscalation(c, obj, old)
 }
 
-// checkOwnerRights is the OwnerReferencesPermissionEnforcement plugin, which the local cluster and OpenShift enable.
-func (s *Server) checkOwnerRights(c *call, obj, old *object) error {
+// checkOwnerPermissions is the OwnerReferencesPermissionEnforcement plugin, which the local cluster and OpenShift enable.
+func (s *Server) checkOwnerPermissions(c *call, obj, old *object) error {
 	var had []metav1.OwnerReference
 	if old != nil {
 		had = old.GetOwnerReferences()
@@ -64,7 +66,7 @@ func (s *Server) checkOwnerRights(c *call, obj, old *object) error {
 	return nil
 }
 
-// checkEscalation stops a user from granting rights that the user lacks, short of the verbs escalate and bind.
+// checkEscalation stops a user from granting permissions that the user lacks, short of the verbs escalate and bind.
 func (s *Server) checkEscalation(c *call, obj, old *object) error {
 	if c.res.Group != rbacv1.GroupName {
 		return nil

@@ -24,12 +24,17 @@ var ErrClosed = errors.New("the in-memory API server is closed")
 type Options struct {
 	// Seed varies UIDs and generated names. Equal seeds give equal values.
 	Seed uint64
+	// Offset shifts the resourceVersions, cluster IPs and node ports that are handed out.
+	Offset int
+	// OwnerPermissions turns on the admission plugin OwnerReferencesPermissionEnforcement.
+	OwnerPermissions bool
 }
 
 // Server is one cluster's API server, garbage collector, and namespace and CRD controllers. It is safe for
 // concurrent use. Make and use it inside a single synctest bubble, or outside all of them.
 type Server struct {
-	seed uint64
+	seed             uint64
+	ownerPermissions bool
 
 	mu          sync.Mutex
 	closed      bool
@@ -43,18 +48,23 @@ type Server struct {
 	hooks       []Hook
 	watchers    []*watcher
 	manual      bool
-	addresses   int // cluster IPs handed out
-	nodePorts   int // node ports handed out
+	stale       map[string]int64 // by client, the version that its caches are filled from
+	addresses   int              // cluster IPs handed out
+	nodePorts   int              // node ports handed out
 }
 
 // New returns a server that holds only the namespaces default, kube-node-lease, kube-public and kube-system.
 func New(opts Options) *Server {
 	s := &Server{
-		seed:        opts.Seed,
-		objects:     map[schema.GroupResource]map[key]*entry{namespaces: {}},
-		definitions: map[string]installed{},
-		serials:     map[key]int{},
-		dependents:  map[types.UID]sets.Set[key]{},
+		seed:             opts.Seed,
+		ownerPermissions: opts.OwnerPermissions,
+		addresses:        100 * opts.Offset,
+		nodePorts:        100 * opts.Offset,
+		stale:            map[string]int64{},
+		objects:          map[schema.GroupResource]map[key]*entry{namespaces: {}},
+		definitions:      map[string]installed{},
+		serials:          map[key]int{},
+		dependents:       map[types.UID]sets.Set[key]{},
 	}
 	for _, e := range initialNamespaces() {
 		if e.key == namespaceKey("kube-system") {
@@ -66,6 +76,7 @@ func New(opts Options) *Server {
 		s.objects[namespaces][e.key] = e
 		s.version = e.version
 	}
+	s.version += 1000 * int64(opts.Offset)
 	return s
 }
 

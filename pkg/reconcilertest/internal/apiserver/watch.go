@@ -53,11 +53,15 @@ func (s *Server) watch(c *call) (reply, error) {
 		if err := s.checkReached(q.version); err != nil {
 			return reply{}, err
 		}
-		for _, e := range s.selectAt(q, s.version) {
+		version := s.cachedVersion(c, q.version)
+		for _, e := range s.selectAt(q, version) {
 			w.ready = append(w.ready, event{watch.Added, e})
 		}
 		if q.SendInitialEvents != nil && q.AllowWatchBookmarks {
-			w.ready = append(w.ready, initialEventsEnd(c.res, s.version))
+			w.ready = append(w.ready, initialEventsEnd(c.res, version))
+		}
+		for _, past := range s.since(version) {
+			w.offer(past, s.manual)
 		}
 	case q.version != 0:
 		for _, past := range s.since(q.version) {

@@ -4,6 +4,7 @@ package capture
 import (
 	"sync"
 	"testing"
+	"time"
 )
 
 // Failure is one thing that a row would have reported.
@@ -15,25 +16,36 @@ type Failure struct {
 	Schedule string
 	// Report is all that the row would have printed.
 	Report string
+	// Section is the part of a report that tells of this schedule, even if the report left it out.
+	Section string
 }
 
-var sinks sync.Map // *testing.T to *[]Failure
+// Sink takes the failures of the tables that a test runs.
+type Sink struct {
+	// Schedule stands in for TRIMTAB_TEST_SCHEDULE, and Budget for TRIMTAB_TEST_BUDGET, so that tests can be parallel.
+	Schedule string
+	Budget   time.Duration
+	// Failures is what the rows would have failed with, and Notes what they logged.
+	Failures []Failure
+	Notes    []string
+}
 
-// Failures calls run, and returns what the tables that it runs with t would have failed with.
-func Failures(t *testing.T, run func()) []Failure {
-	var failures []Failure
-	sinks.Store(t, &failures)
+var sinks sync.Map // *testing.T to *Sink
+
+// Run calls run, and takes what the tables that it runs with t report.
+func (s *Sink) Run(t *testing.T, run func()) *Sink {
+	sinks.Store(t, s)
 	defer sinks.Delete(t)
 	run()
-	return failures
+	return s
 }
 
-// Keep hands failures to a call of [Failures] with t, and reports false if there is none.
-func Keep(t *testing.T, failures []Failure) bool {
-	sink, ok := sinks.Load(t)
-	if ok {
-		kept := sink.(*[]Failure)
-		*kept = append(*kept, failures...)
-	}
-	return ok
+// Failures calls run, and returns what the tables that it runs with t would have failed with.
+func Failures(t *testing.T, run func()) []Failure { return new(Sink).Run(t, run).Failures }
+
+// SinkOf returns the sink that is running with t, or nil.
+func SinkOf(t *testing.T) *Sink {
+	value, _ := sinks.Load(t)
+	sink, _ := value.(*Sink)
+	return sink
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-func decode(t *testing.T, text string) (fields map[string]any) {
+func parse(t *testing.T, text string) (fields map[string]any) {
 	t.Helper()
 	if err := yaml.Unmarshal([]byte(text), &fields); err != nil {
 		t.Fatal(err)
@@ -34,7 +34,7 @@ func TestHasAndItsDiffAgree(t *testing.T) {
 		{`{a: [{b: 1}, {b: 1, c: 1}]}`, `{a: [{b: 1, c: 1}, {b: 1}, {}]}`, true},
 		{`{a: [{b: 1}, {b: 1}]}`, `{a: [{b: 1}]}`, false},
 	} {
-		want, got := decode(t, tc.want), decode(t, tc.got)
+		want, got := parse(t, tc.want), parse(t, tc.got)
 		if diff := Objects(want, Project(want, got)); Has(want, got) != tc.has || (diff == "") != tc.has {
 			t.Errorf("%s in %s: want %v, got %v and the diff:\n%s", tc.want, tc.got, tc.has, Has(want, got), diff)
 		}
@@ -44,10 +44,10 @@ func TestHasAndItsDiffAgree(t *testing.T) {
 func TestMaskHidesOnlyWhatVaries(t *testing.T) {
 	const uid = "00000000-0000-4000-8000-000000000001"
 	mask := Mask{UIDs: map[string]string{uid: "<owner>"}, Generated: map[string]string{"web-x7k2p": "web-*"}}
-	got := mask.Apply(&unstructured.Unstructured{Object: decode(t, `
+	got := mask.Apply(&unstructured.Unstructured{Object: parse(t, `
 metadata: {name: web-x7k2p, uid: x, generation: 2, resourceVersion: "7", labels: {owner: `+uid+`, version: "7"}}
 status: {observedGeneration: 1, message: "web-x7k2p since 2000-01-01T00:00:05Z", conditions: [{type: B, observedGeneration: 2}, {type: A}]}`)})
-	want := decode(t, `
+	want := parse(t, `
 metadata: {name: web-*, labels: {owner: <owner>, version: "7"}}
 status: {observedGeneration: <not current>, message: web-* since <time>, conditions: [{type: A}, {type: B, observedGeneration: <current>}]}`)
 	if diff := Objects(want, got); diff != "" {

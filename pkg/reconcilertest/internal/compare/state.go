@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Mask hides what may differ between two correct runs: generated names, UIDs, versions, times and allocated addresses.
@@ -38,6 +39,11 @@ func (m Mask) Apply(obj *unstructured.Unstructured) map[string]any {
 	}
 	w := walk{m, obj.GetGeneration(), obj.GetKind() == "Service"}
 	return w.value("", top).(map[string]any)
+}
+
+// Fields returns a masked copy of decoded JSON that is no Kubernetes object.
+func (m Mask) Fields(fields map[string]any) map[string]any {
+	return walk{Mask: m}.value("", fields).(map[string]any)
 }
 
 type walk struct {
@@ -118,6 +124,9 @@ func (m Mask) text(s string) string {
 // State is masked objects as JSON, by what they are called. Generated names give one name several.
 type State map[string][]string
 
+// Outside starts the name of the state of a system outside Kubernetes.
+const Outside = "outside system"
+
 // Add puts a masked object into the state.
 func (s State) Add(name string, masked map[string]any) {
 	text, _ := json.Marshal(masked) // Decoded JSON always encodes.
@@ -139,14 +148,68 @@ func (s State) String() string {
 	return out.String()
 }
 
-// Diff says, object by object, how got differs from s.
-func (s State) Diff(got State) string {
+// Differing names what got has differently from s.
+func (s State) Differing(got State) []string {
 	names := slices.Concat(slices.Collect(maps.Keys(s)), slices.Collect(maps.Keys(got)))
 	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Equal(s[name], got[name]) })
+}
+
+// Extra names the objects of which got has more than s, and the outside systems in which it has more entries.
+func (s State) Extra(got State) []string {
+	return slices.DeleteFunc(s.Differing(got), func(name string) bool {
+		if strings.HasPrefix(name, Outside) && len(s[name]) == 1 && len(got[name]) == 1 {
+			return !hasMore(decode(got[name][0]), decode(s[name][0]))
+		}
+		return len(got[name]) <= len(s[name])
+	})
+}
+
+func hasMore(got, want any) bool {
+	switch got := got.(type) {
+	case []any:
+		items, _ := want.([]any)
+		return len(got) > len(items)
+	case map[string]any:
+		fields, _ := want.(map[string]any)
+		for name, value := range fields {
+			if hasMore(got[name], value) {
+				return true
+			}
+		}
+		return len(got) > len(fields)
+	}
+	return false
+}
+
+// Only returns the part of the state that has the given names.
+func (s State) Only(names []string) State {
+	part := maps.Clone(s)
+	maps.DeleteFunc(part, func(name string, _ []string) bool { return !slices.Contains(names, name) })
+	return part
+}
+
+// Specs returns the state with nothing of each object but its spec.
+func (s State) Specs() State {
+	specs := State{}
+	for name, texts := range s {
+		for _, text := range texts {
+			specs.Add(name, map[string]any{"spec": decode(text)["spec"]})
+		}
+	}
+	return specs
+}
+
+func decode(text string) (fields map[string]any) {
+	_ = kjson.Unmarshal([]byte(text), &fields) // Add encoded it.
+	return fields
+}
+
+// Diff says, object by object, how got differs from s.
+func (s State) Diff(got State) string {
 	var out []string
-	for _, name := range slices.Compact(names) {
+	for _, name := range s.Differing(got) {
 		switch want, have := s[name], got[name]; {
-		case slices.Equal(want, have):
 		case len(have) == 0:
 			out = append(out, "- "+name+" is missing")
 		case len(want) == 0:

@@ -45,6 +45,10 @@ func release(ctx context.Context, c client.Client, w *widget) error {
 }
 
 func unpublishThenRelease(ctx context.Context, c client.Client, w *widget) error {
+	// This conflicts if the cache is stale, in which case the copy may be that of a new widget.
+	if err := c.Update(ctx, w.DeepCopyObject().(*widget), client.DryRunAll); err != nil {
+		return err
+	}
 	if err := c.Delete(ctx, published(w.Name, "")); client.IgnoreNotFound(err) != nil {
 		return err
 	}
@@ -102,6 +106,22 @@ func TestCleanUpOnlyOnSeeingTheDeletion(t *testing.T) {
 		twin: publisher(t, unpublishThenRelease),
 		rule: rt.SurvivesCoalescing, schedule: "down:1",
 		says: []string{"(delete Widget default/blog) happens while the process is down", "ConfigMap kube-public/blog is extra"},
+	}.prove(t)
+}
+
+// After a restart on a stale view the finalizer runs again for an object that has gone, and deletes its successor's copy.
+func TestCleanUpOnAStaleView(t *testing.T) {
+	bug{
+		story: story{given: objects{blog("hello")}, want: objects{published("blog", "hello")}},
+		buggy: publisher(t, func(ctx context.Context, c client.Client, w *widget) error {
+			if err := c.Delete(ctx, published(w.Name, "")); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+			return release(ctx, c, w)
+		}),
+		twin: publisher(t, unpublishThenRelease),
+		rule: rt.SurvivesStaleStart, schedule: "stale:recreate:Widget:default/blog:deleted",
+		says: []string{"the stale view made the controllers delete ConfigMap kube-public/blog", "(Widget default/blog added)"},
 	}.prove(t)
 }
 

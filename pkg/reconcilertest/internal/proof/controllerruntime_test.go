@@ -50,7 +50,7 @@ func TestMissingWatch(t *testing.T) {
 func TestMissingPermission(t *testing.T) {
 	granted := func(verbs string) subject {
 		s := runtimeStyle(t, eachWidget(keepPage), &corev1.ConfigMap{})
-		s.rbac = rt.Objects{rt.YAML(`
+		s.options.RBAC = rt.Objects{rt.YAML(`
 			apiVersion: rbac.authorization.k8s.io/v1
 			kind: ClusterRole
 			metadata: {name: widgets}

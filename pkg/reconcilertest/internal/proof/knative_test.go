@@ -63,6 +63,12 @@ func topUp(create func(context.Context, *kind, *corev1.Secret) error) subject {
 	})
 }
 
+// hosted has Trimtab run the controller in production, so that it reads its own writes.
+func hosted(s subject) subject {
+	s.options.Hosted = true
+	return s
+}
+
 func createSecret(ctx context.Context, k *kind, s *corev1.Secret) error {
 	_, err := k.client.CoreV1().Secrets(s.Namespace).Create(ctx, s, metav1.CreateOptions{})
 	return err
@@ -70,13 +76,36 @@ func createSecret(ctx context.Context, k *kind, s *corev1.Secret) error {
 
 var twoTokens = story{given: objects{configMap("pool", "token")}, want: objects{secret("", "token"), secret("", "token")}}
 
+// Under Knative itself nothing waits for the cache to show what the last reconcile created. Fixed names need no such wait.
+func TestOverCreatingUnderStockKnative(t *testing.T) {
+	bug{
+		story: twoTokens,
+		buggy: topUp(createSecret),
+		twin: knativeStyle(func(ctx context.Context, k *kind, c *corev1.ConfigMap) error {
+			for _, suffix := range []string{"-0", "-1"} {
+				token := secretOf(c)
+				token.Name += suffix
+				if _, err := k.secrets.Secrets(c.Namespace).Get(token.Name); err == nil {
+					continue
+				}
+				if err := createSecret(ctx, k, token); err != nil {
+					return err
+				}
+			}
+			return nil
+		}),
+		rule: rt.SurvivesLag, schedule: "lag:Secret:0",
+		says: []string{"the cache of Secret lags after the start", "here, 2 in the clean run"},
+	}.prove(t)
+}
+
 // The cache does not yet show what the last run created. Given the run's context, the adapter holds the key until it
 // does; context.TODO(), which client-go's move to contexts left all over, gives that up.
 func TestOverCreatingFromAStaleCache(t *testing.T) {
 	bug{
 		story: twoTokens,
-		buggy: topUp(func(_ context.Context, k *kind, s *corev1.Secret) error { return createSecret(context.TODO(), k, s) }),
-		twin:  topUp(createSecret),
+		buggy: hosted(topUp(func(_ context.Context, k *kind, s *corev1.Secret) error { return createSecret(context.TODO(), k, s) })),
+		twin:  hosted(topUp(createSecret)),
 		rule:  rt.SurvivesLag, schedule: "lag:Secret:0",
 		says: []string{"the cache of Secret lags after the start", "here, 2 in the clean run"},
 	}.prove(t)
@@ -86,10 +115,10 @@ func TestOverCreatingFromAStaleCache(t *testing.T) {
 func TestDuplicateCreateAfterATimeout(t *testing.T) {
 	bug{
 		story: twoTokens,
-		buggy: topUp(func(ctx context.Context, k *kind, s *corev1.Secret) error {
+		buggy: hosted(topUp(func(ctx context.Context, k *kind, s *corev1.Secret) error {
 			return retry.OnError(retry.DefaultRetry, apierrors.IsTimeout, func() error { return createSecret(ctx, k, s) })
-		}),
-		twin: topUp(createSecret),
+		})),
+		twin: hosted(topUp(createSecret)),
 		rule: rt.SurvivesTimeouts, schedule: "timeout:create:Secret:default/pool-*:1",
 		says: []string{`a write commits but reports a timeout: "create Secret default/pool-*"`, "3 here, 2 in the clean run"},
 	}.prove(t)

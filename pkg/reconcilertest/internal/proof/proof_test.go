@@ -1,11 +1,13 @@
 package proof
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"log"
+	"os"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
@@ -15,7 +17,13 @@ import (
 // unmet is the rule of a row's own expectations, which must also hold under faults.
 const unmet rt.Rule = "expectation"
 
-const scheduleVariable = "TRIMTAB_TEST_SCHEDULE"
+// TestMain keeps these tests in memory, where faults exist, and the schedule to replay out of them.
+func TestMain(m *testing.M) {
+	if err := errors.Join(os.Unsetenv("TRIMTAB_TEST_CLUSTER"), os.Unsetenv("TRIMTAB_TEST_SCHEDULE")); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(m.Run())
+}
 
 // bug is a controller that is wrong in one way, its twin that is not, and how the harness tells them apart.
 type bug struct {
@@ -32,14 +40,15 @@ type bug struct {
 // subject is a controller under test.
 type subject struct {
 	definition controller.Definition
-	rbac       rt.Objects
+	options    rt.Options
 	// oneShot is nil where the harness's single pass stands in for a fake client.
 	oneShot func(*testing.T, story)
 }
 
 func (s subject) explore(t *testing.T, row rt.Row) {
 	t.Helper()
-	rt.Table{row}.With(rt.Options{Explore: true, RBAC: s.rbac}).Run(t, s.definition)
+	s.options.Explore = true
+	rt.Table{row}.With(s.options).Run(t, s.definition)
 }
 
 func (s subject) singlePass(t *testing.T, row rt.Row) {
@@ -48,15 +57,12 @@ func (s subject) singlePass(t *testing.T, row rt.Row) {
 	for _, rule := range []rt.Rule{rt.CachesUntouched, rt.NothingDropped, rt.OwnersInScope, rt.NoLeaks} {
 		row.Waive[rule] = "a one-shot test has no such check"
 	}
-	rt.Table{row}.Run(t, s.definition)
+	rt.Table{row}.With(rt.Options{Context: s.options.Context}).Run(t, s.definition)
 }
 
 func (b bug) prove(t *testing.T) {
 	t.Helper()
-	// Faults exist only in memory, and the schedule to replay would be missing from the other rows.
-	t.Setenv("TRIMTAB_TEST_CLUSTER", "memory")
-	t.Setenv(scheduleVariable, "")
-
+	t.Parallel()
 	if b.buggy.oneShot != nil {
 		t.Run("the bug passes against a fake client", func(t *testing.T) { b.buggy.oneShot(t, b.story) })
 	} else {
@@ -68,27 +74,29 @@ func (b bug) prove(t *testing.T) {
 
 func (b bug) catch(t *testing.T) {
 	t.Helper()
-	found := b.failure(t, "the bug is caught")
+	found := b.failure(t, "the bug is caught", "")
 	t.Log(found.Report)
 	for _, words := range b.says {
-		if !strings.Contains(found.Report, words) {
+		if !strings.Contains(found.Section, words) {
 			t.Errorf("the report lacks %q", words)
 		}
 	}
-
-	t.Setenv(scheduleVariable, b.schedule)
-	defer t.Setenv(scheduleVariable, "")
-	if diff := cmp.Diff(account(found), account(b.failure(t, "the replay tells the same"))); diff != "" {
-		t.Errorf("the replay differs (-first +replay):\n%s", diff)
+	// A replay is not abridged, so it has at least the lines of the first report.
+	replay := b.failure(t, "the replay tells the same", cmp.Or(b.schedule, "clean"))
+	told, _, _ := strings.Cut(found.Section, "Replay it with:")
+	for line := range strings.Lines(told) {
+		if !strings.Contains(line, "...") && !strings.Contains(replay.Section, line) {
+			t.Errorf("the replay lacks %q:\n%s", line, replay.Section)
+		}
 	}
 }
 
 // failure explores the buggy controller, and returns the failure that has the bug's rule and schedule.
-func (b bug) failure(t *testing.T, name string) capture.Failure {
+func (b bug) failure(t *testing.T, name, only string) capture.Failure {
 	t.Helper()
-	failures := capture.Failures(t, func() { b.buggy.explore(t, b.story.row(name)) })
+	sink := &capture.Sink{Schedule: only}
 	var got []string
-	for _, f := range failures {
+	for _, f := range sink.Run(t, func() { b.buggy.explore(t, b.story.row(name)) }).Failures {
 		if f.Rule == string(b.rule) && f.Schedule == b.schedule {
 			return f
 		}
@@ -96,11 +104,4 @@ func (b bug) failure(t *testing.T, name string) capture.Failure {
 	}
 	t.Fatalf("want [%s] under %q, got %v", b.rule, b.schedule, got)
 	return capture.Failure{}
-}
-
-// account is a report's findings and story, without the count of schedules and the name of the row.
-func account(f capture.Failure) string {
-	_, text, _ := strings.Cut(f.Report, "\n")
-	text, _, _ = strings.Cut(text, "Replay it with:")
-	return text
 }
