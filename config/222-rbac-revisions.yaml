@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: trimtab
 rules:
 - apiGroups: [trimtab.dev]
-  resources: [componentdefinitions, traitdefinitions, applications, applicationbindings]
+  resources: [componentdefinitions, traitdefinitions, applications, applicationbindings, storedrevisions]
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [controllerrevisions]
@@ -39,6 +39,9 @@ metadata:
   labels:
     app.kubernetes.io/name: trimtab
 rules:
+- apiGroups: [trimtab.dev]
+  resources: [storedrevisions]
+  verbs: [create, patch, delete]
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [create, patch, delete]

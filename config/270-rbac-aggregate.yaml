@@ -1,8 +1,5 @@
 # Adds Trimtab's kinds to Kubernetes' own roles view, edit and admin. You can
 # remove this file, and grant them yourself.
-#
-# An Application's properties and a RemoteResource's manifest are as readable
-# as a Deployment's environment: keep credentials in Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12,7 +9,21 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [trimtab.dev]
-  resources: [applications, applicationbindings, applicationdeployments, componentdefinitions, traitdefinitions, placements, remoteresources, targets]
+  resources: [applicationdeployments, componentdefinitions, traitdefinitions, placements, targets]
+  verbs: [get, list, watch]
+---
+# These kinds can hold the values of Secrets, which view may not read. Bind this
+# role to whoever may see them all the same.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-view-sensitive
+  labels:
+    app.kubernetes.io/name: trimtab
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [trimtab.dev]
+  resources: [applications, applicationbindings, remoteresources, storedrevisions]
   verbs: [get, list, watch]
 ---
 # Whoever may write these can use every ServiceAccount and Secret of the

@@ -380,8 +380,8 @@ spec:
                       description: Canary is what runs beside it during traffic steps.
                       properties:
                         name:
-                          description: Name is that of the ControllerRevision that
-                            holds it.
+                          description: Name is that of the StoredRevision that holds
+                            it.
                           type: string
                         revision:
                           description: Revision is the Application's revision that
@@ -459,8 +459,8 @@ spec:
                       description: Snapshot is what the cluster is being given.
                       properties:
                         name:
-                          description: Name is that of the ControllerRevision that
-                            holds it.
+                          description: Name is that of the StoredRevision that holds
+                            it.
                           type: string
                         revision:
                           description: Revision is the Application's revision that
@@ -540,8 +540,7 @@ spec:
                   may hold it back.
                 properties:
                   name:
-                    description: Name is that of the ControllerRevision that holds
-                      it.
+                    description: Name is that of the StoredRevision that holds it.
                     type: string
                   revision:
                     description: Revision is the Application's revision that it was
@@ -632,7 +631,7 @@ spec:
                     description: Candidate is what was rolled back.
                     properties:
                       name:
-                        description: Name is that of the ControllerRevision that holds
+                        description: Name is that of the StoredRevision that holds
                           it.
                         type: string
                       revision:
@@ -647,7 +646,7 @@ spec:
                     description: Stable is what runs in its place.
                     properties:
                       name:
-                        description: Name is that of the ControllerRevision that holds
+                        description: Name is that of the StoredRevision that holds
                           it.
                         type: string
                       revision:

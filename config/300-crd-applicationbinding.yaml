@@ -148,8 +148,9 @@ spec:
                 maxLength: 253
                 type: string
               revision:
-                description: Revision pins the binding to one of the Application's
-                  revisions. By default it follows the latest.
+                description: |-
+                  Revision pins the binding to one of the Application's revisions, by name and digest as `trimtab history` prints
+                  it: shop-v3-709e6f1139b8. By default the binding follows the latest.
                 maxLength: 253
                 type: string
               suspend:
@@ -182,8 +183,8 @@ spec:
                       description: Canary is what runs beside it during traffic steps.
                       properties:
                         name:
-                          description: Name is that of the ControllerRevision that
-                            holds it.
+                          description: Name is that of the StoredRevision that holds
+                            it.
                           type: string
                         revision:
                           description: Revision is the Application's revision that
@@ -261,8 +262,8 @@ spec:
                       description: Snapshot is what the cluster is being given.
                       properties:
                         name:
-                          description: Name is that of the ControllerRevision that
-                            holds it.
+                          description: Name is that of the StoredRevision that holds
+                            it.
                           type: string
                         revision:
                           description: Revision is the Application's revision that
@@ -338,8 +339,7 @@ spec:
                   may hold it back.
                 properties:
                   name:
-                    description: Name is that of the ControllerRevision that holds
-                      it.
+                    description: Name is that of the StoredRevision that holds it.
                     type: string
                   revision:
                     description: Revision is the Application's revision that it was
@@ -419,7 +419,7 @@ spec:
                     description: Candidate is what was rolled back.
                     properties:
                       name:
-                        description: Name is that of the ControllerRevision that holds
+                        description: Name is that of the StoredRevision that holds
                           it.
                         type: string
                       revision:
@@ -434,7 +434,7 @@ spec:
                     description: Stable is what runs in its place.
                     properties:
                       name:
-                        description: Name is that of the ControllerRevision that holds
+                        description: Name is that of the StoredRevision that holds
                           it.
                         type: string
                       revision:

@@ -247,8 +247,7 @@ spec:
                   back.
                 properties:
                   name:
-                    description: Name is that of the ControllerRevision that holds
-                      it.
+                    description: Name is that of the StoredRevision that holds it.
                     type: string
                   revision:
                     description: Revision is the Application's revision that it was
@@ -389,8 +388,7 @@ spec:
                 description: Stable is what runs wherever Clusters does not say otherwise.
                 properties:
                   name:
-                    description: Name is that of the ControllerRevision that holds
-                      it.
+                    description: Name is that of the StoredRevision that holds it.
                     type: string
                   revision:
                     description: Revision is the Application's revision that it was

@@ -21,6 +21,7 @@ crds=(
   trimtab.dev_componentdefinitions.yaml:config/300-crd-componentdefinition.yaml
   trimtab.dev_placements.yaml:config/300-crd-placement.yaml
   trimtab.dev_remoteresources.yaml:config/300-crd-remoteresource.yaml
+  trimtab.dev_storedrevisions.yaml:config/300-crd-storedrevision.yaml
   trimtab.dev_targets.yaml:config/300-crd-target.yaml
   trimtab.dev_traitdefinitions.yaml:config/300-crd-traitdefinition.yaml
   app.k8s.io_applications.yaml:config/optional/app-k8s-io-crd.yaml

@@ -3,7 +3,6 @@ kind: ApplicationBinding
 metadata: {name: production}
 spec:
   application: shop
-  revision: shop-v1
   namespace: shop-production
   overrides:
   - component: web

@@ -22,7 +22,7 @@ metadata:
 spec:
   application: api
 ---
-# To move the pin: trimtab promote --from staging --to production -n demo
+# To pin it: trimtab promote --from staging --to production -n demo
 apiVersion: trimtab.dev/v1alpha1
 kind: ApplicationBinding
 metadata:
@@ -30,7 +30,6 @@ metadata:
   namespace: demo
 spec:
   application: api
-  revision: api-v1
   overrides:
   - component: server
     traits:

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -12,15 +13,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/cli/mask"
+	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history APPLICATION [REVISION [REVISION]]",
 		Short: "List, show and compare an Application's revisions",
-		Long: `List an Application's revisions, with what changed in each and who runs or pins it.
-With one revision, show its spec and definitions. With two, compare them.
+		Long: `List an Application's revisions, with the pin that names each, what changed in it, which field
+manager changed it, and who runs or pins it.
+With one revision, show its spec and definitions. With two, compare them. Properties that may end
+up in a Secret are masked.
 
 A revision is given as shop-v3, v3 or 3.`,
 		Example: `  trimtab history shop
@@ -31,6 +37,7 @@ A revision is given as shop-v3, v3 or 3.`,
 		Args: takes(1, 3, "give an Application's name, and at most two revisions"),
 	}
 	connect, output := addRevisionFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
+	showSecrets := cmd.Flags().Bool("show-secrets", false, "do not mask the properties that may end up in a Secret")
 	cmd.ValidArgsFunction = byPosition(lookUp(namesOf(applicationResource)), lookUp(revisionNames), lookUp(revisionNames))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := connect()
@@ -52,9 +59,19 @@ A revision is given as shop-v3, v3 or 3.`,
 			}
 			given = append(given, content)
 		}
+		changes := changesBetween(given[0], given[len(given)-1])
+		if !*showSecrets {
+			// The workers end with this context.
+			ctx, cancel := context.WithCancel(cmd.Context())
+			defer cancel()
+			masker, renderer := mask.New(), sandbox.New(ctx, sandbox.DefaultLimits())
+			for i := range given {
+				given[i] = masker.Content(ctx, renderer, client.namespace, given[i])
+			}
+		}
 		switch {
 		case len(given) == 2:
-			return compareRevisions(cmd, output, given[0], given[1])
+			return compareRevisions(cmd, output, given[0], given[1], changes)
 		case output.format != formatText:
 			return output.write(cmd.OutOrStdout(), given[0])
 		}
@@ -72,6 +89,11 @@ type historyEntry struct {
 	Number  int64     `json:"number"`
 	Created time.Time `json:"created"`
 	Latest  bool      `json:"latest"`
+	// Pin is what a binding's spec.revision takes.
+	Pin string `json:"pin"`
+	// Manager is the field manager that changed the spec, if it changed.
+	Manager    string `json:"manager,omitempty"`
+	RollbackOf string `json:"rollbackOf,omitempty"`
 	// RunBy and PinnedBy name bindings, and the Application itself as application/NAME.
 	RunBy    []string `json:"runBy"`
 	PinnedBy []string `json:"pinnedBy"`
@@ -87,8 +109,12 @@ func listHistory(cmd *cobra.Command, output *outputFlag, client *revisionClient,
 	}
 	entries := make([]historyEntry, len(t.revisions))
 	for i, r := range t.revisions {
-		e := historyEntry{Name: r.Revision, Number: r.Number, Created: r.created, Latest: i == len(entries)-1, Changes: []string{}}
-		e.RunBy, e.PinnedBy = holdersOf(r.Revision, t.app, bindings)
+		origin := revision.OriginOf(r.stored)
+		e := historyEntry{
+			Name: r.Revision, Number: r.Number, Pin: revision.PinOf(r.stored), Latest: i == len(entries)-1, Changes: []string{},
+			Created: origin.Created, Manager: origin.Manager, RollbackOf: origin.RollbackOf,
+		}
+		e.RunBy, e.PinnedBy = t.holdersOf(r.Revision, bindings)
 		if r.err != nil {
 			e.Error = r.err.Error()
 		} else if i > 0 && t.revisions[i-1].err == nil {
@@ -97,8 +123,8 @@ func listHistory(cmd *cobra.Command, output *outputFlag, client *revisionClient,
 		entries[i] = e
 	}
 	for _, b := range bindings {
-		if b.Spec.Revision != "" && !slices.ContainsFunc(entries, func(e historyEntry) bool { return e.Name == b.Spec.Revision }) {
-			warnf(cmd, "binding %s pins %s, which does not exist", b.Name, b.Spec.Revision)
+		if _, ok := t.pinned(b.Spec.Revision); !ok && b.Spec.Revision != "" {
+			warnf(cmd, "binding %s pins %s, which is not the pin of any revision", b.Name, b.Spec.Revision)
 		}
 	}
 	if output.format != formatText {
@@ -111,7 +137,8 @@ func listHistory(cmd *cobra.Command, output *outputFlag, client *revisionClient,
 	return writeHistory(cmd.OutOrStdout(), entries)
 }
 
-func holdersOf(name string, app *v1alpha1.Application, bindings []v1alpha1.ApplicationBinding) (runBy, pinnedBy []string) {
+func (t timeline) holdersOf(name string, bindings []v1alpha1.ApplicationBinding) (runBy, pinnedBy []string) {
+	app := t.app
 	runBy, pinnedBy = []string{}, []string{}
 	runs := func(d *v1alpha1.Delivery) bool {
 		return d.CurrentRevision == name || slices.ContainsFunc(d.Clusters, func(c v1alpha1.ClusterDelivery) bool {
@@ -130,7 +157,7 @@ func holdersOf(name string, app *v1alpha1.Application, bindings []v1alpha1.Appli
 		if runs(&b.Status.Delivery) {
 			runBy = append(runBy, b.Name)
 		}
-		if b.Spec.Revision == name {
+		if r, _ := t.pinned(b.Spec.Revision); r.Revision == name {
 			pinnedBy = append(pinnedBy, b.Name)
 		}
 	}
@@ -139,18 +166,19 @@ func holdersOf(name string, app *v1alpha1.Application, bindings []v1alpha1.Appli
 
 func writeHistory(w io.Writer, entries []historyEntry) error {
 	cell := func(items []string, separator string) string {
-		if len(items) > 4 {
-			items = append(items[:3:3], fmt.Sprintf("and %d more", len(items)-3))
-		}
-		return terminalSafe(cmp.Or(strings.Join(items, separator), "-"))
+		return terminalSafe(cmp.Or(message.Join(items, separator, 4), "-"))
 	}
 	var text strings.Builder
-	text.WriteString("REVISION\tCREATED\tRUN BY\tPINNED BY\tCHANGES\n")
+	text.WriteString("REVISION\tPIN\tCREATED\tMANAGER\tRUN BY\tPINNED BY\tCHANGES\n")
 	for _, e := range entries {
 		if e.Error != "" {
 			e.Changes = []string{e.Error}
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", e.Name, e.Created.Format(time.RFC3339), cell(e.RunBy, ", "), cell(e.PinnedBy, ", "), cell(e.Changes, "; "))
+		if e.RollbackOf != "" {
+			e.Changes = slices.Concat([]string{"rollback to " + e.RollbackOf}, e.Changes)
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", e.Name, e.Pin, e.Created.Format(time.RFC3339), cell([]string{e.Manager}, ""),
+			cell(e.RunBy, ", "), cell(e.PinnedBy, ", "), cell(e.Changes, "; "))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, text.String()); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,6 +52,10 @@ func newRevisionClient(config *rest.Config, namespace string) (c *revisionClient
 	return c, err
 }
 
+func (c *revisionClient) history(ctx context.Context, kind string, owner metav1.Object) ([]*v1alpha1.StoredRevision, error) {
+	return revision.Client{Trimtab: c.trimtab, Apps: c.apps}.History(ctx, kind, owner)
+}
+
 type serverWarnings struct{ cmd *cobra.Command }
 
 func (s serverWarnings) HandleWarningHeader(_ int, _, text string) { warnf(s.cmd, "%s", text) }
@@ -58,8 +63,8 @@ func (s serverWarnings) HandleWarningHeader(_ int, _, text string) { warnf(s.cmd
 // storedRevision is one of an Application's. If it cannot be opened, only its name and number are set.
 type storedRevision struct {
 	revision.Content
-	created time.Time
-	err     error
+	stored *v1alpha1.StoredRevision
+	err    error
 }
 
 // timeline is an Application with its revisions, the oldest first.
@@ -72,14 +77,14 @@ func (c *revisionClient) timeline(ctx context.Context, name string) (t timeline,
 	if t.app, err = c.trimtab.Applications(c.namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
 		return t, c.unread("Application", name, err)
 	}
-	history, err := revision.History(ctx, c.apps, "Application", t.app)
+	history, err := c.history(ctx, "Application", t.app)
 	if err != nil {
 		return t, fmt.Errorf("listing the revisions of %s: %w", name, err)
 	}
-	for i := range history {
-		r := storedRevision{created: history[i].CreationTimestamp.UTC()}
-		r.Content, r.err = revision.Open(&history[i])
-		r.Revision, r.Number = history[i].Name, history[i].Revision
+	for _, stored := range history {
+		r := storedRevision{stored: stored}
+		r.Content, r.err = revision.Open(stored)
+		r.Revision, r.Number = stored.Name, stored.Revision
 		t.revisions = append(t.revisions, r)
 	}
 	return t, nil
@@ -92,12 +97,31 @@ func (c *revisionClient) unread(kind, name string, err error) error {
 	return fmt.Errorf("reading %s %q: %w", kind, name, err)
 }
 
-// open finds a revision given as APPLICATION-vN, vN or N.
+// pinned returns what a binding's pin stands for.
+func (t timeline) pinned(pin string) (storedRevision, bool) {
+	var all []*v1alpha1.StoredRevision
+	for _, r := range t.revisions {
+		all = append(all, r.stored)
+	}
+	if found, ok := revision.FindPin(all, pin); ok {
+		return t.revisions[slices.Index(all, found)], true
+	}
+	return storedRevision{}, false
+}
+
 func (t timeline) open(given string) (revision.Content, error) {
+	r, err := t.find(given)
+	return r.Content, err
+}
+
+// find returns a revision given as APPLICATION-vN, vN, N or a pin.
+func (t timeline) find(given string) (storedRevision, error) {
 	number, _ := strconv.ParseInt(strings.TrimPrefix(given, "v"), 10, 64)
-	i := slices.IndexFunc(t.revisions, func(r storedRevision) bool { return r.Revision == given || r.Number == number })
-	if i >= 0 {
-		return t.revisions[i].Content, t.revisions[i].err
+	if i := slices.IndexFunc(t.revisions, func(r storedRevision) bool { return r.Revision == given || r.Number == number }); i >= 0 {
+		return t.revisions[i], t.revisions[i].err
+	}
+	if r, ok := t.pinned(given); ok {
+		return r, r.err
 	}
 	kept := []string{}
 	for _, r := range t.revisions {
@@ -106,7 +130,7 @@ func (t timeline) open(given string) (revision.Content, error) {
 	if len(kept) == 0 {
 		kept = append(kept, "none")
 	}
-	return revision.Content{}, fmt.Errorf("there is no revision %q of %s; it has %s", given, t.app.Name, strings.Join(kept, ", "))
+	return storedRevision{}, fmt.Errorf("there is no revision %q of %s; it has %s", given, t.app.Name, strings.Join(kept, ", "))
 }
 
 func (c *revisionClient) bindingsOf(ctx context.Context, application string) ([]v1alpha1.ApplicationBinding, error) {
@@ -124,6 +148,10 @@ type specChange[T metav1.Object, V any] struct {
 	path   string
 	value  V
 	dryRun bool
+	// manager is the field manager. The default is fieldManager.
+	manager string
+	// annotations, if set, are added.
+	annotations map[string]string
 }
 
 type patcher[T any] interface {
@@ -136,15 +164,22 @@ func (c specChange[T, V]) send(ctx context.Context, client patcher[T]) error {
 	if c.read.GetDeletionTimestamp() != nil {
 		return findingf("%s is being deleted", name)
 	}
-	patch, err := json.Marshal([]map[string]any{
+	operations := []map[string]any{
 		{"op": "test", "path": "/metadata/uid", "value": c.read.GetUID()},
 		{"op": "test", "path": "/metadata/generation", "value": c.read.GetGeneration()},
 		{"op": "add", "path": c.path, "value": c.value},
-	})
+	}
+	if len(c.read.GetAnnotations()) == 0 && len(c.annotations) > 0 {
+		operations = append(operations, map[string]any{"op": "add", "path": "/metadata/annotations", "value": map[string]string{}})
+	}
+	for key, value := range c.annotations {
+		operations = append(operations, map[string]any{"op": "add", "path": "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1"), "value": value})
+	}
+	patch, err := json.Marshal(operations)
 	if err != nil {
 		return err
 	}
-	options := metav1.PatchOptions{FieldManager: "trimtab"}
+	options := metav1.PatchOptions{FieldManager: cmp.Or(c.manager, fieldManager)}
 	if c.dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}

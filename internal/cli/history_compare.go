@@ -64,7 +64,7 @@ func asYAML[T any](value T) string {
 	return string(text)
 }
 
-func compareRevisions(cmd *cobra.Command, output *outputFlag, from, to revision.Content) error {
+func compareRevisions(cmd *cobra.Command, output *outputFlag, from, to revision.Content, changes []string) error {
 	before, after := partsOf(from), partsOf(to)
 	linesOf := func(parts []revisionPart, title string) []string {
 		if i := slices.IndexFunc(parts, func(p revisionPart) bool { return p.title == title }); i >= 0 {
@@ -93,7 +93,7 @@ func compareRevisions(cmd *cobra.Command, output *outputFlag, from, to revision.
 			To      string   `json:"to"`
 			Changes []string `json:"changes"`
 			Diff    string   `json:"diff"`
-		}{from.Revision, to.Revision, changesBetween(from, to), diff.String()})
+		}{from.Revision, to.Revision, changes, diff.String()})
 	}
 	if diff.Len() == 0 {
 		cmd.PrintErrf("%s and %s hold the same.\n", from.Revision, to.Revision)

@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
@@ -56,6 +57,8 @@ type promotion struct {
 	From     string `json:"from"`
 	To       string `json:"to"`
 	Revision string `json:"revision"`
+	// Pin is the revision with its digest, as spec.revision holds it.
+	Pin string `json:"pin"`
 	// Previous is the earlier pin, and is empty if the binding followed the latest revision.
 	Previous string `json:"previous"`
 	Changed  bool   `json:"changed"`
@@ -66,11 +69,11 @@ func (p *promotion) String() string {
 	did := "is pinned"
 	switch {
 	case !p.Changed:
-		return fmt.Sprintf("%s is already pinned to %s\n", p.To, p.Revision)
+		return fmt.Sprintf("%s is already pinned to %s\n", p.To, p.Pin)
 	case p.DryRun:
 		did = "would be pinned"
 	}
-	return fmt.Sprintf("%s %s to %s, at which %s is Ready (was: %s)\n", p.To, did, p.Revision, p.From, cmp.Or(p.Previous, "the latest"))
+	return fmt.Sprintf("%s %s to %s, at which %s is Ready (was: %s)\n", p.To, did, p.Pin, p.From, cmp.Or(p.Previous, "the latest"))
 }
 
 func (p *promotion) run(cmd *cobra.Command, client *revisionClient) error {
@@ -94,7 +97,7 @@ func (p *promotion) run(cmd *cobra.Command, client *revisionClient) error {
 	if err != nil {
 		return err
 	}
-	content, err := t.open(p.Revision)
+	content, err := t.find(p.Revision)
 	if err != nil {
 		return findingError{err}
 	}
@@ -108,10 +111,17 @@ func (p *promotion) run(cmd *cobra.Command, client *revisionClient) error {
 	if from.Spec.Revision == "" && (t.app.Status.LatestRevision != p.Revision || t.app.Status.ObservedGeneration != t.app.Generation) {
 		warnf(cmd, "%s has changed since %s, and %s does not run that change yet", t.app.Name, p.Revision, from.Name)
 	}
-	if p.Changed = p.Previous != p.Revision; !p.Changed {
+	p.Pin = revision.PinOf(content.stored)
+	p.Changed = p.Previous != p.Pin
+	if !p.Changed {
 		return nil
 	}
-	return specChange[*v1alpha1.ApplicationBinding, string]{to, "/spec/revision", p.Revision, p.DryRun}.send(ctx, bindings)
+	for _, owner := range managersOf(to, "revision") {
+		if owner.Manager != fieldManager {
+			warnf(cmd, "%s manages the pin of %s, and its next apply may undo this: write `revision: %s` in the file that it applies", owner.Manager, to.Name, p.Pin)
+		}
+	}
+	return specChange[*v1alpha1.ApplicationBinding, string]{read: to, path: "/spec/revision", value: p.Pin, dryRun: p.DryRun}.send(ctx, bindings)
 }
 
 // checkProved passes a binding that runs what its present spec asks for, everywhere, and is Ready.

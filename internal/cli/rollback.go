@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -136,8 +137,7 @@ func (r *rollback) run(cmd *cobra.Command) (rollbackReport, error) {
 	if !report.Changed {
 		return report, nil
 	}
-	change := specChange[*v1alpha1.Application, *v1alpha1.ApplicationSpec]{r.app, "/spec", spec, r.dryRun}
-	if err := change.send(ctx, r.client.trimtab.Applications(r.app.Namespace)); err != nil {
+	if err := r.write(cmd, *spec, target.Revision); err != nil {
 		return report, err
 	}
 	bindings, err := r.client.bindingsOf(ctx, r.app.Name)
@@ -150,6 +150,30 @@ func (r *rollback) run(cmd *cobra.Command) (rollbackReport, error) {
 		}
 	}
 	return report, nil
+}
+
+// write replaces the spec as if whoever applies the Application had, so that their next apply gives exactly their file.
+func (r *rollback) write(cmd *cobra.Command, spec v1alpha1.ApplicationSpec, target string) error {
+	const handedOver = "trimtab-rollback"
+	spec.Suspend = r.app.Spec.Suspend
+	change := specChange[*v1alpha1.Application, v1alpha1.ApplicationSpec]{
+		read: r.app, path: "/spec", value: spec, dryRun: r.dryRun, manager: clientSideManager,
+		annotations: map[string]string{revision.AnnotationRollback: revision.RollbackMark(r.app, target)},
+	}
+	if applied, fits := lastApplied(r.app, spec); fits {
+		change.annotations[corev1.LastAppliedConfigAnnotation] = applied
+	}
+	applier, client := applierOf(r.app), r.client.trimtab.Applications(r.app.Namespace)
+	if applier != "" {
+		change.manager = handedOver
+	}
+	if err := change.send(cmd.Context(), client); err != nil || applier == "" || r.dryRun {
+		return err
+	}
+	if err := handOver(cmd.Context(), client, r.app.Name, handedOver, applier); err != nil {
+		warnf(cmd, "the next apply by %s may leave parts of %s in the spec: %v", applier, target, err)
+	}
+	return nil
 }
 
 // has tells whether the Application's spec is a revision's, whatever the order of its properties' keys.
@@ -194,20 +218,21 @@ func (r *rollback) typeFor(ctx context.Context, target revision.Content, kind re
 		return held, nil
 	}
 	name, pin, pinned := strings.Cut(typ, "@")
-	object, now, err := r.find(ctx, kind, name)
+	builtIn, _ := builtin.Lookup(kind, name)
+	object, now, err := r.definition(ctx, kind, name)
 	switch {
 	case apierrors.IsForbidden(err):
 		return held, nil
 	case err != nil:
 		return "", err
-	case object == nil && !pinned && revision.Same(r.builtIn(kind, name), want):
+	case object == nil && !pinned && revision.Same(builtIn, want):
 		return typ, nil
 	case object == nil || object.GetDeletionTimestamp() != nil:
 		return held, nil
 	case !pinned && revision.Same(now, want):
 		return typ, nil
 	}
-	versions, err := revision.History(ctx, r.client.apps, string(kind), object)
+	versions, err := r.client.history(ctx, string(kind), object)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return "", fmt.Errorf("listing the versions of %s %s: %w", kind, name, err)
 	}
@@ -217,8 +242,8 @@ func (r *rollback) typeFor(ctx context.Context, target revision.Content, kind re
 	return held, nil
 }
 
-// find returns nil if neither the Application's namespace nor the system's has the definition.
-func (r *rollback) find(ctx context.Context, kind render.Kind, name string) (metav1.Object, render.Definition, error) {
+// definition returns nil if neither the Application's namespace nor the system's has the definition.
+func (r *rollback) definition(ctx context.Context, kind render.Kind, name string) (metav1.Object, render.Definition, error) {
 	for _, namespace := range slices.Compact([]string{r.app.Namespace, r.system}) {
 		var err error
 		if kind == render.TraitKind {
@@ -237,13 +262,4 @@ func (r *rollback) find(ctx context.Context, kind render.Kind, name string) (met
 		}
 	}
 	return nil, render.Definition{}, nil
-}
-
-// builtIn is the controller's, if the newest revision shows it. This program may be of another release.
-func (r *rollback) builtIn(kind render.Kind, name string) render.Definition {
-	if d, ok := r.revisions[len(r.revisions)-1].Definitions[kind][name]; ok && d.Namespace == "" {
-		return d
-	}
-	d, _ := builtin.Lookup(kind, name)
-	return d
 }

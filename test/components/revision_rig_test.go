@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/cli"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
@@ -37,6 +38,8 @@ func TestRevisions(t *testing.T) {
 			"history and rollback":             historyAndRollback,
 			"rollback past a lost definition":  rollbackPastALostDefinition,
 			"rollback to an older built-in":    rollbackToAnOlderBuiltIn,
+			"an apply undoes a rollback":       applyAfterRollback,
+			"view reads no secret":             viewReadsNoSecret,
 			"promote":                          promote,
 			"commands lose no concurrent edit": commandsLoseNoConcurrentEdit,
 			"orphaned revisions are adopted":   orphansAreAdopted,
@@ -155,7 +158,7 @@ func (r *rig) await(kind, name, path, want string) {
 func (r *rig) awaitStored(want ...string) {
 	r.Helper()
 	r.eventually(fmt.Sprint("the revisions to be ", want), func() error {
-		list, err := r.resource("ControllerRevision").List(r.Context(), metav1.ListOptions{LabelSelector: "revisions.trimtab.dev/kind=Application"})
+		list, err := r.resource("StoredRevision").List(r.Context(), metav1.ListOptions{LabelSelector: "revisions.trimtab.dev/kind=Application"})
 		r.must(err)
 		var got []string
 		for _, item := range list.Items {
@@ -166,6 +169,15 @@ func (r *rig) awaitStored(want ...string) {
 		}
 		return nil
 	})
+}
+
+// pin waits for a revision, and returns the field of a binding that pins it.
+func (r *rig) pin(name string) string {
+	r.Helper()
+	r.await("StoredRevision", name, "metadata.name", name)
+	stored, err := r.resource("StoredRevision").Get(r.Context(), name, metav1.GetOptions{})
+	r.must(err)
+	return "revision: " + revision.PinOf(stored)
 }
 
 func (r *rig) run(args string) (code int, output string) {

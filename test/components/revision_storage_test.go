@@ -43,7 +43,7 @@ func orphansAreAdopted(r *rig) {
 	r.await("Application", "shop", "metadata", "absent")
 	r.apply(shop("two", only))
 	r.await("Application", "shop", "status.latestRevision", "shop-v2")
-	r.await("ControllerRevision", "shop-v1", "metadata.ownerReferences", r.field("Application", "shop", "metadata.uid"))
+	r.await("StoredRevision", "shop-v1", "metadata.ownerReferences", r.field("Application", "shop", "metadata.uid"))
 	r.awaitStored("shop-v1", "shop-v2")
 	r.delete("Application", "shop", metav1.DeletePropagationBackground)
 	r.awaitStored()
@@ -59,8 +59,8 @@ func (r *rig) awaitCollector() {
 func revisionsAreNoMembers(r *rig) {
 	r.apply(page("plain"), shop("one"))
 	r.awaitStored("shop-v1")
-	r.apply(`{apiVersion: apps/v1, kind: ControllerRevision, metadata: {name: theirs}, revision: 1, data: {}}`,
-		object("Application", "all", "kinds: [{group: apps, kind: ControllerRevision}], selector: {matchExpressions: [{key: absent, operator: DoesNotExist}]}"))
+	r.apply(`{apiVersion: trimtab.dev/v1alpha1, kind: StoredRevision, metadata: {name: theirs}, revision: 1, data: {}}`,
+		object("Application", "all", "kinds: [{group: trimtab.dev, kind: StoredRevision}], selector: {matchExpressions: [{key: absent, operator: DoesNotExist}]}"))
 	r.await("Application", "all", "status.members", "theirs")
 	r.await("Application", "all", "status.componentsReady", "1/1")
 }
@@ -71,19 +71,19 @@ func anUncachedPinIsKept(r *rig) {
 		r.apply(shop(fmt.Sprint("n", n), short))
 		r.await("Application", "shop", "status.currentRevision", fmt.Sprint("shop-v", n))
 	}
-	r.apply(page("plain"), `{apiVersion: apps/v1, kind: ControllerRevision, metadata: {name: shop-v9}, revision: 0, data: {}}`)
+	r.apply(page("plain"), `{apiVersion: trimtab.dev/v1alpha1, kind: StoredRevision, metadata: {name: shop-v9}, revision: 0, data: {}}`)
 	edit(1)
 	edit(2)
 	release := components.Lag(r.T, "applicationbindings")
-	r.apply(binding("prod", "revision: shop-v1"))
+	r.apply(binding("prod", r.pin("shop-v1")))
 	edit(3)
 	edit(4)
 	r.awaitStored("shop-v1", "shop-v3", "shop-v4")
 	release()
 	r.shows("prod", "plain n1")
-	r.apply(binding("prod", "revision: shop-v4"))
+	r.apply(binding("prod", r.pin("shop-v4")))
 	r.awaitStored("shop-v3", "shop-v4")
-	r.await("ControllerRevision", "shop-v9", "metadata.name", "shop-v9")
+	r.await("StoredRevision", "shop-v9", "metadata.name", "shop-v9")
 }
 
 func anUncachedUserHolds(r *rig) {
@@ -120,7 +120,7 @@ func aDefinitionIsHeld(r *rig) {
 	r.shows("shop", "plain two")
 	r.delete("Application", "shop", metav1.DeletePropagationBackground)
 	r.await("ComponentDefinition", "page", "metadata", "absent")
-	r.await("ControllerRevision", "page-component-1", "metadata", "absent")
+	r.await("StoredRevision", "page-component-1", "metadata", "absent")
 }
 
 func admits(r *rig) {
@@ -149,7 +149,8 @@ func admits(r *rig) {
 }
 
 func namespacesCanBeDeleted(r *rig) {
-	r.apply(page("plain"), shop("one"), binding("prod", "revision: shop-v1"))
+	r.apply(page("plain"), shop("one"))
+	r.apply(binding("prod", r.pin("shop-v1")))
 	r.shows("prod", "plain one")
 	r.in("").delete("Namespace", r.namespace, metav1.DeletePropagationBackground)
 	r.await("ComponentDefinition", "page", "metadata", "absent")

@@ -56,7 +56,7 @@ func (c cluster) furnish() {
 				admin.Trimtab("Application", "shop/inner", "components: ["+admin.Objects(admin.ConfigMap("name: of-inner"))+"]")),
 		}, ",")+"]"),
 		admin.Trimtab("Application", "shop/leaving", "components: ["+admin.Objects(admin.ConfigMap("name: slow, namespace: shop-data, finalizers: [example.com/slow]"))+"]"),
-		apiAt("api:1"), admin.Trimtab("ApplicationBinding", "shop/pinned", "application: api, revision: api-v1, namespace: shop-data"),
+		apiAt("api:1"), admin.Trimtab("ApplicationBinding", "shop/pinned", "application: api, namespace: shop-data"),
 		admin.Trimtab("ApplicationDeployment", "shop/rolling", "application: rolling, traffic: {steps: [{weight: 20}]}"), rollingAt("rolling:1"),
 		admin.Trimtab("Application", "default/far", "bindingsOnly: true, components: ["+admin.Webservice("far:1", "")+"]"),
 		admin.Trimtab("ApplicationBinding", "default/abroad", "application: far, placement: far"),
@@ -70,6 +70,9 @@ func (c cluster) furnish() {
 	c.Await("configmaps shop/of-legacy", ownerKinds, "Application")
 	c.Await(governor, "{.status.phase}", "Complete")
 
+	digest := c.Read("storedrevisions shop/api-v1", `{.metadata.labels.revisions\.trimtab\.dev/digest}`)
+	c.Patch(pinned, `{"spec": {"revision": "api-v1-`+digest[2:14]+`"}}`)
+	c.Await(pinned, "{.status.observedGeneration}", "2")
 	c.Apply(apiAt("api:2"), rollingAt("rolling:2"),
 		admin.ConfigMap("namespace: shop, name: shared, ownerReferences: ["+c.reference("configmaps shop/keeper")+"]"),
 		admin.ConfigMap("namespace: shop, name: by-hand, ownerReferences: ["+c.reference(shop)+"]"),
@@ -112,7 +115,7 @@ func (c cluster) census(resources ...string) census {
 // workloads leaves out the installation, and what Kubernetes replaces by itself.
 func (c cluster) workloads(more ...string) census {
 	all := c.census(slices.Concat(more, []string{
-		"deployments", "replicasets", "pods", "jobs", "services", "configmaps", "namespaces", "clusterroles", "controllerrevisions",
+		"deployments", "replicasets", "pods", "jobs", "services", "configmaps", "namespaces", "clusterroles", "storedrevisions",
 	})...)
 	maps.DeleteFunc(all, func(key string, _ types.UID) bool { return strings.Contains(key, " trimtab-") })
 	return all

@@ -60,7 +60,7 @@ var unplugged atomic.Bool
 type faulty struct{ next http.RoundTripper }
 
 func (f faulty) RoundTrip(req *http.Request) (*http.Response, error) {
-	if unplugged.Load() && strings.HasSuffix(req.URL.Path, "/namespaces/faults/controllerrevisions") {
+	if unplugged.Load() && strings.HasSuffix(req.URL.Path, "/namespaces/faults/storedrevisions") {
 		return nil, errors.New("unplugged")
 	}
 	return f.next.RoundTrip(req)

@@ -22,7 +22,7 @@ var (
 	services     = kind{"v1", "Service", "services"}
 	pods         = kind{"v1", "Pod", "pods"}
 	deployments  = kind{"apps/v1", "Deployment", "deployments"}
-	revisions    = kind{"apps/v1", "ControllerRevision", "controllerrevisions"}
+	revisions    = kind{"trimtab.dev/v1alpha1", "StoredRevision", "storedrevisions"}
 	roleBindings = kind{"rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"}
 	crds         = kind{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"}
 	applications = kind{"trimtab.dev/v1alpha1", "Application", "applications"}

@@ -56,7 +56,7 @@ func TestUpgrade(t *testing.T) {
 
 	before, remoteBefore := workloads(hub), workloads(remote)
 	jobs, remoteJobs := watchNewJobs(hub), watchNewJobs(remote)
-	revisions := []string{revision(hub, "api-v1"), revision(hub, "api-v2")}
+	revisions := revisionData(hub, "controllerrevisions")
 	damage(hub, probes)
 	damage(remote, remoteProbes)
 	hub.Apply(shopWith(kept...))
@@ -78,9 +78,11 @@ func TestUpgrade(t *testing.T) {
 	t.Log("Pins and history are as they were.")
 	hub.Is("deployments shop-production/production-web", image, "api:1")
 	hub.Is("deployments shop/staging-web", image, "api:2")
-	if diff := cmp.Diff(revisions, []string{revision(hub, "api-v1"), revision(hub, "api-v2")}); diff != "" {
-		t.Errorf("the revisions' UIDs (-before +after):\n%s", diff)
+	if diff := cmp.Diff(revisions, revisionData(hub, "storedrevisions")); diff != "" {
+		t.Errorf("the revisions' data (-before +after):\n%s", diff)
 	}
+	hub.Await("controllerrevisions shop/api-v1", uid, "absent")
+	hub.Is("storedrevisions shop/api-v3", uid, "absent")
 	if history := trimtab(hub, "history", "api"); !strings.Contains(history, "api-v1") || !strings.Contains(history, "web: image") {
 		t.Errorf("the history lacks a revision:\n%s", history)
 	}
@@ -160,8 +162,8 @@ func awaitRepair(c admin.Client, probes []string) {
 	}
 }
 
-func revision(c admin.Client, name string) string {
-	return c.Read("controllerrevisions shop/"+name, uid)
+func revisionData(c admin.Client, resource string) []string {
+	return []string{c.Read(resource+" shop/api-v1", "{.data}"), c.Read(resource+" shop/api-v2", "{.data}")}
 }
 
 // trimtab runs the command in the namespace shop, and returns what it prints.

@@ -35,7 +35,7 @@ type Catalog struct {
 
 // bookkeeping holds the kinds that record or mirror something else, often with its labels, and are no part of it.
 var bookkeeping = []string{
-	"Event", "Event.events.k8s.io", "Endpoints", "EndpointSlice.discovery.k8s.io", "ControllerRevision.apps",
+	"Event", "Event.events.k8s.io", "Endpoints", "EndpointSlice.discovery.k8s.io", "ControllerRevision.apps", "StoredRevision.trimtab.dev",
 	"Lease.coordination.k8s.io", "LeaseCandidate.coordination.k8s.io", "IPAddress.networking.k8s.io",
 	"CSIStorageCapacity.storage.k8s.io", "CSINode.storage.k8s.io", "VolumeAttachment.storage.k8s.io",
 	"ResourceSlice.resource.k8s.io", "CertificateSigningRequest.certificates.k8s.io",

@@ -50,7 +50,7 @@ func (s typedSource[T]) list(ctx context.Context, namespace string, selector lab
 	members := make([]Member, 0, len(objects))
 	for _, obj := range objects {
 		// A revision records an Application, and is no part of one even if its kind is asked for.
-		if s.kind.Kind != "ControllerRevision" || obj.GetLabels()[revision.LabelKind] == "" {
+		if s.kind.Kind != "ControllerRevision" && s.kind.Kind != "StoredRevision" || obj.GetLabels()[revision.LabelKind] == "" {
 			members = append(members, s.member(obj))
 		}
 	}

@@ -1,9 +1,10 @@
 // Package revision keeps immutable copies of what Applications and bindings are rendered from, and of the versions of
-// definitions, in ControllerRevisions.
+// definitions, in StoredRevisions.
 //
 //   - What one release stores, every later one opens. What a later one stores in a newer format is refused by name.
-//   - Each change makes exactly one copy, numbered upward. A run that changes nothing makes no request.
+//   - Each change makes exactly one copy, numbered upward. A reconcile that changes nothing makes no request.
 //   - An object that this package did not write is never changed, read as a revision or deleted.
+//   - A pin names content, and never stands for any other.
 //   - History is bounded, but never loses a copy that is pinned or in use.
 package revision
 
@@ -42,6 +43,8 @@ type Content struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Definitions are those in use, by kind and by type as written.
 	Definitions map[render.Kind]map[string]render.Definition `json:"definitions,omitempty"`
+	// RollbackOf is the revision that `trimtab rollback` returned to, if that made this one. A snapshot has its revision's.
+	RollbackOf string `json:"-"`
 }
 
 // Lookup finds the definition that a type, as written, stands for.

@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
 // format is what this release writes. Raise it only for a change that an older release would misread.
@@ -23,8 +26,7 @@ const (
 	maxStored = 1 << 20
 )
 
-// envelope is a ControllerRevision's data. The server holds data immutable byte for byte, yet re-encodes it to apply a
-// patch. So the payload is opaque and the keys are in order, or the garbage collector could not orphan the object.
+// envelope is a StoredRevision's data.
 type envelope struct {
 	Format int `json:"format"`
 	// GZIP holds the JSON of a [Content] or a [Version].
@@ -34,7 +36,7 @@ type envelope struct {
 // A writer's tables take a megabyte.
 var writers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-func seal[T payload](value T) ([]byte, error) {
+func seal[T payload[T]](value T) ([]byte, error) {
 	plain, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
@@ -62,38 +64,48 @@ func tooLarge(size, limit int, how string) error {
 		size>>10, how, limit>>10)
 }
 
-// payload is what a ControllerRevision can hold.
-type payload interface {
+// payload is what a StoredRevision can hold.
+type payload[T any] interface {
 	Content | Version
 	// digest is the same for two that would render the same, whatever they are called.
 	digest() (sum string, size int, err error)
+	// Matches reports whether a stored copy may stand for the receiver.
+	Matches(stored T) bool
 	// confine makes the definitions those of the namespace they are read in, unless they are the system's. A backup may
 	// be restored elsewhere, and a copy must not lead the controller to another tenant's Secrets.
-	confine(namespace, system string) any
+	confine(namespace, system string) T
 }
 
 // Open decodes an Application's revision or a binding's snapshot.
-func Open(stored *appsv1.ControllerRevision) (Content, error) { return unseal[Content](stored) }
+func Open(stored *v1alpha1.StoredRevision) (Content, error) { return unseal[Content](stored) }
 
 // OpenVersion decodes a version of a definition.
-func OpenVersion(stored *appsv1.ControllerRevision) (Version, error) { return unseal[Version](stored) }
+func OpenVersion(stored *v1alpha1.StoredRevision) (Version, error) { return unseal[Version](stored) }
 
-func unseal[T payload](stored *appsv1.ControllerRevision) (value T, err error) {
+func unseal[T payload[T]](stored *v1alpha1.StoredRevision) (value T, err error) {
 	// A newer format may give the other keys new types.
 	var head struct {
 		Format int `json:"format"`
 	}
 	if json.Unmarshal(stored.Data.Raw, &head) == nil && head.Format > format {
-		return value, errorf(Unreadable, "ControllerRevision %s is in format %d, and this release of Trimtab reads up to %d: upgrade it", stored.Name, head.Format, format)
+		return value, errorf(Unreadable, "revision %s is in format %d, and this release of Trimtab reads up to %d: upgrade it", stored.Name, head.Format, format)
 	}
 	plain, err := unpack(stored.Data.Raw)
 	if err == nil {
 		err = json.Unmarshal(plain, &value)
 	}
 	if err != nil {
-		return value, errorf(Unreadable, "ControllerRevision %s is damaged (%v): restore it from a backup, or delete it", stored.Name, err)
+		return value, errorf(Unreadable, "revision %s is damaged (%v): restore it from a backup, or delete it", stored.Name, err)
 	}
-	return value, nil
+	return described(value, stored), nil
+}
+
+// described adds what is kept in a stored copy's metadata.
+func described[T payload[T]](value T, stored metav1.Object) T {
+	if content, ok := any(&value).(*Content); ok {
+		content.RollbackOf = stored.GetAnnotations()[annotationRollbackOf]
+	}
+	return value
 }
 
 func unpack(data []byte) ([]byte, error) {
@@ -115,7 +127,7 @@ func unpack(data []byte) ([]byte, error) {
 	return plain, err
 }
 
-func digestOf[T payload](value T) (string, int, error) {
+func digestOf[T payload[T]](value T) (string, int, error) {
 	plain, err := json.Marshal(value)
 	sum := sha256.Sum256(plain)
 	return fmt.Sprintf("%d-%s", format, hex.EncodeToString(sum[:20])), len(plain), err
@@ -128,7 +140,33 @@ func (c Content) digest() (string, int, error) {
 	return digestOf(c)
 }
 
-func (c Content) confine(namespace, system string) any {
+// Matches reports whether stored may stand for c, so that no new revision is needed. It may hold the built-ins of
+// another release: an upgrade changes nothing that runs, and the new ones come with the next revision.
+func (c Content) Matches(stored Content) bool {
+	c.Definitions = maps.Clone(c.Definitions)
+	for kind, definitions := range c.Definitions {
+		c.Definitions[kind] = maps.Clone(definitions)
+		for typ, d := range definitions {
+			was, ok := stored.Definitions[kind][typ]
+			switch {
+			case ok && was.Namespace == "" && d.Namespace == "":
+				d = was
+			case ok && was.ChartDigest == "":
+				d.ChartDigest = "" // The first release stored none.
+			}
+			c.Definitions[kind][typ] = d
+		}
+	}
+	return sameDigest(c, stored)
+}
+
+func sameDigest[T payload[T]](a, b T) bool {
+	first, _, errFirst := a.digest()
+	second, _, errSecond := b.digest()
+	return first == second && errFirst == nil && errSecond == nil
+}
+
+func (c Content) confine(namespace, system string) Content {
 	for _, definitions := range c.Definitions {
 		for typ, d := range definitions {
 			if d.Namespace != "" && d.Namespace != system {

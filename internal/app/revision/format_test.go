@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -23,8 +22,8 @@ import (
 
 func raw(text string) *runtime.RawExtension { return &runtime.RawExtension{Raw: []byte(text)} }
 
-func stored(data []byte) *appsv1.ControllerRevision {
-	return &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Name: "shop-v3"}, Data: runtime.RawExtension{Raw: data}}
+func stored(data []byte) *v1alpha1.StoredRevision {
+	return &v1alpha1.StoredRevision{ObjectMeta: metav1.ObjectMeta{Name: "shop-v3"}, Data: runtime.RawExtension{Raw: data}}
 }
 
 var (
@@ -54,7 +53,7 @@ func TestFormat1OpensAndKeepsItsDigests(t *testing.T) {
 	pinnedFormat(t, "testdata/format1-version.json", Version{goldenTrait, "1.2.0"}, "1-7e81ee1ed16a3500259339df2825ebd49e7c4339")
 }
 
-func pinnedFormat[T payload](t *testing.T, path string, want T, wantDigest string) {
+func pinnedFormat[T payload[T]](t *testing.T, path string, want T, wantDigest string) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -171,7 +170,7 @@ func TestACopyLeadsToNoOtherTenant(t *testing.T) {
 		"built-in": {}, "shared": {Namespace: "system"}, "foreign": {Namespace: "other"},
 	}}}
 	want := map[string]render.Definition{"built-in": {}, "shared": {Namespace: "system"}, "foreign": {Namespace: "here"}}
-	if diff := cmp.Diff(want, content.confine("here", "system").(Content).Definitions[render.ComponentKind]); diff != "" {
+	if diff := cmp.Diff(want, content.confine("here", "system").Definitions[render.ComponentKind]); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

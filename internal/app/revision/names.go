@@ -77,11 +77,13 @@ const (
 	NotFound   Reason = "RevisionNotFound"
 	TooLarge   Reason = "RevisionTooLarge"
 	Unreadable Reason = "RevisionUnreadable"
+	// PinNeedsDigest is a pin that is only a revision's name.
+	PinNeedsDigest Reason = "PinNeedsDigest"
 	// NamespaceTerminating is a namespace that takes nothing new, since it is being deleted with the owner in it.
 	NamespaceTerminating Reason = "NamespaceTerminating"
 )
 
-// Error is a fault that no retry mends. The key runs again when its cause changes.
+// Error is a fault that no retry fixes. The key is queued again when its cause changes.
 type Error struct {
 	Reason  Reason
 	Message string
@@ -93,7 +95,7 @@ func errorf(reason Reason, format string, args ...any) error {
 	return &Error{reason, fmt.Sprintf(format, args...)}
 }
 
-// reasonOf is empty for an error that is no [*Error].
+// reasonOf is empty for an error that is not an [*Error].
 func reasonOf(err error) Reason {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Reason

@@ -3,26 +3,27 @@ package revision
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/internal/render/sizedcache"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 // Reader opens what is stored. Its reads are tracked, and cost a request only for what was not opened lately.
 type Reader struct {
-	entries watch.Lister[entry]
-	client  appsv1client.ControllerRevisionsGetter
-	recent  *recent
-	system  string
+	entries, legacy watch.Lister[entry]
+	client          Client
+	recent          *recent
+	system          string
 }
 
 // NewReader is for a constructor.
@@ -32,8 +33,9 @@ func NewReader(ctx context.Context) *Reader {
 		shared = &recent{room: recentBytes} // This is no constructor, which every read will say.
 	}
 	return &Reader{
-		entries: watch.For(ctx, watch.Metadata(ctx, appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), watch.Labels(LabelKind))),
-		client:  kubeclient.Get(ctx).AppsV1(), recent: shared, system: watch.SystemNamespace(ctx),
+		entries: watch.For(ctx, watch.Metadata(ctx, v1alpha1.SchemeGroupVersion.WithKind("StoredRevision"), watch.Labels(LabelKind))),
+		legacy:  watch.For(ctx, watch.Metadata(ctx, appsv1.SchemeGroupVersion.WithKind(legacyKind), watch.Labels(LabelKind))),
+		client:  Client{client.Get(ctx).TrimtabV1alpha1(), kubeclient.Get(ctx).AppsV1()}, recent: shared, system: watch.SystemNamespace(ctx),
 	}
 }
 
@@ -45,20 +47,43 @@ func (r *Reader) Load(ctx context.Context, namespace, name string) (Content, err
 	})
 }
 
-// LoadRevision returns one of app's own revisions, as a binding's pin must be.
+// LoadRevision returns one of app's own revisions by its name.
 func (r *Reader) LoadRevision(ctx context.Context, app *v1alpha1.Application, name string) (Content, error) {
 	if _, ok := Number(app.Name, name); !ok {
 		return Content{}, errorf(NotFound, "%q is not the name of a revision of Application %q, such as %s", name, app.Name, Name(app.Name, 1))
 	}
 	content, err := load[Content](ctx, r, app.Namespace, name, series{applicationKind, app}.has)
 	if reasonOf(err) == NotFound {
-		err = errorf(NotFound, "%v: `trimtab history %s -n %s` lists those there are", err, app.Name, app.Namespace)
+		err = errorf(NotFound, "%v: %s", err, seeHistory(app))
 	}
 	return content, err
 }
 
-func load[T payload](ctx context.Context, r *Reader, namespace, name string, accept func(metav1.Object) bool) (value T, err error) {
+// cached returns what the caches have under a series' labels, and apart from that the ControllerRevisions. A
+// StoredRevision hides the ControllerRevision of its name from all.
+func (r *Reader) cached(ctx context.Context, of series) (all, legacy []entry, err error) {
+	old, err := r.legacy.List(ctx, of.owner.GetNamespace(), of.selector())
+	if err != nil {
+		return nil, nil, err
+	}
+	all, err = r.entries.List(ctx, of.owner.GetNamespace(), of.selector())
+	for _, e := range old {
+		e = legacyEntry(e.ObjectMeta)
+		legacy = append(legacy, e)
+		if !slices.ContainsFunc(all, func(known entry) bool { return known.Name == e.Name }) {
+			all = append(all, e)
+		}
+	}
+	return all, legacy, err
+}
+
+func load[T payload[T]](ctx context.Context, r *Reader, namespace, name string, accept func(metav1.Object) bool) (value T, err error) {
 	cached, err := r.entries.Get(ctx, namespace, name)
+	if apierrors.IsNotFound(err) {
+		if cached, err = r.legacy.Get(ctx, namespace, name); err == nil {
+			cached = legacyEntry(cached.ObjectMeta)
+		}
+	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return value, err
 	}
@@ -71,26 +96,26 @@ func load[T payload](ctx context.Context, r *Reader, namespace, name string, acc
 		}
 	}
 	// The cache may be behind, and only the server can say that a revision is gone.
-	stored, err := r.client.ControllerRevisions(namespace).Get(ctx, name, metav1.GetOptions{})
+	stored, err := r.client.get(ctx, namespace, name)
 	switch {
 	case apierrors.IsNotFound(err):
 		return value, errorf(NotFound, "revision %s does not exist", name)
 	case err != nil:
 		return value, fmt.Errorf("reading revision %s: %w", name, err)
 	case !accept(stored):
-		return value, errorf(NotFound, "revision %s does not exist, and the ControllerRevision of that name belongs to something else", name)
+		return value, errorf(NotFound, "revision %s does not exist, and the object of that name belongs to something else", name)
 	}
 	if value, err = unseal[T](stored); err != nil {
 		return value, err
 	}
-	value = value.confine(namespace, r.system).(T)
+	value = value.confine(namespace, r.system)
 	_, size, err := value.digest()
 	r.recent.put(&opened{entry: entryOf(stored), value: value, size: size})
 	return value, err
 }
 
-func entryOf(stored *appsv1.ControllerRevision) entry {
-	e := &metav1.PartialObjectMetadata{ObjectMeta: stored.ObjectMeta}
+func entryOf(stored *v1alpha1.StoredRevision) entry {
+	e := &metav1.PartialObjectMetadata{TypeMeta: stored.TypeMeta, ObjectMeta: stored.ObjectMeta}
 	e.ManagedFields = nil
 	return e
 }

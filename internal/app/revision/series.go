@@ -21,6 +21,8 @@ const (
 	labelDigest = "revisions.trimtab.dev/digest"
 	// labelSource is the owner's UID and generation.
 	labelSource = "revisions.trimtab.dev/source"
+	// labelMigrated is on what was first stored as a ControllerRevision.
+	labelMigrated = "revisions.trimtab.dev/migrated"
 	// labelVersion is a hash of spec.version, and labelNamed is on those that hold what it was first given to.
 	labelVersion = "revisions.trimtab.dev/version"
 	labelNamed   = "revisions.trimtab.dev/named"

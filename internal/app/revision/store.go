@@ -12,8 +12,6 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
-	trimtabv1alpha1 "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
-	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
@@ -22,22 +20,28 @@ import (
 type Store struct {
 	*Reader
 	bindings watch.Lister[*v1alpha1.ApplicationBinding]
-	owners   trimtabv1alpha1.TrimtabV1alpha1Interface
 }
 
 // NewStore is for a constructor.
 func NewStore(ctx context.Context) *Store {
-	return &Store{NewReader(ctx), watch.For(ctx, bindinginformer.Get(ctx)), client.Get(ctx).TrimtabV1alpha1()}
+	return &Store{NewReader(ctx), watch.For(ctx, bindinginformer.Get(ctx))}
 }
 
 // Record returns the revision that holds app's spec and its definitions, which it stores unless the newest one does.
 // The caller keeps its name in status.latestRevision, so that the number is not used again if the revision is deleted.
 func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lookup) (v1alpha1.Snapshot, Content, error) {
+	d := draft[Content]{series: series{applicationKind, app}, owned: true}
+	live := func() (metav1.Object, error) {
+		return s.client.Trimtab.Applications(app.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
+	}
+	all, err := s.claim(ctx, d.series, live)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
 	frozen, err := Freeze(app, lookup)
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	d := draft[Content]{series: series{applicationKind, app}, owned: true}
 	d.last = max(d.number(app.Status.LatestRevision), d.number(app.Status.Desired.Name))
 	d.as = func(number int64) Content {
 		c := frozen
@@ -54,17 +58,21 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 		}
 		return floor, err
 	}
-	all, err := s.claim(ctx, d.series, func() (metav1.Object, error) {
-		return s.owners.Applications(app.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
-	})
+	d.origin = func() (Origin, error) {
+		if slices.ContainsFunc(all, func(e entry) bool { return e.Labels[labelSource] == sourceOf(app) }) {
+			return Origin{}, nil // The spec is that of an earlier revision: a definition has changed.
+		}
+		now, err := live()
+		if err != nil {
+			return Origin{}, fmt.Errorf("reading who changed the spec: %w", err)
+		}
+		return originOfSpec(app, now), nil
+	}
+	content, number, err := d.record(ctx, s.Reader, all)
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	number, err := d.record(ctx, s.Reader, all)
-	if err != nil {
-		return v1alpha1.Snapshot{}, Content{}, err
-	}
-	return v1alpha1.Snapshot{Name: d.name(number), Revision: d.name(number)}, d.as(number), nil
+	return v1alpha1.Snapshot{Name: d.name(number), Revision: d.name(number)}, content, nil
 }
 
 // RecordBinding returns the snapshot that holds what [Bind] gives, which it stores unless the newest one does. While a
@@ -74,12 +82,12 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 	d := draft[Content]{series: series{bindingKind, binding}, owned: true}
 	d.last = d.number(binding.Status.Desired.Name)
 	all, err := s.claim(ctx, d.series, func() (metav1.Object, error) {
-		return s.owners.ApplicationBindings(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
+		return s.client.Trimtab.ApplicationBindings(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
 	})
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	previous, err := s.pinnedSnapshot(ctx, binding, all)
+	previous, err := s.pinnedSnapshot(ctx, binding, base, all)
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
@@ -93,8 +101,10 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
 	content.inherit(previous)
-	d.as = func(int64) Content { return content }
-	number, err := d.record(ctx, s.Reader, all)
+	bound := content
+	d.as = func(int64) Content { return bound }
+	d.origin = func() (Origin, error) { return Origin{RollbackOf: base.RollbackOf}, nil }
+	content, number, err := d.record(ctx, s.Reader, all)
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
@@ -102,7 +112,7 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 }
 
 // pinnedSnapshot returns a binding's newest snapshot if it is of the revision that the binding pins.
-func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.ApplicationBinding, all []entry) (Content, error) {
+func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.ApplicationBinding, base Content, all []entry) (Content, error) {
 	of := series{bindingKind, binding}
 	number := of.number(binding.Status.Desired.Name)
 	if own := of.own(all); len(own) > 0 {
@@ -112,7 +122,7 @@ func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.Applicatio
 		return Content{}, nil
 	}
 	previous, err := load[Content](ctx, s.Reader, binding.Namespace, of.name(number), of.has)
-	if reasonOf(err) == NotFound || err == nil && previous.Revision != binding.Spec.Revision {
+	if reasonOf(err) == NotFound || err == nil && previous.Revision != base.Revision {
 		return Content{}, nil
 	}
 	return previous, err
@@ -120,13 +130,13 @@ func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.Applicatio
 
 // claim returns what the cache has under a series' labels, and adopts the copies that have no owner.
 func (s *Store) claim(ctx context.Context, of series, live func() (metav1.Object, error)) ([]entry, error) {
-	all, err := s.entries.List(ctx, of.owner.GetNamespace(), of.selector())
+	all, err := s.migrate(ctx, of)
 	if err != nil {
 		return nil, err
 	}
 	checked := false
 	for _, e := range all {
-		if metav1.GetControllerOfNoCopy(e) != nil || !of.has(e) {
+		if metav1.GetControllerOfNoCopy(e) != nil || !of.has(e) || isLegacy(e) {
 			continue
 		}
 		// They may be orphans because the owner is being deleted that way, which its cache does not show yet.
@@ -144,7 +154,7 @@ func (s *Store) claim(ctx context.Context, of series, live func() (metav1.Object
 			UID: e.UID, ResourceVersion: e.ResourceVersion, OwnerReferences: append(slices.Clone(e.OwnerReferences), of.reference()),
 		}})
 		if err == nil {
-			_, err = s.client.ControllerRevisions(e.Namespace).Patch(ctx, e.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			_, err = s.client.Trimtab.StoredRevisions(e.Namespace).Patch(ctx, e.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("adopting %s: %w", e.Name, err)

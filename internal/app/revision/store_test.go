@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,7 +31,7 @@ func templates(ctx context.Context) func(context.Context) Lookup {
 			if err != nil {
 				return render.Definition{}, err
 			}
-			return render.Definition{Kind: kind, Name: typ, Template: source.Data["text"]}, nil
+			return render.Definition{Kind: kind, Namespace: source.Data["namespace"], Name: typ, Template: source.Data["text"]}, nil
 		}
 	}
 }
@@ -61,7 +60,7 @@ var binder = controller.Define("binder", func(ctx context.Context) (*controller.
 		if err != nil {
 			return reconciler.Permanent(err)
 		}
-		base, err := store.LoadRevision(ctx, app, b.Spec.Revision)
+		base, err := store.LoadPin(ctx, app, b.Spec.Revision)
 		if err != nil {
 			return reconciler.Permanent(err)
 		}
@@ -77,7 +76,11 @@ var binder = controller.Define("binder", func(ctx context.Context) (*controller.
 })
 
 func template(name, text string) runtime.Object {
-	return rt.YAML(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {text: %q}}`, name, text))
+	return rt.YAML(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {namespace: default, text: %q}}`, name, text))
+}
+
+func builtIn(text string) runtime.Object {
+	return rt.YAML(`{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {namespace: "", text: ` + text + `}}`)
 }
 
 func shop(image string, metadata ...string) runtime.Object {
@@ -93,19 +96,19 @@ func latest(name string) rt.Expectation {
 	return rt.Has(rt.YAML(`{apiVersion: trimtab.dev/v1alpha1, kind: Application, metadata: {name: shop}, status: {latestRevision: ` + name + `}}`))
 }
 
-func named(name string) *appsv1.ControllerRevision {
-	return &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Name: name}}
+func named(name string) *v1alpha1.StoredRevision {
+	return &v1alpha1.StoredRevision{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
-func stranger(name string) *appsv1.ControllerRevision {
+func foreign(name string) *v1alpha1.StoredRevision {
 	r := named(name)
 	r.Data = *raw(`{"theirs":true}`)
 	return r
 }
 
 func exactly(want ...string) rt.Expectation {
-	return rt.Check(fmt.Sprint("the ControllerRevisions are ", want), func(ctx context.Context, c *rt.Cluster) error {
-		all, err := rt.List(ctx, c, &appsv1.ControllerRevision{})
+	return rt.Check(fmt.Sprint("the StoredRevisions are ", want), func(ctx context.Context, c *rt.Cluster) error {
+		all, err := rt.List(ctx, c, &v1alpha1.StoredRevision{})
 		var got []string
 		for _, r := range all {
 			got = append(got, r.Name)
@@ -118,13 +121,9 @@ func exactly(want ...string) rt.Expectation {
 }
 
 // restored is a revision as a backup brings it back: with no owner, and made by another release for another UID.
-func restored(t *testing.T, number int64, image string) *appsv1.ControllerRevision {
+func restored(t *testing.T, number int64, image string) *v1alpha1.StoredRevision {
 	r := named(Name("shop", number))
-	data, err := seal(Content{
-		Application: "shop", Revision: r.Name, Number: number,
-		Spec:        v1alpha1.ApplicationSpec{ServiceAccountName: "default", RevisionHistoryLimit: 1, Components: []v1alpha1.Component{{Name: "web", Type: "web", Properties: raw(`{"image":"` + image + `"}`)}}},
-		Definitions: map[render.Kind]map[string]render.Definition{render.ComponentKind: {"web": {Kind: render.ComponentKind, Name: "web", Template: "one"}}},
-	})
+	data, err := seal(contentOf(number, image))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +132,7 @@ func restored(t *testing.T, number int64, image string) *appsv1.ControllerRevisi
 	return r
 }
 
-var options = rt.Options{CRDs: rt.Objects{rt.Files("../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")}, Given: rt.Objects{template("web", "one")}}
+var options = rt.Options{CRDs: rt.Objects{rt.Files("../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml", "../../../config/300-crd-storedrevision.yaml")}, Given: rt.Objects{template("web", "one")}}
 
 func TestRecordUnderFaults(t *testing.T) {
 	t.Parallel()
@@ -155,10 +154,11 @@ func TestStore(t *testing.T) {
 	t.Parallel()
 	leftover, future := restored(t, 1, "a"), restored(t, 1, "a")
 	leftover.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "web", Controller: new(true)}}
+	future.Labels[labelMigrated] = "true"
 	future.Data = *raw(`{"format":2}`)
 	crowd := rt.Objects{shop("a")}
 	for n := range int64(maxSkips) {
-		crowd = append(crowd, stranger(Name("shop", n+1)))
+		crowd = append(crowd, foreign(Name("shop", n+1)))
 	}
 	extra := func(snapshot, want string) rt.Expectation {
 		return rt.Check(snapshot+" holds the trait "+want, func(ctx context.Context, c *rt.Cluster) error {
@@ -180,7 +180,7 @@ func TestStore(t *testing.T) {
 			rt.Apply(template("web", "two")), latest("shop-v2"),
 			rt.Apply(shop("a", "labels: {team: a}")), rt.Writes(),
 			// The one read that fails is not the restart's.
-			rt.Fail(rt.Request{Verb: "get", Kind: "ControllerRevision"}), rt.Restart(), rt.Writes(), rt.Error("").Times(0),
+			rt.Fail(rt.Request{Verb: "get", Kind: "StoredRevision"}), rt.Restart(), rt.Writes(), rt.Error("").Times(0),
 			rt.Delete(named("shop-v2")), rt.Error("reading revision shop-v2"),
 		},
 		Expect: rt.Expectations{latest("shop-v3")},
@@ -190,12 +190,12 @@ func TestStore(t *testing.T) {
 		Steps:  rt.Steps{rt.Apply(shop("b")), rt.Delete(named("shop-v2"))},
 		Expect: rt.Expectations{latest("shop-v3"), exactly("shop-v1", "shop-v3")},
 	}, {
-		Name:   "a stranger's name is skipped, and never trimmed or pinned",
-		Given:  rt.Objects{stranger("shop-v1"), shop("a")},
+		Name:   "another's name is skipped, and never trimmed or pinned",
+		Given:  rt.Objects{foreign("shop-v1"), shop("a")},
 		Steps:  rt.Steps{latest("shop-v2"), rt.Apply(shop("b")), rt.Apply(shop("c")), rt.Apply(binding("shop-v1", ""))},
-		Expect: rt.Expectations{exactly("shop-v1", "shop-v3", "shop-v4"), rt.Has(stranger("shop-v1")), rt.Error("belongs to something else")},
+		Expect: rt.Expectations{exactly("shop-v1", "shop-v3", "shop-v4"), rt.Has(foreign("shop-v1")), rt.Error("revision shop-v1 does not exist")},
 	}, {
-		Name:   "so many strangers are an error",
+		Name:   "so many foreign names are an error",
 		Given:  crowd,
 		Expect: rt.Expectations{rt.Error("shop-v1 to shop-v20 belong to something else")},
 	}, {
@@ -216,7 +216,7 @@ func TestStore(t *testing.T) {
 		Name:  "a pin and a rollout keep their revisions until they let go",
 		Given: rt.Objects{shop("a"), template("extra", "one")},
 		Steps: rt.Steps{
-			rt.Apply(binding("shop-v1", "")), rt.Apply(shop("b", "annotations: {rollout: shop-v2}")),
+			rt.Apply(binding(pin(1, "a"), "")), rt.Apply(shop("b", "annotations: {rollout: shop-v2}")),
 			rt.Apply(shop("c", "annotations: {rollout: shop-v2}")), rt.Apply(shop("d", "annotations: {rollout: shop-v2}")),
 			rt.Apply(shop("e", "annotations: {rollout: shop-v2}")), exactly("prod-snapshot-1", "shop-v1", "shop-v2", "shop-v4", "shop-v5"),
 			rt.Delete(binding("shop-v1", "")), exactly("shop-v2", "shop-v4", "shop-v5"),
@@ -231,16 +231,29 @@ func TestStore(t *testing.T) {
 	}, {
 		Name:   "a new Application does not reuse a number that a binding ran",
 		Given:  rt.Objects{shop("a"), template("extra", "one")},
-		Steps:  rt.Steps{rt.Apply(binding("shop-v1", "")), rt.Delete(shop("a")), rt.Apply(shop("other"))},
-		Expect: rt.Expectations{latest("shop-v2"), exactly("prod-snapshot-1", "shop-v2"), rt.Error("revision shop-v1 does not exist")},
+		Steps:  rt.Steps{rt.Apply(binding(pin(1, "a"), "")), rt.Delete(shop("a")), rt.Apply(shop("other"))},
+		Expect: rt.Expectations{latest("shop-v2"), exactly("prod-snapshot-1", "shop-v2"), rt.Error("revision " + pin(1, "a") + " does not exist")},
 	}, {
 		Name:  "a binding keeps an added trait until its pin moves, and few snapshots",
 		Given: rt.Objects{shop("a"), template("extra", "one")},
 		Steps: rt.Steps{
-			rt.Apply(binding("shop-v1", "")), rt.Apply(template("extra", "two")), rt.Writes(), rt.Restart(), rt.Writes(),
-			rt.Apply(binding("shop-v1", "namespace: a")), rt.Apply(binding("shop-v1", "namespace: b")), extra("prod-snapshot-3", "one"),
-			rt.Apply(shop("b")), rt.Apply(binding("shop-v2", "namespace: b")),
+			rt.Apply(binding(pin(1, "a"), "")), rt.Apply(template("extra", "two")), rt.Writes(), rt.Restart(), rt.Writes(),
+			rt.Apply(binding(pin(1, "a"), "namespace: a")), rt.Apply(binding(pin(1, "a"), "namespace: b")), extra("prod-snapshot-3", "one"),
+			rt.Apply(shop("b")), rt.Apply(binding(pin(2, "b"), "namespace: b")),
 		},
 		Expect: rt.Expectations{extra("prod-snapshot-4", "two"), exactly("prod-snapshot-2", "prod-snapshot-3", "prod-snapshot-4", "shop-v1", "shop-v2")},
 	}}.With(options).Run(t, recorder, binder)
+}
+
+func contentOf(number int64, image string) Content {
+	return Content{
+		Application: "shop", Revision: Name("shop", number), Number: number,
+		Spec:        v1alpha1.ApplicationSpec{ServiceAccountName: "default", RevisionHistoryLimit: 1, Components: []v1alpha1.Component{{Name: "web", Type: "web", Properties: raw(`{"image":"` + image + `"}`)}}},
+		Definitions: map[render.Kind]map[string]render.Definition{render.ComponentKind: {"web": {Kind: render.ComponentKind, Namespace: "default", Name: "web", Template: "one"}}},
+	}
+}
+
+func pin(number int64, image string) string {
+	digest, _, _ := contentOf(number, image).digest()
+	return Name("shop", number) + "-" + shortDigest(digest)
 }

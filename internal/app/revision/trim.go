@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,13 @@ const (
 	defaultRevisions = 10
 	keptSnapshots    = 2
 	keptVersions     = 20
+)
+
+const (
+	// restoreGrace is how long a restored copy is not trimmed.
+	restoreGrace = time.Hour
+	// clockSkew is how far the API server's clock may be ahead before a new copy passes for a restored one.
+	clockSkew = 5 * time.Second
 )
 
 // Trim deletes app's oldest revisions past its limit. It keeps those named, and those that app or a binding pins, runs
@@ -34,25 +42,25 @@ func (s *Store) Trim(ctx context.Context, app *v1alpha1.Application, keep ...str
 		return err
 	}
 	for _, b := range bindings {
-		used.Insert(namedByBinding(b)...)
+		used.Insert(namedByBinding(b, own)...)
 	}
 	if len(surplus(own, limit, used)) == 0 {
 		return nil
 	}
 
-	live, err := s.owners.Applications(app.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
+	live, err := s.client.Trimtab.Applications(app.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("looking for pins: %w", err)
 	}
 	if live.UID != app.UID || live.Generation != app.Generation {
-		return nil // It is about to run again.
+		return nil // It is about to be reconciled again.
 	}
-	list, err := s.owners.ApplicationBindings(app.Namespace).List(ctx, metav1.ListOptions{})
+	list, err := s.client.Trimtab.ApplicationBindings(app.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("looking for pins: %w", err)
 	}
 	for i := range list.Items {
-		used.Insert(namedByBinding(&list.Items[i])...)
+		used.Insert(namedByBinding(&list.Items[i], own)...)
 	}
 	return s.trim(ctx, surplus(own, limit, used.Insert(namedBy(live)...)))
 }
@@ -67,30 +75,39 @@ func (s *Store) TrimBinding(ctx context.Context, binding *v1alpha1.ApplicationBi
 }
 
 func (r *Reader) list(ctx context.Context, of series) ([]entry, error) {
-	all, err := r.entries.List(ctx, of.owner.GetNamespace(), of.selector())
+	all, _, err := r.cached(ctx, of)
 	return of.own(all), err
 }
 
 // surplus returns the unused copies past the newest limit of them, the oldest first.
 func surplus(own []entry, limit int, used sets.Set[string]) []entry {
-	unused := slices.DeleteFunc(slices.Clone(own), func(e entry) bool { return used.Has(e.Name) || e.DeletionTimestamp != nil })
+	unused := slices.DeleteFunc(slices.Clone(own), func(e entry) bool { return used.Has(e.Name) || e.DeletionTimestamp != nil || justRestored(e) })
 	unused = unused[min(limit, len(unused)):]
 	slices.Reverse(unused)
 	return unused
 }
 
-// trim passes over an object that has changed since it was judged, which runs the key again.
-func (r *Reader) trim(ctx context.Context, doomed []entry) error {
-	if err := r.remove(ctx, doomed); !apierrors.IsConflict(err) {
+// justRestored reports whether e was created lately, and later than it was first stored. What pins it may be yet to come.
+func justRestored(e entry) bool {
+	return e.CreationTimestamp.Sub(OriginOf(e).Created) > clockSkew && time.Since(e.CreationTimestamp.Time) < restoreGrace
+}
+
+// trim passes over an object that has changed since it was judged, which queues the key again.
+func (r *Reader) trim(ctx context.Context, entries []entry) error {
+	if err := r.remove(ctx, entries); !apierrors.IsConflict(err) {
 		return err
 	}
 	return nil
 }
 
 // remove deletes exactly the objects that were judged.
-func (r *Reader) remove(ctx context.Context, doomed []entry) error {
-	for _, e := range doomed {
-		err := r.client.ControllerRevisions(e.Namespace).Delete(ctx, e.Name, metav1.DeleteOptions{
+func (r *Reader) remove(ctx context.Context, entries []entry) error {
+	for _, e := range entries {
+		remove := r.client.Trimtab.StoredRevisions(e.Namespace).Delete
+		if isLegacy(e) {
+			remove = r.client.Apps.ControllerRevisions(e.Namespace).Delete
+		}
+		err := remove(ctx, e.Name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &e.UID, ResourceVersion: &e.ResourceVersion},
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -110,8 +127,12 @@ func namedBy(app *v1alpha1.Application) []string {
 	return names
 }
 
-func namedByBinding(b *v1alpha1.ApplicationBinding) []string {
-	names := append(delivered(&b.Status.Delivery), b.Spec.Revision)
+func namedByBinding(b *v1alpha1.ApplicationBinding, revisions []entry) []string {
+	name, _ := SplitPin(b.Spec.Revision)
+	names := append(delivered(&b.Status.Delivery), name)
+	if e, ok := FindPin(revisions, b.Spec.Revision); ok {
+		names = append(names, e.Name)
+	}
 	for _, override := range b.Spec.Overrides {
 		for _, trait := range override.Traits {
 			if _, revision, held := Held(trait.Type); held {

@@ -26,10 +26,13 @@ type Version struct {
 
 func (v Version) digest() (string, int, error) { return digestOf(v) }
 
-func (v Version) confine(namespace, _ string) any {
+func (v Version) confine(namespace, _ string) Version {
 	v.Definition.Namespace = namespace
 	return v
 }
+
+// Matches reports whether stored says the same.
+func (v Version) Matches(stored Version) bool { return sameDigest(v, stored) }
 
 // Ordinal returns the N of a pin vN, and 0 for any other pin.
 func Ordinal(pin string) int64 { return numberIn("", "v", pin) }
@@ -103,7 +106,7 @@ type Reuse struct {
 	Of int64
 }
 
-// Describe says what has happened, and how to mend it.
+// Describe says what has happened, and how to fix it.
 func (r *Reuse) Describe(v Version) string {
 	means := "nothing, since that spec is no longer stored"
 	if r.Of > 0 {
@@ -138,9 +141,7 @@ func (r *Reader) Reused(ctx context.Context, definition metav1.Object, v Version
 
 // Same tells whether two definitions say the same.
 func Same(a, b render.Definition) bool {
-	first, _, errFirst := Version{Definition: a}.digest()
-	second, _, errSecond := Version{Definition: b}.digest()
-	return first == second && errFirst == nil && errSecond == nil
+	return sameDigest(Version{Definition: a}, Version{Definition: b})
 }
 
 // Versions keeps the versions of definitions.
@@ -163,11 +164,11 @@ func (s Versions) Record(ctx context.Context, definition metav1.Object, v Versio
 			d.extra[labelNamed] = "true"
 		}
 	}
-	all, err := s.entries.List(ctx, definition.GetNamespace(), d.selector())
+	all, err := s.migrate(ctx, d.series)
 	if err != nil {
 		return 0, nil, err
 	}
-	number, err := d.record(ctx, s.Reader, all)
+	_, number, err := d.record(ctx, s.Reader, all)
 	return number, reuse, err
 }
 

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	examples "github.com/trimtab-dev/trimtab/examples/demo"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
@@ -64,6 +66,25 @@ func (d demo) environments(ctx context.Context) error {
 		return err
 	}
 	if err := d.showBindings(ctx, "staging     api-v1  1 x api:1.0", "production  api-v1  3 x api:1.0"); err != nil {
+		return err
+	}
+	first, err := d.trimtab.TrimtabV1alpha1().StoredRevisions(namespace).Get(ctx, "api-v1", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	pin := fmt.Appendf(nil, `{"spec": {"revision": %q}}`, revision.PinOf(first))
+	if _, err := d.trimtab.TrimtabV1alpha1().ApplicationBindings(namespace).Patch(ctx, "production", types.MergePatchType, pin, metav1.PatchOptions{}); err != nil {
+		return err
+	}
+	// The edit must not overtake the pin.
+	err = d.Await(ctx, "the pin of production", func(ctx context.Context) error {
+		b, err := d.trimtab.TrimtabV1alpha1().ApplicationBindings(namespace).Get(ctx, "production", metav1.GetOptions{})
+		if err == nil && b.Status.ObservedGeneration != b.Generation {
+			err = errors.New("it has not been reconciled")
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	const edit = `[{"op": "replace", "path": "/spec/components/0/properties/image", "value": "api:1.1"}]`

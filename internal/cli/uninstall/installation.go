@@ -21,7 +21,11 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
-const nameLabel = "app.kubernetes.io/name"
+const (
+	nameLabel = "app.kubernetes.io/name"
+	// revisionsCRD stays with its objects, so that pins survive a reinstall.
+	revisionsCRD = "storedrevisions.trimtab.dev"
+)
 
 var (
 	group      = v1alpha1.SchemeGroupVersion.Group
@@ -77,7 +81,7 @@ func (u *Uninstaller) findInstallation(ctx context.Context, p *Plan) error {
 	for _, file := range files {
 		documents, err := manifest.Parse(file.Name, file.Data)
 		for i := 0; err == nil && i < len(documents); i++ {
-			if obj := documents[i].Unstructured(); obj.GetKind() != "Namespace" {
+			if obj := documents[i].Unstructured(); obj.GetKind() != "Namespace" && obj.GetName() != revisionsCRD {
 				err = u.findShipped(ctx, p, obj)
 			}
 		}
@@ -94,7 +98,7 @@ func (u *Uninstaller) findInstallation(ctx context.Context, p *Plan) error {
 	}
 	unknown, problems := u.cluster.Find(ctx, []dependents.Kind{crdKind}, func(crd dependents.Object) bool {
 		_, itsGroup, _ := strings.Cut(crd.Name, ".")
-		return itsGroup == group && !slices.ContainsFunc(u.parts, func(known part) bool { return known.UID == crd.UID })
+		return itsGroup == group && crd.Name != revisionsCRD && !slices.ContainsFunc(u.parts, func(known part) bool { return known.UID == crd.UID })
 	})
 	for _, crd := range unknown {
 		problems = append(problems, fmt.Sprintf("the CRD %s is of another release: use that release's trimtab", crd.Name))

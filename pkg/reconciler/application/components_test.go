@@ -174,7 +174,7 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 	}, {
 		Name:    "a namespace that is being deleted is a condition, and no error",
 		Given:   rt.Objects{one},
-		Failing: []rt.Request{{Verb: "create", Kind: "ControllerRevision", Times: rt.Forever, Err: terminating}},
+		Failing: []rt.Request{{Verb: "create", Kind: "StoredRevision", Times: rt.Forever, Err: terminating}},
 		Want:    rt.Objects{shopIs("NamespaceTerminating", "")},
 		Expect:  rt.Expectations{rt.Error("").Times(0)},
 	}, {

@@ -26,6 +26,9 @@ type reconciler struct {
 
 // Reconcile merges the overrides into a revision of the Application, stores that as a snapshot, and delivers it.
 func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBinding) error {
+	if err := r.revisions.Migrate(ctx, b); err != nil {
+		return err
+	}
 	app, err := r.applicationOf(ctx, b)
 	own := instance.Instance{
 		Owner: b, Status: &b.Status.Status, Delivery: &b.Status.Delivery, Members: b.Status.Members,
@@ -73,11 +76,7 @@ func (r *reconciler) accountOf(ctx context.Context, b *v1alpha1.ApplicationBindi
 
 func (r *reconciler) snapshot(ctx context.Context, app *v1alpha1.Application, b *v1alpha1.ApplicationBinding) (v1alpha1.Snapshot, error) {
 	lookup := r.definitions.In(ctx, b.Namespace)
-	name, err := revisionOf(app, b, lookup)
-	if err != nil {
-		return v1alpha1.Snapshot{}, err
-	}
-	base, err := r.revisions.LoadRevision(ctx, app, name)
+	base, err := r.base(ctx, app, b, lookup)
 	if err != nil {
 		return v1alpha1.Snapshot{}, err
 	}
@@ -89,11 +88,20 @@ func (r *reconciler) snapshot(ctx context.Context, app *v1alpha1.Application, b 
 	return snapshot, err
 }
 
-// revisionOf returns the pin, or else the latest revision once that holds the Application's present spec.
-func revisionOf(app *v1alpha1.Application, b *v1alpha1.ApplicationBinding, lookup revision.Lookup) (string, error) {
+// base returns the pinned revision, or else the latest.
+func (r *reconciler) base(ctx context.Context, app *v1alpha1.Application, b *v1alpha1.ApplicationBinding, lookup revision.Lookup) (revision.Content, error) {
 	if b.Spec.Revision != "" {
-		return b.Spec.Revision, nil
+		return r.revisions.LoadPin(ctx, app, b.Spec.Revision)
 	}
+	name, err := latestOf(app, lookup)
+	if err != nil {
+		return revision.Content{}, err
+	}
+	return r.revisions.LoadRevision(ctx, app, name)
+}
+
+// latestOf returns the latest revision once that holds the Application's present spec.
+func latestOf(app *v1alpha1.Application, lookup revision.Lookup) (string, error) {
 	if _, err := revision.Freeze(app, lookup); err != nil {
 		return "", fmt.Errorf("the Application %q has no revision of its present spec: %w", app.Name, err)
 	}

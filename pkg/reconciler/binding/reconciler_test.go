@@ -9,9 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
 
 	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
@@ -27,6 +32,19 @@ func shop(text string) runtime.Object { return it.Shop(it.Says("web", text), "bi
 
 func bind(name, spec string) runtime.Object {
 	return it.Trimtab("ApplicationBinding", name, "spec: {application: shop, "+spec+"}")
+}
+
+// pinTo is the pin of shop(text), whatever cluster stores it.
+func pinTo(number int, text string) string {
+	app := &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}
+	err := yaml.Unmarshal([]byte("{serviceAccountName: deployer, bindingsOnly: true, components: ["+it.Says("web", text)+"]}"), &app.Spec)
+	content, unfrozen := revision.Freeze(app, func(kind render.Kind, typ string) (render.Definition, error) {
+		return render.Definition{Kind: kind, Namespace: "default", Name: typ, Template: it.NoteTemplate}, nil
+	})
+	if err := errors.Join(err, unfrozen); err != nil {
+		panic(err)
+	}
+	return fmt.Sprintf("revision: shop-v%d-%s", number, content.Digest())
 }
 
 func is(name, reason, fields string) runtime.Object {
@@ -119,7 +137,7 @@ func TestBindings(t *testing.T) {
 		Expect: rt.Expectations{rt.Absent(web)},
 	}, {
 		Name:  "a pin ignores edits, even those that do not render",
-		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", "revision: shop-v1")},
+		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", pinTo(1, "one"))},
 		Steps: rt.Steps{
 			rt.Apply(shop("two")), rt.Has(it.Note("staging-web", "two")),
 			rt.Apply(it.Definition("note", strings.Replace(it.NoteTemplate, "parameter.text", "parameter.txet", 1), "")),
@@ -127,12 +145,12 @@ func TestBindings(t *testing.T) {
 			rt.Apply(it.Shop("{name: web, type: later}", "bindingsOnly: true")), rt.Has(is("staging", "DefinitionNotFound", "")),
 			rt.Delete(web), rt.Has(it.Note("prod-web", "one"), is("prod", "", "currentRevision: shop-v1")),
 			rt.Apply(bind("prod", "revision: shop-v9")), rt.Has(it.Note("prod-web", "one"), is("prod", "RevisionNotFound", "")),
-			rt.Apply(bind("prod", "revision: shop-v2")),
+			rt.Apply(bind("prod", pinTo(2, "two"))),
 		},
 		Want: rt.Objects{it.Note("staging-web", "two"), it.Note("prod-web", "two"), is("prod", "", "currentRevision: shop-v2")},
 	}, {
 		Name:  "outlives its Application, and a pin never follows the next of that name",
-		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", "revision: shop-v1")},
+		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", pinTo(1, "one"))},
 		Steps: rt.Steps{
 			rt.Delete(shop("one")), rt.Has(is("prod", "ApplicationNotFound", "members: [{name: prod-web, status: Ready}]")),
 			rt.Apply(it.Shop("", "")), rt.Has(it.Note("staging-web", "one"), is("staging", "NoComponents", "")),

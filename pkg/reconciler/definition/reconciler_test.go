@@ -16,7 +16,7 @@ import (
 const system = "trimtab-system"
 
 var options = rt.Options{
-	CRDs:           rt.Objects{rt.Files("../../../config/300-crd-*definition.yaml", "../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")},
+	CRDs:           rt.Objects{rt.Files("../../../config/300-crd-*definition.yaml", "../../../config/300-crd-storedrevision.yaml", "../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")},
 	RBAC:           rt.Objects{rt.Files("../../../config/222-rbac-revisions.yaml", "../../../config/210-rbac-process.yaml")},
 	ServiceAccount: system + "/trimtab-controller", Namespace: system,
 	Context: func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, engine.New()) },
@@ -41,7 +41,7 @@ func reports(namespace, version, ready string) runtime.Object {
 }
 
 func stored(namespace string, n int) runtime.Object {
-	return rt.YAML(fmt.Sprintf(`{apiVersion: apps/v1, kind: ControllerRevision, metadata: {namespace: %s, name: web-component-%d}}`, namespace, n))
+	return rt.YAML(fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: StoredRevision, metadata: {namespace: %s, name: web-component-%d}}`, namespace, n))
 }
 
 func usedBy(users string) string {

@@ -145,7 +145,7 @@ func TestRollouts(t *testing.T) {
 	}, {
 		Name: "the stable revision is never trimmed", Given: given,
 		Steps: then(rt.Apply(it.Shop("{name: web, type: server, properties: {image: three}}", "revisionHistoryLimit: 1")), rt.Restart(), abort, noCanary),
-		Want:  rt.Objects{whole, it.Object("apps/v1", "ControllerRevision", "name: shop-v1", "")},
+		Want:  rt.Objects{whole, it.Object("trimtab.dev/v1alpha1", "StoredRevision", "name: shop-v1", "")},
 	}, {
 		Name: "an unhealthy canary gets no traffic", Given: given,
 		Steps: rt.Steps{rt.Apply(shop("bad")), rt.Has(whole, runs("shop-web-canary", "bad")), rt.Advance(11 * time.Minute), noCanary},

@@ -133,14 +133,19 @@ func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding)
 		if lostNulls(ctx, b) {
 			f.warn("kubectl apply has dropped a null from the overrides, so it removes nothing: use kubectl apply --server-side")
 		}
-		if _, ok := revision.Number(b.Spec.Application, b.Spec.Revision); !ok && b.Spec.Revision != "" {
-			f.refuse("spec.revision: %q is not the name of a revision of Application %q, such as %s",
-				b.Spec.Revision, b.Spec.Application, revision.Name(b.Spec.Application, 1))
+		pinned, _ := revision.SplitPin(b.Spec.Revision)
+		if _, ok := revision.Number(b.Spec.Application, pinned); !ok && b.Spec.Revision != "" {
+			f.refuse("spec.revision: %q is not the name of a revision of Application %q: `trimtab history %[2]s` lists the pins",
+				b.Spec.Revision, b.Spec.Application)
 			return f
 		}
 		lookup := c.lookup(ctx, &f, b.Namespace, live)
 		app, base, err := c.base(ctx, b, lookup, live)
-		if err != nil {
+		// Only a warning, since a restore may create the binding before the revision.
+		if fault, ok := errors.AsType[*revision.Error](err); ok && fault.Reason == revision.PinNeedsDigest {
+			f.warn("nothing will be delivered: %v", err)
+			return f
+		} else if err != nil {
 			f.warn("the overrides were not checked: %v", err)
 			return f
 		}
@@ -150,7 +155,7 @@ func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding)
 		}
 		var content revision.Content
 		if err == nil {
-			content, err = revision.Bind(base, app, b, components, c.keptBy(ctx, b, lookup))
+			content, err = revision.Bind(base, app, b, components, c.keptBy(ctx, b, base, lookup))
 		}
 		if err != nil {
 			f.refuse("%v", err)
@@ -176,7 +181,7 @@ func (c *instances) base(ctx context.Context, b *v1alpha1.ApplicationBinding, lo
 	switch {
 	case err != nil:
 	case b.Spec.Revision != "":
-		base, err = c.stored.LoadRevision(ctx, app, b.Spec.Revision)
+		base, err = c.stored.LoadPin(ctx, app, b.Spec.Revision)
 	default:
 		base, err = revision.Freeze(app, lookup)
 	}
@@ -184,9 +189,9 @@ func (c *instances) base(ctx context.Context, b *v1alpha1.ApplicationBinding, lo
 }
 
 // keptBy prefers the definitions that a binding keeps for as long as its pin stays.
-func (c *instances) keptBy(ctx context.Context, b *v1alpha1.ApplicationBinding, lookup revision.Lookup) revision.Lookup {
+func (c *instances) keptBy(ctx context.Context, b *v1alpha1.ApplicationBinding, base revision.Content, lookup revision.Lookup) revision.Lookup {
 	return func(kind render.Kind, typ string) (render.Definition, error) {
-		if desired := b.Status.Desired; b.Spec.Revision != "" && desired.Revision == b.Spec.Revision {
+		if desired := b.Status.Desired; b.Spec.Revision != "" && desired.Revision == base.Revision {
 			previous, _ := c.stored.Load(ctx, b.Namespace, desired.Name)
 			if kept, ok := previous.Definitions[kind][typ]; ok {
 				return kept, nil

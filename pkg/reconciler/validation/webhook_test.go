@@ -29,7 +29,7 @@ func (s stalling) Check(ctx context.Context, request render.Request) error {
 }
 
 var options = rt.Options{
-	CRDs:           rt.Objects{rt.Files("../../../config/300-crd-*definition.yaml", "../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")},
+	CRDs:           rt.Objects{rt.Files("../../../config/300-crd-*definition.yaml", "../../../config/300-crd-storedrevision.yaml", "../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")},
 	RBAC:           rt.Objects{rt.Files("../../../config/222-rbac-revisions.yaml", "../../../config/21?-rbac-*.yaml")},
 	ServiceAccount: "trimtab-system/trimtab-webhook", Namespace: "trimtab-system",
 	Context: func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, stalling{engine.New()}) },
@@ -122,7 +122,7 @@ func TestAdmission(t *testing.T) {
 			rt.Apply(binding("overrides: [{component: z}]")).Denied(`"z" matches no component`),
 			rt.Apply(binding("overrides: [{component: a, properties: {port: x}}]")).Denied("port"),
 			rt.Apply(binding("overrides: [{component: a, traits: [{type: scaler, properties: {replicas: x}}]}]")).Denied("replicas"),
-			rt.Apply(binding("revision: v1")).Denied("such as shop-v1"),
+			rt.Apply(binding("revision: v1")).Denied("lists the pins"),
 			rt.Apply(binding("overrides: [{component: a, properties: {port: 81}}]")), quiet,
 			rt.Apply(app(`name: b, type: web, properties: {port: 80}`)),
 		},

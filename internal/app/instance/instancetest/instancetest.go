@@ -25,7 +25,7 @@ func Options(crds ...string) rt.Options {
 	const config = "../../../config/"
 	var schemas rt.Objects
 	for _, name := range slices.Concat(crds, []string{"300-crd-application.yaml", "300-crd-applicationbinding.yaml",
-		"300-crd-applicationdeployment.yaml", "300-crd-componentdefinition.yaml", "300-crd-traitdefinition.yaml"}) {
+		"300-crd-applicationdeployment.yaml", "300-crd-storedrevision.yaml", "300-crd-componentdefinition.yaml", "300-crd-traitdefinition.yaml"}) {
 		schemas = append(schemas, undescribed(config+name))
 	}
 	renderer := engine.New()

@@ -51,7 +51,8 @@ type ApplicationBindingSpec struct {
 	// +kubebuilder:validation:MaxLength=253
 	Application string `json:"application"`
 
-	// Revision pins the binding to one of the Application's revisions. By default it follows the latest.
+	// Revision pins the binding to one of the Application's revisions, by name and digest as `trimtab history` prints
+	// it: shop-v3-709e6f1139b8. By default the binding follows the latest.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Revision string `json:"revision,omitempty"`

@@ -5,7 +5,7 @@ const LocalCluster = "local"
 
 // Snapshot names a stored, immutable copy of all that an Application or a binding is rendered from.
 type Snapshot struct {
-	// Name is that of the ControllerRevision that holds it.
+	// Name is that of the StoredRevision that holds it.
 	Name string `json:"name"`
 
 	// Revision is the Application's revision that it was made from. An Application's own snapshots are its revisions.

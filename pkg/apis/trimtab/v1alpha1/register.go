@@ -23,6 +23,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ComponentDefinition{}, &ComponentDefinitionList{},
 		&Placement{}, &PlacementList{},
 		&RemoteResource{}, &RemoteResourceList{},
+		&StoredRevision{}, &StoredRevisionList{},
 		&Target{}, &TargetList{},
 		&TraitDefinition{}, &TraitDefinitionList{},
 	)

@@ -54,6 +54,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().Placements().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("remoteresources"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().RemoteResources().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("storedrevisions"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().StoredRevisions().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("targets"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Trimtab().V1alpha1().Targets().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("traitdefinitions"):

@@ -50,6 +50,14 @@ type RemoteResourceListerExpansion interface{}
 // RemoteResourceNamespaceLister.
 type RemoteResourceNamespaceListerExpansion interface{}
 
+// StoredRevisionListerExpansion allows custom methods to be added to
+// StoredRevisionLister.
+type StoredRevisionListerExpansion interface{}
+
+// StoredRevisionNamespaceListerExpansion allows custom methods to be added to
+// StoredRevisionNamespaceLister.
+type StoredRevisionNamespaceListerExpansion interface{}
+
 // TargetListerExpansion allows custom methods to be added to
 // TargetLister.
 type TargetListerExpansion interface{}

@@ -20,6 +20,8 @@ type Interface interface {
 	Placements() PlacementInformer
 	// RemoteResources returns a RemoteResourceInformer.
 	RemoteResources() RemoteResourceInformer
+	// StoredRevisions returns a StoredRevisionInformer.
+	StoredRevisions() StoredRevisionInformer
 	// Targets returns a TargetInformer.
 	Targets() TargetInformer
 	// TraitDefinitions returns a TraitDefinitionInformer.
@@ -65,6 +67,11 @@ func (v *version) Placements() PlacementInformer {
 // RemoteResources returns a RemoteResourceInformer.
 func (v *version) RemoteResources() RemoteResourceInformer {
 	return &remoteResourceInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// StoredRevisions returns a StoredRevisionInformer.
+func (v *version) StoredRevisions() StoredRevisionInformer {
+	return &storedRevisionInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // Targets returns a TargetInformer.

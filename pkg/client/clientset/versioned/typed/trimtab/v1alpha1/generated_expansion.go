@@ -14,6 +14,8 @@ type PlacementExpansion interface{}
 
 type RemoteResourceExpansion interface{}
 
+type StoredRevisionExpansion interface{}
+
 type TargetExpansion interface{}
 
 type TraitDefinitionExpansion interface{}

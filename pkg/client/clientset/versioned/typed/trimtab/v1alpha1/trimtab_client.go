@@ -18,6 +18,7 @@ type TrimtabV1alpha1Interface interface {
 	ComponentDefinitionsGetter
 	PlacementsGetter
 	RemoteResourcesGetter
+	StoredRevisionsGetter
 	TargetsGetter
 	TraitDefinitionsGetter
 }
@@ -49,6 +50,10 @@ func (c *TrimtabV1alpha1Client) Placements(namespace string) PlacementInterface 
 
 func (c *TrimtabV1alpha1Client) RemoteResources(namespace string) RemoteResourceInterface {
 	return newRemoteResources(c, namespace)
+}
+
+func (c *TrimtabV1alpha1Client) StoredRevisions(namespace string) StoredRevisionInterface {
+	return newStoredRevisions(c, namespace)
 }
 
 func (c *TrimtabV1alpha1Client) Targets(namespace string) TargetInterface {
