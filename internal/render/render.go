@@ -35,6 +35,8 @@ type Request struct {
 	Context   Context `json:"context"`
 	Component Use     `json:"component"`
 	Traits    []Use   `json:"traits,omitempty"`
+	// NamedAfter maps the key of an output that has no name to the key that it is named after, where the two differ.
+	NamedAfter map[string]string `json:"namedAfter,omitempty"`
 	// Tenant is the Application's namespace, which a binding cannot choose. It decides only whose turn the render takes.
 	Tenant string `json:"-"`
 	// Chart is the archive, if the component's definition is a Helm one.

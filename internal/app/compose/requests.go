@@ -38,6 +38,7 @@ func Requests(content revision.Content, where Where) ([]render.Component, error)
 			AppLabels: content.Labels, AppAnnotations: content.Annotations,
 			Cluster: cmp.Or(where.Cluster, v1alpha1.LocalCluster), ClusterVersion: where.ClusterVersion,
 		}}
+		request.NamedAfter = content.NamedAfter(c.Name)
 		if request.Component, err = use(&content, render.ComponentKind, c.Type, c.Properties); err != nil {
 			return nil, err
 		}

@@ -32,6 +32,8 @@ type draft[T payload[T]] struct {
 	origin func() (Origin, error)
 	// extra are further labels.
 	extra labels.Set
+	// positions is for the owner's annotationPositions.
+	positions string
 	// owned makes the copy go when its owner does.
 	owned bool
 }
@@ -42,7 +44,7 @@ func (d draft[T]) record(ctx context.Context, r *Reader, all []entry) (value T, 
 	if err != nil {
 		return value, 0, err
 	}
-	return value, numberOf(e), d.setLatest(ctx, r, e)
+	return value, numberOf(e), d.setLatest(ctx, r, e, d.positions)
 }
 
 func (d draft[T]) findOrCreate(ctx context.Context, r *Reader, all []entry) (_ entry, value T, err error) {

@@ -43,6 +43,9 @@ type Content struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Definitions are those in use, by kind and by type as written.
 	Definitions map[render.Kind]map[string]render.Definition `json:"definitions,omitempty"`
+	// Positions has, by component and index, the position that each unnamed k8s-objects entry is named after, where the
+	// two differ. It comes from the owner's history and not from its spec, and so is not part of the digest.
+	Positions map[string]map[int]int `json:"positions,omitempty"`
 	// RollbackOf is the revision that `trimtab rollback` returned to, if that made this one. A snapshot has its revision's.
 	RollbackOf string `json:"-"`
 }
@@ -106,7 +109,7 @@ func Freeze(app *v1alpha1.Application, lookup Lookup) (Content, error) {
 // taken from app.
 func Bind(base Content, app *v1alpha1.Application, binding *v1alpha1.ApplicationBinding, components []v1alpha1.Component, lookup Lookup) (Content, error) {
 	c := base
-	c.Binding, c.Namespace = binding.Name, binding.Spec.Namespace
+	c.Binding, c.Namespace, c.Positions = binding.Name, binding.Spec.Namespace, nil
 	c.Spec.Components = components
 	c.Spec = *c.Spec.DeepCopy()
 	err := c.resolve(func(kind render.Kind, typ string) (render.Definition, error) {

@@ -134,6 +134,7 @@ func digestOf[T payload[T]](value T) (string, int, error) {
 }
 
 func (c Content) digest() (string, int, error) {
+	c.Positions = nil
 	if c.Binding == "" {
 		c.Revision, c.Number = "", 0
 	}

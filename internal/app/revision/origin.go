@@ -100,13 +100,17 @@ func (s series) latest() (number int64, digest string) {
 	return number, digest
 }
 
-// setLatest writes the owner's annotationLatest, unless that names e already.
-func (s series) setLatest(ctx context.Context, r *Reader, e entry) (err error) {
+// setLatest writes the owner's annotationLatest and annotationPositions, unless the first names e already.
+func (s series) setLatest(ctx context.Context, r *Reader, e entry, positions string) (err error) {
 	value := fmt.Sprintf("%d-%s", numberOf(e), shortDigest(e.Labels[labelDigest]))
 	if s.owner.GetAnnotations()[annotationLatest] == value || s.owner.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: s.owner.GetUID(), Annotations: map[string]string{annotationLatest: value}}})
+	annotations := map[string]string{annotationLatest: value}
+	if positions != s.owner.GetAnnotations()[annotationPositions] {
+		annotations[annotationPositions] = positions
+	}
+	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: s.owner.GetUID(), Annotations: annotations}})
 	if err != nil {
 		return err
 	}

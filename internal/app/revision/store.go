@@ -39,6 +39,9 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
 	frozen, err := Freeze(app, lookup)
+	if err == nil {
+		d.positions, err = s.keepNames(ctx, d.series, all, &app.Status.Delivery, &frozen)
+	}
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
@@ -91,16 +94,13 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	content, err := Bind(base, app, binding, components, func(kind render.Kind, typ string) (render.Definition, error) {
-		if kept, ok := previous.Definitions[kind][typ]; ok {
-			return kept, nil
-		}
-		return lookup(kind, typ)
-	})
+	content, err := rebind(previous, base, app, binding, components, lookup)
+	if err == nil {
+		d.positions, err = s.keepNames(ctx, d.series, all, &binding.Status.Delivery, &content)
+	}
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	content.inherit(previous)
 	bound := content
 	d.as = func(int64) Content { return bound }
 	d.origin = func() (Origin, error) { return Origin{RollbackOf: base.RollbackOf}, nil }
@@ -109,6 +109,18 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
 	return v1alpha1.Snapshot{Name: d.name(number), Revision: base.Revision}, content, nil
+}
+
+// rebind is [Bind] with the definitions and metadata of an earlier snapshot, which may be empty.
+func rebind(previous, base Content, app *v1alpha1.Application, binding *v1alpha1.ApplicationBinding, components []v1alpha1.Component, lookup Lookup) (Content, error) {
+	content, err := Bind(base, app, binding, components, func(kind render.Kind, typ string) (render.Definition, error) {
+		if kept, ok := previous.Definitions[kind][typ]; ok {
+			return kept, nil
+		}
+		return lookup(kind, typ)
+	})
+	content.inherit(previous)
+	return content, err
 }
 
 // pinnedSnapshot returns a binding's newest snapshot if it is of the revision that the binding pins.

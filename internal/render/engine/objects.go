@@ -34,7 +34,11 @@ func (r *rendering) finish() ([]render.Object, error) {
 			return nil, fmt.Errorf("%s: %w", r.name(d), err)
 		}
 		if manifest.GetName() == "" {
-			manifest.SetName(defaultName(r.request.Context.Name, d.key))
+			key, moved := r.request.NamedAfter[d.key]
+			if !moved || d.source != 0 {
+				key = d.key
+			}
+			manifest.SetName(defaultName(r.request.Context.Name, key))
 		}
 		id := identity{manifest.GroupVersionKind().GroupKind(), cmp.Or(manifest.GetNamespace(), r.request.Context.Namespace), manifest.GetName()}
 		object := render.Object{Source: d.source, Key: d.key, Manifest: manifest}

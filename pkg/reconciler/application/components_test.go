@@ -149,6 +149,15 @@ func TestComponents(t *testing.T) {
 		},
 		Want: rt.Objects{it.Note("shop-web", "two"), shopIs("", "")},
 	}, {
+		Name:  "an unnamed entry keeps its name when an earlier one goes, also after a restore without its revisions",
+		Given: rt.Objects{unnamed("a", "b", "c")},
+		Steps: rt.Steps{
+			rt.Apply(unnamed("b", "c")), rt.Has(it.Note("shop-all-objects-1", "b"), it.Note("shop-all-objects-2", "c")), rt.Absent(it.Note("shop-all", "")),
+			rt.Delete(it.Trimtab("StoredRevision", "shop-v2", "")), rt.Restart(), rt.Apply(unnamed("b", "d")),
+			rt.Apply(unnamed("e")), rt.Has(shopIs("AmbiguousEdit", "")),
+		},
+		Want: rt.Objects{it.Note("shop-all-objects-1", "b"), it.Note("shop-all-objects-2", "d")},
+	}, {
 		Name:  "an object that is made and selected counts once",
 		Given: rt.Objects{it.Shop(it.Says("a", "one"), few+", selector: {matchLabels: {app.oam.dev/name: shop}}")},
 		Want:  rt.Objects{shopIs("", "componentsReady: 1/1, members: [{name: shop-a, component: a}]")},
@@ -260,3 +269,10 @@ func migration(image string) string {
 }
 
 func job(rest string) runtime.Object { return object("batch/v1", "Job", "name: migrate", rest) }
+
+func unnamed(texts ...string) runtime.Object {
+	for i, text := range texts {
+		texts[i] = "{apiVersion: v1, kind: ConfigMap, data: {text: " + text + "}}"
+	}
+	return it.Shop(raw("all", strings.Join(texts, ","), ""), "")
+}

@@ -63,6 +63,13 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 			f.refuse("%v", err)
 			return f
 		}
+		if old != nil {
+			before := revision.Content{Spec: old.Spec, Definitions: content.Definitions}
+			// An edit that the controller has refused can always be undone.
+			if err := content.KeepNames(before); err != nil && !refusedAsAmbiguous(old) {
+				f.refuse("%v", err)
+			}
+		}
 		followers := c.followers(ctx, app)
 		c.checkComponents(ctx, &f, content, app.Namespace, func(name string, fault *render.Error) {
 			switch {
@@ -86,6 +93,10 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 		}
 		return f
 	})
+}
+
+func refusedAsAmbiguous(app *v1alpha1.Application) bool {
+	return app.Status.GetCondition(v1alpha1.ConditionComponentsApplied).GetReason() == string(revision.AmbiguousEdit)
 }
 
 func component(app *v1alpha1.Application, name string) *v1alpha1.Component {

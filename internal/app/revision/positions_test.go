@@ -1,0 +1,73 @@
+package revision
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+)
+
+// listOf has an entry for each word: an unnamed claim with that label, an unnamed ConfigMap for "map", or a named claim for "named".
+func listOf(words string) Content {
+	var entries []string
+	for word := range strings.FieldsSeq(words) {
+		kind, metadata := "PersistentVolumeClaim", fmt.Sprintf(`"labels": {"holds": %q}`, word)
+		switch word {
+		case "map":
+			kind = "ConfigMap"
+		case "named":
+			metadata = `"name": "named"`
+		}
+		entries = append(entries, fmt.Sprintf(`{"apiVersion": "v1", "kind": %q, "metadata": {%s}}`, kind, metadata))
+	}
+	properties := &runtime.RawExtension{Raw: []byte(`{"objects": [` + strings.Join(entries, ",") + `]}`)}
+	return Content{
+		Spec:        v1alpha1.ApplicationSpec{Components: []v1alpha1.Component{{Name: "all", Type: "k8s-objects", Properties: properties}}},
+		Definitions: map[render.Kind]map[string]render.Definition{render.ComponentKind: {"k8s-objects": {Name: "k8s-objects"}}},
+	}
+}
+
+func TestKeepNames(t *testing.T) {
+	const refused = "refused"
+	// Each history ends in these positions, by index.
+	for history, want := range map[string]string{
+		"a b > a b":                 "map[]",
+		"a b > a b c":               "map[]",
+		"a b > a":                   "map[]",
+		"a b > c d":                 "map[]",
+		"a a > b a":                 "map[]",
+		"map a b > map b":           "map[1:2]",
+		"map a b > map b > map b":   "map[1:2]",
+		"map a b > map b > map c":   "map[1:2]",
+		"map a b > map b > map b c": "map[1:2 2:3]",
+		"map a b > map b > map a b": "map[]",
+		"map a > b":                 "map[0:1]",
+		"named a > a":               "map[0:1]",
+		"a b > b a":                 "map[0:1 1:0]",
+		"a > b a":                   "map[0:1 1:0]",
+		"a b > named b":             "map[]",
+		"a b > c":                   refused,
+		"a > b c":                   refused,
+		"a b > b c":                 refused,
+		"a a > a":                   refused,
+	} {
+		var last Content
+		var err error
+		for words := range strings.SplitSeq(history, ">") {
+			next := listOf(words)
+			err = next.KeepNames(Content{}, last)
+			last = next
+		}
+		got := fmt.Sprint(last.Positions["all"])
+		if err != nil && strings.Contains(err.Error(), "unnamed PersistentVolumeClaim entries") {
+			got = refused
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s; error: %v", history, got, want, err)
+		}
+	}
+}
