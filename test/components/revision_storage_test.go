@@ -131,6 +131,7 @@ func admits(r *rig) {
 		}
 	}
 	refused(app("shop", "webservice", "{image: nginx, ports: [{port: http}]}"), `component "web"`, "ports[0].port", "int")
+	refused(app("3d", "webservice", "{image: nginx, ports: [{port: 80, expose: true}]}"), `invalid name "3d-web" for a Service`, "instanceName")
 	refused(definition("output: {"), "denied")
 
 	r.apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: chart}, binaryData: {web.tgz: %s}}`, base64.StdEncoding.EncodeToString(charttest.Web().Archive())),

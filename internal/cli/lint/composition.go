@@ -16,6 +16,7 @@ var codes = map[render.Reason]Code{
 	compose.Duplicate:         DuplicateName,
 	compose.InvalidDependency: InvalidDependency,
 	compose.InvalidOverride:   InvalidOverride,
+	render.InvalidName:        InvalidValue,
 	render.InvalidProperties:  InvalidProperties,
 	render.InvalidTemplate:    InvalidTemplate,
 }

@@ -94,6 +94,20 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: two words # want invalid-value`,
+		"a CEL rule that uses a library of Kubernetes'": `apiVersion: trimtab.dev/v1alpha1
+kind: ApplicationDeployment
+metadata: {name: a}
+spec:
+  application: shop
+  traffic:
+    steps: [{weight: 50}, {weight: 20}] # want invalid-value`,
+		"names that a kind does not allow": trimtab + `metadata: {name: 3d-scans-of-the-northern-warehouse}
+spec:
+  components:
+  - {name: web, type: webservice, properties: {image: i, ports: [{port: 80, expose: true}]}} # want invalid-value
+  - {name: history-of-all-orders, type: statefulset, properties: {image: i}} # want invalid-value
+  - {name: db, type: statefulset, properties: {image: i}}
+  - {name: export-of-all-orders, type: cron-task, properties: {image: i, schedule: "@daily"}}`,
 		"variables": sig + `
 metadata:
   name: $(name) # want unexpanded-variable

@@ -28,7 +28,15 @@ func (in *Input) Check(ctx context.Context, i *Instance, renderer render.Rendere
 
 func (in *Input) faults(ctx context.Context, i *Instance, renderer render.Renderer) ([]*Fault, error) {
 	r := &run{Input: in, Options: Options{Renderer: renderer, ClusterVersion: DefaultClusterVersion}, lenient: true}
-	_, errs := r.render(ctx, i)
+	components, errs := r.render(ctx, i)
+	// An Application that runs nothing itself gives its names to nothing.
+	if i.application == nil || !i.application.Spec.BindingsOnly {
+		for _, c := range components {
+			if err := render.CheckNames(c.Request.Name, c.Objects); err != nil {
+				errs = append(errs, i.fault(i.pathOf(&v1alpha1.Component{Name: c.Request.Name}, -1), err))
+			}
+		}
+	}
 	var faults []*Fault
 	for _, err := range errs {
 		fault, ok := errors.AsType[*Fault](err)

@@ -2,7 +2,7 @@
 //
 //   - Parameters, object names and selectors are KubeVela's, so a converted Application can adopt its objects.
 //   - Each template is whole: its own file in definitions/, followed by the parts of definitions/shared/ that it uses.
-//   - Every name derives from the instance name, except those written in k8s-objects.
+//   - Every name derives from the instance name, except those that the properties give.
 package builtin
 
 import (
@@ -23,12 +23,18 @@ var (
 
 var definitions = sync.OnceValue(func() []render.Definition {
 	return []render.Definition{
-		component("webservice", "deployment", "pod", "container", "volumes"),
-		component("worker", "deployment", "pod", "container", "volumes"),
+		component("webservice", "ports", "workload", "pod", "container", "volumes"),
+		component("worker", "workload", "pod", "container", "volumes"),
+		component("statefulset", "ports", "workload", "pod", "container", "volumes"),
+		component("daemon", "ports", "workload", "pod", "container", "volumes"),
 		component("task", "job", "pod", "container", "volumes"),
 		component("cron-task", "job", "pod", "container", "volumes"),
 		component("k8s-objects"),
 		trait("scaler", scalable),
+		trait("hpa", scalable),
+		trait("storage", withPods, "target"),
+		trait("service-account", withPods, "target"),
+		trait("ignore-fields", nil),
 		trait("env", withPods, "target"),
 		trait("resource", withPods, "target"),
 		trait("labels", nil, "metadata"),

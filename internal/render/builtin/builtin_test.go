@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -60,6 +61,7 @@ func TestLookup(t *testing.T) {
 }
 
 func TestObjects(t *testing.T) {
+	t.Parallel()
 	const (
 		names   = `{range [*]}{.kind}/{.metadata.name} {end}`
 		pod     = "[0].spec.template.spec"
@@ -94,6 +96,31 @@ func TestObjects(t *testing.T) {
 		"env keeps the order": {
 			[]string{withEnv, "env {env: {Z: z, A: a}, unset: [M]}"}, "{" + pod + ".containers[0].env}",
 			`[{"name":"Z","value":"z"},{"name":"B","value":"b"},{"name":"A","value":"a"}]`,
+		},
+		"env puts a variable after those that it names": {
+			[]string{"worker {image: i}", "env {env: {A: '$(C)/$(B)', B: b, C: '$(D)', D: d, E: '$$(F) $(E) $(G)', F: f}}"}, "{" + pod + ".containers[0].env[*].name}", "B D C A E F",
+		},
+		"env moves the container's own only for what it sets": {
+			[]string{"worker {image: i, env: [{name: A, value: '$(H)'}, {name: B, value: '$(A)'}, {name: C, value: '$(D)'}, {name: D}]}", "env {env: {H: h}}"},
+			"{" + pod + ".containers[0].env[*].name}", "C D H A B",
+		},
+		"env keeps a cycle": {[]string{"worker {image: i}", "env {env: {A: '$(B)', B: '$(A)'}}"}, "{" + pod + ".containers[0].env[*].name}", "A B"},
+		"a StatefulSet and its autoscaler": {
+			[]string{"statefulset {image: i, ports: [{port: 80, expose: true}]}", "hpa {}"}, names + "{[2].spec.scaleTargetRef.kind}",
+			"StatefulSet/shop-web Service/shop-web HorizontalPodAutoscaler/shop-web StatefulSet",
+		},
+		"storage has KubeVela's names": {
+			[]string{withEnv, "storage {pvc: [{name: d, mountPath: /a}, {name: d, mountPath: /b}], secret: [{name: s, mountOnly: true, mountToEnv: {envName: M, secretKey: k}}]}"},
+			names + "{" + pod + ".volumes[*].name} {" + pod + "..volumeMounts[*].mountPath} {" + pod + "..env[*].name} {[1].spec.resources.requests.storage}",
+			"Deployment/shop-web PersistentVolumeClaim/d pvc-d /a /b M Z B 8Gi",
+		},
+		"a ServiceAccount for a CronJob": {
+			[]string{cron, "service-account {name: a, privileges: [{verbs: [get], scope: cluster}]}"}, names + "{" + cronPod + ".spec.serviceAccountName}",
+			"CronJob/shop-web ClusterRole/default:a ClusterRoleBinding/default:a a",
+		},
+		"the first rule says which fields are ignored": {
+			[]string{exposed, "ignore-fields {rules: [{kinds: [Service], paths: [spec.ports, spec.type]}, {paths: [spec.replicas]}]}"},
+			"{[*].metadata.annotations.*}<{[0].spec.template.metadata.annotations}>", "spec.replicas spec.ports,spec.type<>",
 		},
 		"env reaches a sidecar": {
 			[]string{"worker {image: i}", "sidecar {name: s, image: i}", "env {env: {A: a}, containers: [{containerName: s, env: {B: b}}]}"},
@@ -178,6 +205,8 @@ func TestRefusals(t *testing.T) {
 		"already has":              {worker, "sidecar {name: shop-web, image: i}"},
 		"the workload's selector":  {worker, "labels {app.oam.dev/component: other}"},
 		"selector, so it cannot":   {worker, "labels {app.oam.dev/component: null}"},
+		"greater than max":         {worker, "hpa {min: 3, max: 2}"},
+		"must be a whole number":   {worker, "hpa {cpu: {value: 500m}}"},
 		"no port to expose":        {worker, "expose {}"},
 		"http is empty":            {worker, "gateway {}"},
 		"parentRefs is empty":      {worker, "gateway {http: {/: 80}, parentRefs: []}"},
@@ -214,5 +243,20 @@ func BenchmarkWebservice(b *testing.B) {
 	r := request(b, "webservice {image: i, ports: [{port: 80, expose: true}]}", "scaler {replicas: 2}")
 	for b.Loop() {
 		mustRender(b, r)
+	}
+}
+
+func BenchmarkPorts(b *testing.B) {
+	for _, n := range []int{10, 100, 1000} {
+		ports := make([]string, n)
+		for i := range ports {
+			ports[i] = fmt.Sprintf("{port: %d, expose: true}", i+1)
+		}
+		r := request(b, "webservice {image: i, ports: ["+strings.Join(ports, ",")+"]}")
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				mustRender(b, r)
+			}
+		})
 	}
 }

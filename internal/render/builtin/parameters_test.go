@@ -93,7 +93,8 @@ func declared(t *testing.T, d render.Definition) []string {
 func eachChange(path string, v any, set func(any), try func(path string)) {
 	others := map[any]any{
 		"Always": "Never", "HTTPS": "HTTP", "Memory": "", "UDP": "SCTP", "NodePort": "LoadBalancer", "OnFailure": "Never",
-		"Forbid": "Replace", "Prefix": "Exact",
+		"Forbid": "Replace", "Prefix": "Exact", "HostToContainer": "None", "AverageValue": "Utilization", "cluster": "namespace",
+		"Block": "Filesystem", "File": "Socket",
 	}
 	defer set(v)
 	switch v := v.(type) {
@@ -122,6 +123,7 @@ func eachChange(path string, v any, set func(any), try func(path string)) {
 }
 
 func TestEveryParameterHasAnEffect(t *testing.T) {
+	t.Parallel()
 	// These choose among things that the rest of the use names, so another value is refused.
 	choosers := []string{"volumes.type", "containerName", "containers.containerName"}
 	// The workloads share their code, so a parameter's insides are tried in the first that has it.

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +15,7 @@ import (
 func TestMain(m *testing.M) { clustertest.Main(m) }
 
 func TestAPIServerAcceptsEveryUse(t *testing.T) {
+	t.Parallel()
 	cluster := clustertest.Shared(t, localcluster.Options{NoControllers: true})
 	config, namespace := cluster.Config(), clustertest.Namespace(t, cluster)
 	config.QPS = -1
@@ -29,7 +31,11 @@ func TestAPIServerAcceptsEveryUse(t *testing.T) {
 					continue
 				}
 				resource, _ := meta.UnsafeGuessKindToResource(kind)
-				_, err := client.Resource(resource).Namespace(namespace).Apply(t.Context(), o.Manifest.GetName(), o.Manifest,
+				where := namespace
+				if strings.HasPrefix(kind.Kind, "Cluster") {
+					where = ""
+				}
+				_, err := client.Resource(resource).Namespace(where).Apply(t.Context(), o.Manifest.GetName(), o.Manifest,
 					metav1.ApplyOptions{FieldManager: "test", DryRun: []string{metav1.DryRunAll}})
 				if err != nil {
 					t.Errorf("%s with %v: %v", d.Name, p, err)

@@ -40,6 +40,10 @@ func (r *rendering) finish() ([]render.Object, error) {
 			}
 			manifest.SetName(defaultName(r.request.Context.Name, key))
 		}
+		// No CronJob can have had a longer name, so this renames nothing.
+		if name := manifest.GetName(); manifest.GroupVersionKind().GroupKind() == cronJob && strings.HasPrefix(name, r.request.Context.Name) && len(name) > render.MaxCronJobName {
+			manifest.SetName(hashed(name, name, render.MaxCronJobName))
+		}
 		id := identity{manifest.GroupVersionKind().GroupKind(), cmp.Or(manifest.GetNamespace(), r.request.Context.Namespace), manifest.GetName()}
 		object := render.Object{Source: d.source, Key: d.key, Manifest: manifest}
 		if i, twice := seen[id]; !twice {
@@ -107,7 +111,10 @@ func child(parent map[string]any, name string) (map[string]any, bool) {
 	return object, ok
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var (
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	cronJob   = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+)
 
 // defaultName depends on nothing that an edit of properties or traits changes, so the object is updated, not replaced.
 func defaultName(instance, key string) string {
@@ -119,6 +126,11 @@ func defaultName(instance, key string) string {
 	if suffix != "" && len(name) <= validation.DNS1123LabelMaxLength {
 		return name
 	}
-	sum := sha256.Sum256([]byte(instance + "/" + key))
-	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength-9)], "-."), sum[:4])
+	return hashed(name, instance+"/"+key, validation.DNS1123LabelMaxLength)
+}
+
+// hashed returns as much of name as fits limit beside a hash of whole.
+func hashed(name, whole string, limit int) string {
+	sum := sha256.Sum256([]byte(whole))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), limit-9)], "-."), sum[:4])
 }

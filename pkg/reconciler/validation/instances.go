@@ -79,6 +79,9 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 						f.warn(staysAsItIs, b.Name, fault)
 					}
 				}
+			// The object may be one that works all the same.
+			case fault.Reason == render.InvalidName && old != nil && component(old, name) != nil && component(old, name).InstanceName == component(app, name).InstanceName:
+				f.warn("%v", fault)
 			// Its definition has changed under it, which must not block the mending of another.
 			case old != nil && old.Spec.BindingsOnly == app.Spec.BindingsOnly && equality.Semantic.DeepEqual(component(old, name), component(app, name)):
 				f.warn("%v", fault)
@@ -174,7 +177,9 @@ func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding)
 		}
 		c.checkComponents(ctx, &f, content, b.Namespace, func(name string, fault *render.Error) {
 			// What the binding does not touch is the Application's fault, unless that leaves it to its bindings.
-			if overrides(b, name) || base.Spec.BindingsOnly && fault.Overridable() {
+			if _, exists := admission.Old(ctx, b); fault.Reason == render.InvalidName && exists {
+				f.warn("%v", fault)
+			} else if fault.Reason == render.InvalidName || overrides(b, name) || base.Spec.BindingsOnly && fault.Overridable() {
 				f.refuse("%v", fault)
 			} else {
 				f.warn("%v", fault)
@@ -249,10 +254,15 @@ func (c *instances) checkComponents(ctx context.Context, f *findings, content re
 		err := c.evaluate(ctx, request.Component.Definition, func(chart []byte) error {
 			withChart := request
 			withChart.Chart = chart
-			return c.renderer.Check(ctx, withChart)
+			if err := c.renderer.Check(ctx, withChart); err != nil || !render.RiskyName(request.Context.Name) || content.Binding == "" && content.Spec.BindingsOnly {
+				return err
+			}
+			// Why a component does not render is for the controller to say.
+			objects, _ := c.renderer.Render(ctx, withChart)
+			return render.CheckNames(request.Name, objects)
 		})
 		fault, ok := errors.AsType[*render.Error](err)
-		if ok && slices.Contains([]render.Reason{render.InvalidProperties, render.TraitNotAllowed, render.Refused}, fault.Reason) {
+		if ok && slices.Contains([]render.Reason{render.InvalidProperties, render.TraitNotAllowed, render.Refused, render.InvalidName}, fault.Reason) {
 			weigh(request.Name, fault)
 		} else if err != nil {
 			f.warn("component %q was not checked: %v", request.Name, err)

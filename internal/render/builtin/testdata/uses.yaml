@@ -22,7 +22,7 @@ pod:
     configMap: [{name: b, mountPath: /b, subPath: s, readOnly: true, cmName: c, defaultMode: 256, items: [{key: k, path: p, mode: 256}]}]
     secret: [{name: c, mountPath: /c, subPath: s, readOnly: true, secretName: s, defaultMode: 256, items: [{key: k, path: p, mode: 256}]}]
     emptyDir: [{name: d, mountPath: /d, subPath: s, readOnly: true, medium: Memory}]
-    hostPath: [{name: e, mountPath: /e, subPath: s, readOnly: true, path: /var/log}]
+    hostPath: [{mountPropagation: HostToContainer, name: e, mountPath: /e, subPath: s, readOnly: true, path: /var/log}]
 
 probes:
 - exec: {command: [check]}
@@ -44,9 +44,15 @@ volumes:
 own:
   webservice:
   - {image: i, port: 80, addRevisionLabel: true}
-  - {image: i, exposeType: NodePort, ports: [{port: 53, containerPort: 5353, name: dns, protocol: UDP, expose: true, nodePort: 30053}]}
+  - &exposed {image: i, exposeType: NodePort, ports: [{port: 53, containerPort: 5353, name: dns, protocol: UDP, expose: true, nodePort: 30053}]}
   worker:
   - {image: i, addRevisionLabel: true}
+  statefulset:
+  - {image: i, port: 80, addRevisionLabel: true, serviceName: peers}
+  - *exposed
+  daemon:
+  - {image: i, port: 80, addRevisionLabel: true}
+  - *exposed
   task:
   - {image: i, count: 2, restart: OnFailure, backoffLimit: 1, activeDeadlineSeconds: 60}
   cron-task:
@@ -67,6 +73,38 @@ own:
   - objects: [{apiVersion: v1, kind: ConfigMap, data: {a: b}}, {apiVersion: v1, kind: Secret, metadata: {name: s}}]
   scaler:
   - {replicas: 3}
+  hpa:
+  - {min: 2, max: 5, cpu: {value: 60}, mem: {value: 70}, podCustomMetrics: [{name: qps, value: "10"}]}
+  - {cpu: {type: AverageValue, value: 2}, mem: {type: AverageValue, value: 2000}, targetAPIVersion: a.example/v1, targetKind: Fleet}
+  service-account:
+  - name: runner
+    create: true
+    privileges:
+    - {verbs: [get], apiGroups: [apps], resources: [deployments], resourceNames: [web]}
+    - {verbs: [get], nonResourceURLs: [/metrics], scope: cluster}
+  ignore-fields:
+  - rules: [{paths: [spec.replicas], kinds: [Deployment], names: [shop-web]}]
+  storage:
+  - pvc:
+    - name: data
+      mountOnly: false
+      mountPath: /data
+      subPath: s
+      readOnly: true
+      accessModes: [ReadWriteMany]
+      volumeName: v
+      storageClassName: fast
+      resources: {requests: {storage: 1Gi}, limits: {storage: 2Gi}}
+      selector: {matchLabels: {a: b}, matchExpressions: [{key: c, operator: In, values: [d]}]}
+    - {name: raw, mountPath: /dev/raw, volumeMode: Block, dataSource: &source {name: s, kind: VolumeSnapshot, apiGroup: snapshot.storage.k8s.io}, dataSourceRef: *source}
+  - configMap:
+    - {name: c, mountOnly: false, mountPath: /c, subPath: s, readOnly: true, defaultMode: 256, items: [{key: k, path: p, mode: 256}], data: {k: v},
+      mountToEnv: {envName: A, configMapKey: k}, mountToEnvs: [{envName: B, configMapKey: k}]}
+  - secret:
+    - {name: s, mountOnly: false, mountPath: /s, subPath: s, readOnly: true, defaultMode: 256, items: [{key: k, path: p, mode: 256}], data: {k: dg==},
+      stringData: {l: v}, mountToEnv: {envName: A, secretKey: k}, mountToEnvs: [{envName: B, secretKey: k}]}
+  - emptyDir: [{name: e, mountPath: /e, subPath: s, medium: Memory}]
+    hostPath: [{name: h, mountPath: /h, path: /var, type: File}]
   env:
   - {containerName: shop-web, env: {NEW: a}, unset: [OLD]}
   - {replace: true}

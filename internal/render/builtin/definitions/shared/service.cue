@@ -7,13 +7,14 @@ _existing: [
 	if o.metadata.name == _service {key: k, ports: o.spec.ports},
 ]
 
+_wanted: {for i, q in _ports {"\(q.port)/\(q.protocol)": "\(i)": q}}
+_present: [for s in _existing for p in s.ports {id: "\(p.port)/\(*p.protocol | "TCP")", port: p}]
+_isPresent: {for p in _present {(p.id): true}}
+
 _merged: [
-	for s in _existing for p in s.ports {
-		for q in _ports if q.port == p.port && q.protocol == (*p.protocol | "TCP") && q.nodePort != _|_ && p.nodePort == _|_ {
-			nodePort: q.nodePort
-		}
-		p
+	for p in _present {
+		if _wanted[p.id] != _|_ for q in _wanted[p.id] if q.nodePort != _|_ && p.port.nodePort == _|_ {nodePort: q.nodePort}
+		p.port
 	},
-	for q in _ports
-	if len([for s in _existing for p in s.ports if q.port == p.port && q.protocol == (*p.protocol | "TCP") {p}]) == 0 {q},
+	for q in _ports if _isPresent["\(q.port)/\(q.protocol)"] == _|_ {q},
 ]

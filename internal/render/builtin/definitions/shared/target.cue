@@ -1,16 +1,19 @@
-// The workload's pod: its JSON pointer, its containers, and the index of the main one.
+// The workload's pod: its JSON pointer, its spec, its containers, and the index of the main one.
 _target: [
 	if context.output.kind == "CronJob" {
 		path:       "/spec/jobTemplate/spec/template/spec"
-		containers: context.output.spec.jobTemplate.spec.template.spec.containers
+		pod:        context.output.spec.jobTemplate.spec.template.spec
+		containers: pod.containers
 	},
 	if context.output.kind == "Pod" {
 		path:       "/spec"
-		containers: context.output.spec.containers
+		pod:        context.output.spec
+		containers: pod.containers
 	},
 	{
 		path:       "/spec/template/spec"
-		containers: context.output.spec.template.spec.containers
+		pod:        context.output.spec.template.spec
+		containers: pod.containers
 	},
 ][0]
 

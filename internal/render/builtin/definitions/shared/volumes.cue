@@ -5,7 +5,7 @@ parameter: {
 		configMap?: [...{#Mount, cmName: string, defaultMode?: int, items?: [...#Item]}]
 		secret?: [...{#Mount, secretName: string, defaultMode?: int, items?: [...#Item]}]
 		emptyDir?: [...{#Mount, medium?: "" | "Memory"}]
-		hostPath?: [...{#Mount, path: string}]
+		hostPath?: [...{#Mount, path: string, mountPropagation?: "None" | "HostToContainer" | "Bidirectional"}]
 	}
 
 	// The older form, which volumeMounts overrules.
@@ -35,7 +35,7 @@ _mounts: [
 _container: {
 	if len(_mounts) > 0 {
 		volumeMounts: [for m in _mounts {
-			for field in ["name", "mountPath", "subPath", "readOnly"] if m.given[field] != _|_ {(field): m.given[field]}
+			for field in ["name", "mountPath", "subPath", "readOnly", "mountPropagation"] if m.given[field] != _|_ {(field): m.given[field]}
 		}]
 	}
 }
