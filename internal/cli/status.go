@@ -26,7 +26,9 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [NAME]",
 		Short: "Show Applications as trees, with the reason beside whatever is not ready",
 		Long: `Show an Application of trimtab.dev or app.k8s.io, or all in the namespace,
-with its components, its bindings, their clusters and any rollout.
+with its components, its bindings, their clusters and any rollout. Under a
+workload in this cluster that is not ready it gives the cause, from the pods and
+Events that you may read.
 
 If both kinds have the name, write trimtab.dev/NAME or app.k8s.io/NAME.
 Exits with 0 if all Applications and their bindings are ready, 1 if one is not,

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/tree"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
@@ -181,4 +182,53 @@ func TestStatusAndReleaseWithAbsentCRDs(t *testing.T) {
 	c.must(c.cluster.Resume(t.Context()))
 	c.app("trimtab.dev", "shop", statusReady)
 	c.mentions(waiting.finish(), 0, "shop  Ready")
+}
+
+func TestStatusGivesTheRootCause(t *testing.T) {
+	c := newTenancy(t)
+	workload := func(kind, name, status string) *unstructured.Unstructured {
+		return c.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, status: {replicas: 0, %s}, spec: {selector: {matchLabels: {app: %[2]s}},
+  template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: main, image: i}]}}}}`, kind, name, status))
+	}
+	pod := func(name, app, status string) *unstructured.Unstructured {
+		return c.apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}}, spec: {containers: [{name: main, image: i}]}, status: {%s}}`, name, app, status))
+	}
+	warn := func(obj *unstructured.Unstructured, reason string) {
+		c.apply(fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {name: %s}, type: Warning, reason: %s, message: details, involvedObject: {namespace: NS, uid: %s}}`,
+			obj.GetName(), reason, obj.GetUID()))
+	}
+	c.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
+	const container = `containerStatuses: [{name: main, image: i, imageID: i, ready: false, restartCount: 0, %s}]`
+	var members []string
+	for name, prepare := range map[string]func(){
+		"pull": func() {
+			pod("pull-old", "pull", `conditions: [{type: Ready, status: "True"}]`)
+			pod("pull-new", "pull", fmt.Sprintf(container, `state: {waiting: {reason: ImagePullBackOff, message: no such tag}}`))
+		},
+		"crash": func() {
+			pod("crash-0", "crash", fmt.Sprintf(container, `state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}`))
+		},
+		"full": func() {
+			pod("full-0", "full", `conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]`)
+		},
+		"mount": func() {
+			warn(pod("mount-0", "mount", fmt.Sprintf(container, `state: {waiting: {reason: ContainerCreating}}`)), "FailedMount")
+		},
+		"quota": func() {
+			workload("Deployment", "quota", `conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: exceeded quota}]`)
+		},
+	} {
+		workload("Deployment", name, "")
+		prepare()
+		members = append(members, "{group: apps, kind: Deployment, namespace: NS, status: InProgress, name: "+name+"}")
+	}
+	warn(workload("StatefulSet", "db", ""), "FailedCreate")
+	c.app("trimtab.dev", "shop", `status: {observedGeneration: 1, members: [{group: apps, kind: StatefulSet, namespace: NS, status: InProgress, name: db}, `+strings.Join(members, ", ")+`]}`)
+	got := c.run("status", "shop")
+	for _, cause := range []string{
+		"Pod pull-new: container main: ImagePullBackOff: no such tag", "Pod crash-0: container main: CrashLoopBackOff: exited with code 137 (OOMKilled)",
+		"Pod full-0: Unschedulable", "Pod mount-0: FailedMount: details", "FailedCreate: exceeded quota", "FailedCreate: details",
+	} {
+		c.mentions(got, 1, "cause: "+cause)
+	}
 }

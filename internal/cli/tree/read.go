@@ -81,6 +81,7 @@ func (r *Reader) Read(ctx context.Context) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
+	walk.diagnose(ctx, view.Applications)
 	view.Warnings = append(view.Warnings, omitted...)
 	return view, nil
 }
@@ -93,7 +94,7 @@ func (r *Reader) roots(ctx context.Context) (roots []*unstructured.Unstructured,
 		if r.query.Group != "" && r.query.Group != resource.Group {
 			continue
 		}
-		found, err := r.source.fetch(ctx, request{resource, r.query.Namespace, r.query.Name})
+		found, err := r.source.fetch(ctx, request{resource: resource, namespace: r.query.Namespace, name: r.query.Name})
 		switch {
 		case len(found) > 0:
 			roots, readable = append(roots, found...), true

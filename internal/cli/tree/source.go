@@ -31,11 +31,13 @@ const (
 type request struct {
 	resource        schema.GroupVersionResource
 	namespace, name string
+	// labels and fields narrow a request for all.
+	labels, fields string
 }
 
 func (r request) options() metav1.ListOptions {
 	if r.name == "" {
-		return metav1.ListOptions{}
+		return metav1.ListOptions{LabelSelector: r.labels, FieldSelector: r.fields}
 	}
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.name).String()}
 }

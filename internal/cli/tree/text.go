@@ -68,6 +68,7 @@ func (n *Node) details() (lines []string) {
 			add(label, c.Name, c.Email, c.URL)
 		}
 	}
+	add("cause", n.Cause)
 	add("type", n.Descriptor.Type)
 	add("version", n.Descriptor.Version)
 	add("description", n.Descriptor.Description)

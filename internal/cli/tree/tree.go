@@ -22,6 +22,8 @@ type Node struct {
 	Status    health.Status `json:"status"`
 	// Message says why it is not ready.
 	Message string `json:"message,omitempty"`
+	// Cause is what keeps a workload or a claim from being ready, according to its pods or Events.
+	Cause string `json:"cause,omitempty"`
 	// Component made the member, in Cluster.
 	Component string `json:"component,omitempty"`
 	Cluster   string `json:"cluster,omitempty"`

@@ -29,9 +29,10 @@ var (
 // walk is the state of one Read.
 type walk struct {
 	*Reader
-	roots   map[identity]*unstructured.Unstructured
-	lookups map[request]bool
-	nested  int
+	roots     map[identity]*unstructured.Unstructured
+	lookups   map[request]bool
+	nested    int
+	diagnosed int
 }
 
 // expand completes an Application's members. In seen, which covers one tree, the ancestors are true.
@@ -111,7 +112,7 @@ func (w *walk) lookUp(ctx context.Context, member *Node, resource schema.GroupVe
 	if obj := w.roots[member.identity()]; obj != nil {
 		return obj, nil
 	}
-	req := request{resource, member.Namespace, member.Name}
+	req := request{resource: resource, namespace: member.Namespace, name: member.Name}
 	switch {
 	case member.Name == "":
 		return nil, errors.New("the status gives it no name")
