@@ -17,6 +17,7 @@ func newConvertCommand() *cobra.Command {
 		Long: `Turn OAM, KubeVela, Crossplane and app.k8s.io files into Trimtab's kinds, without a cluster.
 
 Give together the files that refer to each other. Other kinds are written unchanged.
+A .cue file is read as a KubeVela definition.
 Whatever is not carried over is named on standard error. A document that would lose a
 safeguard, such as an approval step or a never-delete policy, is left out.
 
@@ -28,6 +29,7 @@ has duplicate names, in which case nothing is written.`,
 		Args: onlyFileFlags,
 	}
 	files, output := addFileFlags(cmd), addOutputFlag(cmd, formatYAML, formatJSON)
+	files.formats = map[string]func([]byte) ([]byte, error){".cue": convert.FromCUE}
 	var options convert.Options
 	cmd.Flags().BoolVar(&options.AllowLossy, "allow-lossy", false, "also write the documents that lose a safeguard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runConvert(cmd, files, output, options) }

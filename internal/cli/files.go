@@ -14,6 +14,8 @@ import (
 type fileFlags struct {
 	paths     []string
 	recursive bool
+	// formats are those of [manifest.Reader].
+	formats map[string]func([]byte) ([]byte, error)
 }
 
 func addFileFlags(cmd *cobra.Command) *fileFlags {
@@ -55,7 +57,7 @@ func (f *fileFlags) readAll(cmd *cobra.Command) ([]manifest.Document, error) {
 		return nil, usageError(cmd, errors.New("no input: give -f FILE, -f FOLDER or -f -"))
 	}
 	return interruptible(cmd.Context(), func() ([]manifest.Document, error) {
-		return manifest.Reader{Stdin: cmd.InOrStdin(), Recursive: f.recursive}.Read(f.paths...)
+		return manifest.Reader{Stdin: cmd.InOrStdin(), Recursive: f.recursive, Formats: f.formats}.Read(f.paths...)
 	})
 }
 

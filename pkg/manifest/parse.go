@@ -66,13 +66,21 @@ var (
 	bareKey   = regexp.MustCompile(`^[\s\[]{0,64}\{\s*[^"\s]`)
 )
 
-func parse(data []byte) ([]located, *Error) {
+func decode(data []byte) ([]byte, *Error) {
 	if len(data) > MaxFileBytes {
 		return nil, tooLarge()
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil {
 		return nil, errorAt(lineAt(text, len(text)), "the text is not UTF-8; save the file as UTF-8")
+	}
+	return text, nil
+}
+
+func parse(data []byte) ([]located, *Error) {
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
 	}
 	if countValues(text) > MaxValues {
 		return nil, errorAt(0, "more than the limit of %d keys and values a file; split it", MaxValues)

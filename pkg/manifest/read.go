@@ -21,6 +21,8 @@ type Reader struct {
 	Recursive bool
 	// AllowEmptyFolders accepts a folder with no file to read, which by default is an error.
 	AllowEmptyFolders bool
+	// Formats turns files of further extensions, such as ".cue", from UTF-8 text into YAML or JSON.
+	Formats map[string]func(text []byte) ([]byte, error)
 }
 
 // Read returns the Kubernetes objects of files, folders and "-", in order. A
@@ -51,6 +53,9 @@ func (r Reader) Read(paths ...string) ([]Document, error) {
 				return documents, errors.Join(append(errs, tooMuch)...)
 			}
 			if err == nil {
+				data, err = r.translate(name, data)
+			}
+			if err == nil {
 				var found []Document
 				found, err = Parse(name, data)
 				documents = append(documents, found...)
@@ -60,6 +65,25 @@ func (r Reader) Read(paths ...string) ([]Document, error) {
 	}
 	return documents, errors.Join(errs...)
 }
+
+func (r Reader) translate(file string, data []byte) ([]byte, error) {
+	translate := r.Formats[extension(file)]
+	if translate == nil {
+		return data, nil
+	}
+	text, fault := decode(data)
+	if fault != nil {
+		fault.File = file
+		return nil, fault
+	}
+	data, err := translate(text)
+	if err != nil {
+		return nil, fileError(file, err)
+	}
+	return data, nil
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // ReadPlain reads one file, or "-", with ParsePlain.
 func (r Reader) ReadPlain(path string) ([]Document, error) {
@@ -105,7 +129,7 @@ func (r Reader) list(folder string) ([]string, error) {
 				return nil, err
 			}
 			files = append(files, inner...)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, extension(path)), r.Formats[extension(path)] != nil:
 			// A pipe would block. A broken link is kept, to be reported.
 			if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
 				files = append(files, path)

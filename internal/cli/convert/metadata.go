@@ -55,7 +55,7 @@ func userEntries(n node) map[string]string {
 		key, value := entry.key, entry.text()
 		switch {
 		case isBookkeeping(key):
-		case key == "crossplane.io/paused" || key == "controller.core.oam.dev/pause":
+		case key == "crossplane.io/paused" || key == velaPause:
 			if value == "true" {
 				entry.report(Safeguard, "the original is paused, and Trimtab would act on it at once")
 			}

@@ -189,7 +189,7 @@ func (t trial) instance(ctx context.Context, s *source, app *v1alpha1.Applicatio
 		}
 		one, err := compose.Requests(content, compose.Where{Namespace: cmp.Or(namespace, "default"), ClusterVersion: trialVersion})
 		if err == nil && runs {
-			one[0].Objects, err = t.renderer.Render(ctx, one[0].Request)
+			one[0].Objects, err = t.render(ctx, s, one[0].Request)
 			rendered = append(rendered, one...)
 		} else if err == nil {
 			err = t.check(ctx, one[0].Request)

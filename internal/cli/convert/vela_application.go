@@ -7,6 +7,9 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
+// velaPause is the label that stops KubeVela from reconciling an Application.
+const velaPause = "controller.core.oam.dev/pause"
+
 const healthScopeNote = "a HealthScope is not needed: every Application reports the health of its components"
 
 // velaApp is the conversion of one KubeVela Application. It runs the workflow on paper, to learn which components
@@ -17,6 +20,8 @@ type velaApp struct {
 	app      *v1alpha1.Application
 	base     []component
 	policies []*policy
+	// applyOnce are the rules of the apply-once policies.
+	applyOnce []applyOnceRule
 
 	// deliveries are what the steps have done so far, one for each destination.
 	deliveries []*delivery
@@ -29,6 +34,10 @@ type velaApp struct {
 func (in *input) velaApplication(s *source) {
 	v := &velaApp{source: s, in: in, app: &v1alpha1.Application{}, stepResult: map[string][]delivery{}}
 	v.readAnnotations(s.root.get("metadata", "annotations"))
+	if paused := s.root.get("metadata", "labels", velaPause); paused.text() == "true" {
+		v.app.Spec.Suspend = true
+		paused.report(Note, "the Application and its bindings are suspended: `trimtab resume` lets them write")
+	}
 	v.app.ObjectMeta = metadata(s.root.get("metadata"))
 	spec := s.root.get("spec")
 	for _, item := range componentList(spec) {
@@ -54,7 +63,9 @@ func (in *input) velaApplication(s *source) {
 	v.replaceRaw()
 	for _, d := range v.deliveries {
 		d.placeObjects()
+		d.components = v.ignoreFields(d.components)
 	}
+	v.base = v.ignoreFields(v.base)
 	v.emitInstances()
 	v.noteDifferences()
 }

@@ -46,7 +46,7 @@ func (v *velaApp) emitInstances() {
 	for _, i := range v.instances() {
 		binding := &v1alpha1.ApplicationBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: taken.claim(v.name + "-" + i.hint), Namespace: v.namespace, Labels: v.app.Labels},
-			Spec:       v1alpha1.ApplicationBindingSpec{Application: v.name, Namespace: i.namespace},
+			Spec:       v1alpha1.ApplicationBindingSpec{Application: v.name, Namespace: i.namespace, Suspend: v.app.Spec.Suspend},
 		}
 		for _, want := range i.components {
 			var o v1alpha1.Override

@@ -81,11 +81,7 @@ func (v *velaApp) readPolicy(n node, name string) *policy {
 		v.garbageCollect(properties, name)
 		properties.sweep(Safeguard)
 	case "apply-once":
-		if !properties.get("enable").flag() && properties.get("rules").empty() {
-			drop(Note, "is not enabled")
-		} else {
-			drop(Safeguard, "Trimtab would undo changes that others make to the objects")
-		}
+		v.readApplyOnce(n, name)
 	case "read-only":
 		drop(Safeguard, "Trimtab would write and delete the objects that it protects")
 	case "shared-resource":
