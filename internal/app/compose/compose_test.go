@@ -122,7 +122,7 @@ func TestRequests(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := render.Request{Name: "db", Component: render.Use{Definition: render.Definition{Kind: render.ComponentKind, Name: "worker"}}, Context: render.Context{
+	want := render.Request{Name: "db", Tenant: "home", Component: render.Use{Definition: render.Definition{Kind: render.ComponentKind, Name: "worker"}}, Context: render.Context{
 		Name: "shop-db", Namespace: "far", AppName: "shop", AppRevision: "shop-v1", AppRevisionNum: 1, Cluster: "local", ClusterVersion: "v1.36.3",
 	}}
 	if diff := cmp.Diff(want, got[0].Request); diff != "" {
