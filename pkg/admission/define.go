@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -16,12 +17,16 @@ func Define(name string, constructor func(ctx context.Context) (*Handler, error)
 		if err != nil {
 			return err
 		}
-		if handler == nil || handler.hook == nil {
-			return errors.New("the constructor must return the result of Mutate or Validate")
+		if handler == nil || len(handler.hooks) == 0 {
+			return errors.New("the constructor must return the result of Mutate, Validate or FromMethods")
 		}
-		hook := *handler.hook
-		hook.Name = name
-		scope.SetHook(hook)
+		hooks, err := handler.resolve(scope.KindOf)
+		if err != nil {
+			return fmt.Errorf("%w, or pass admission.Kind", err)
+		}
+		for _, hook := range hooks {
+			scope.AddHook(hook)
+		}
 		return nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
@@ -29,6 +31,12 @@ type widget struct{ corev1.ConfigMap }
 
 func (*widget) GetGroupVersionKind() schema.GroupVersionKind { return widgetKind }
 
+// misspelt has a Validate that would never be called.
+type misspelt struct{ widget }
+
+func (*misspelt) SetDefaults(context.Context) {}
+func (*misspelt) Validate() error             { return nil }
+
 func admitAll[T reconciler.Object](context.Context, T) error { return nil }
 
 // built lets a constructor's two results be one field of a table.
@@ -39,13 +47,23 @@ type built struct {
 
 func build(handler *Handler, err error) built { return built{handler, err} }
 
-func (b built) review(t testing.TB, req admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+func (b built) hook(t testing.TB) *webhook.Hook {
 	t.Helper()
 	if b.err != nil {
 		t.Fatal(b.err)
 	}
-	req.Kind = metav1.GroupVersionKind(b.handler.hook.Kind)
-	return b.handler.hook.Review(t.Context(), &req)
+	hooks, err := b.handler.resolve(kube.KindOf)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &hooks[0]
+}
+
+func (b built) review(t testing.TB, req admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+	t.Helper()
+	hook := b.hook(t)
+	req.Kind = metav1.GroupVersionKind(hook.Kinds[0])
+	return hook.Review(t.Context(), &req)
 }
 
 func raw(object string) runtime.RawExtension { return runtime.RawExtension{Raw: []byte(object)} }
@@ -65,8 +83,8 @@ func TestKind(t *testing.T) {
 		"unstructured":  {build(Mutate(admitAll[*unstructured.Unstructured], Kind(widgetKind))), widgetKind},
 		"metadata only": {build(Mutate(admitAll[*metav1.PartialObjectMetadata], Kind(widgetKind))), widgetKind},
 	} {
-		if tc.err != nil || tc.handler.hook.Kind != tc.want {
-			t.Errorf("%s: got %+v, %v; want the kind %v", name, tc.handler, tc.err, tc.want)
+		if got := tc.hook(t).Kinds; len(got) != 1 || got[0] != tc.want {
+			t.Errorf("%s: got %v, want the kind %v", name, got, tc.want)
 		}
 	}
 }
@@ -90,6 +108,12 @@ func TestBadHandlersAreRefused(t *testing.T) {
 		{build(Validate(pod, Reinvoke())), "only a mutating handler"},
 		{build(Validate(pod, NamespaceSelector(badSelector))), "namespace selector"},
 		{build(Validate(pod, ObjectSelector(badSelector))), "object selector"},
+		{build(Mutate(pod, Subresources("scale"))), "mutate an *autoscalingv1.Scale"},
+		{build(Validate(pod, Subresources("scale"), ObjectSelector(metav1.LabelSelector{}))), "a Scale has no labels"},
+		{build(Validate(pod, Subresources("eviction"))), "name it with admission.Resource"},
+		{build(Validate(pod, Subresources("status"), Resource("", "v1", "pods"))), "cannot be combined"},
+		{build(FromMethods[*corev1.Pod]()), "the methods must be"},
+		{build(FromMethods[*misspelt]()), "the methods must be"},
 	} {
 		if tc.err == nil || !strings.Contains(tc.err.Error(), tc.want) {
 			t.Errorf("got the error %v, want one with %q", tc.err, tc.want)
@@ -100,19 +124,61 @@ func TestBadHandlersAreRefused(t *testing.T) {
 func TestOptions(t *testing.T) {
 	team := metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
 	app := metav1.LabelSelector{MatchLabels: map[string]string{"app": "b"}}
-	got, err := Mutate(admitAll[*widget], Operations(Create), FailOpen(), Timeout(2*time.Second), Reinvoke(), SideEffects(),
-		NamespaceSelector(team), ObjectSelector(app), MatchCondition("true"), MatchCondition("false"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	got.hook.Admit = nil
+	got := build(Mutate(admitAll[*widget], Operations(Create), FailOpen(), Timeout(2*time.Second), Reinvoke(), SideEffects(),
+		NamespaceSelector(team), ObjectSelector(app), MatchCondition("true"), MatchCondition("false"))).hook(t)
+	got.Admit = nil
 	want := &webhook.Hook{
-		Mutating: true, Kind: widgetKind, Operations: []Operation{Create}, FailOpen: true, Timeout: 2 * time.Second,
+		Mutating: true, Kinds: []schema.GroupVersionKind{widgetKind}, Operations: []Operation{Create}, FailOpen: true, Timeout: 2 * time.Second,
 		Reinvoke: true, SideEffects: true, NamespaceSelector: &team, ObjectSelector: &app,
 		MatchConditions: []registrationv1.MatchCondition{{Name: "condition-1", Expression: "true"}, {Name: "condition-2", Expression: "false"}},
 	}
-	if diff := cmp.Diff(want, got.hook); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error("(-want +got)", diff)
+	}
+}
+
+func TestWhoSeesScale(t *testing.T) {
+	for name, tc := range map[string]struct {
+		built
+		want bool
+	}{
+		"a custom kind":      {build(Validate(admitAll[*widget])), true},
+		"a Deployment":       {build(Validate(admitAll[*appsv1.Deployment])), true},
+		"a Pod":              {build(Validate(admitAll[*corev1.Pod])), false},
+		"a mutating handler": {build(Mutate(admitAll[*widget])), false},
+		"creates only":       {build(Validate(admitAll[*widget], Operations(Create))), false},
+		"switched off":       {build(Validate(admitAll[*widget], Subresources())), false},
+		"a condition":        {build(Validate(admitAll[*widget], MatchCondition("true"))), false},
+	} {
+		if got := len(tc.hook(t).Subresources) > 0; got != tc.want {
+			t.Errorf("%s: got %t, want %t", name, got, tc.want)
+		}
+	}
+}
+
+func TestRemovingAnothersFinalizer(t *testing.T) {
+	req := admissionv1.AdmissionRequest{
+		Operation: Update, Object: raw(`{"kind":"Pod","metadata":{}}`), OldObject: raw(`{"kind":"Pod","metadata":{"finalizers":["example.com/x"]}}`),
+	}
+	for name, tc := range map[string]struct {
+		built
+		want bool
+	}{
+		"a rule that the stored object breaks": {build(Validate(func(context.Context, *corev1.Pod) error { return Denyf("no containers") })), true},
+		"a default that it lacks": {build(Mutate(func(_ context.Context, pod *corev1.Pod) error {
+			pod.Spec.NodeName = "a"
+			return nil
+		})), true},
+		"a rule about finalizers": {build(Validate(func(ctx context.Context, pod *corev1.Pod) error {
+			if old, _ := Old(ctx, pod); len(old.Finalizers) > len(pod.Finalizers) {
+				return Denyf("it must stay")
+			}
+			return nil
+		})), false},
+	} {
+		if got, err := tc.review(t, req); err != nil || got.Allowed != tc.want || len(got.Patch) > 0 {
+			t.Errorf("%s: got %+v, %v; want no patch, and admitted to be %t", name, got, err, tc.want)
+		}
 	}
 }
 
@@ -142,7 +208,7 @@ func TestWhatTheHandlerSees(t *testing.T) {
 		})).review(t, admissionv1.AdmissionRequest{
 			UID: "call-1", Operation: tc.operation, Namespace: "shop", Name: "p", UserInfo: user, DryRun: new(true), Object: raw(tc.object), OldObject: raw(tc.old),
 		})
-		want := seen{Request{"call-1", tc.operation, "shop", "p", user, true}, tc.wantObject, tc.wantOld}
+		want := seen{Request{"call-1", tc.operation, corev1.SchemeGroupVersion.WithKind("Pod"), "", "shop", "p", user, true}, tc.wantObject, tc.wantOld}
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: error %v, (-want +got) %s", tc.operation, err, diff)
 		}

@@ -12,15 +12,35 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 )
 
-// Option changes a default of [Mutate] or [Validate]. The zero Option changes nothing.
+// Option changes a default of [Mutate], [Validate] or [FromMethods]. The zero Option changes nothing.
 type Option struct {
 	apply func(*webhook.Hook)
 }
 
-// Kind names the kind to handle. By default it comes from the type's GetGroupVersionKind method, or else from
-// client-go's scheme. Unstructured and metadata-only types need it.
-func Kind(kind schema.GroupVersionKind) Option {
-	return Option{func(h *webhook.Hook) { h.Kind = kind }}
+// Kind names the kinds to handle. By default there is one, which comes from the type's GetGroupVersionKind method, or
+// else from client-go's scheme. Unstructured and metadata-only types need it. [Request].Kind tells several apart.
+func Kind(kinds ...schema.GroupVersionKind) Option {
+	return Option{func(h *webhook.Hook) { h.Kinds = append(h.Kinds, kinds...) }}
+}
+
+// Subresources picks the subresources whose writes the handler sees too, as updates of the whole object: any of
+// "scale", "status", "ephemeralcontainers", "resize", "finalize" and "approval".
+//
+// The default is "scale" for a validating handler with no [ObjectSelector] or [MatchCondition], and otherwise none.
+// For "scale" the process needs get on the object, and on its CRD if it has one.
+func Subresources(names ...string) Option {
+	return Option{func(h *webhook.Hook) { h.Subresources = append([]string{}, names...) }}
+}
+
+// Resource picks requests as a webhook rule does, in place of [Kind]: each part can be "*", and the resource can name a
+// subresource, as in "pods/eviction". The handler gets the object that the API server sends, here an Eviction. It can
+// be given more than once.
+func Resource(group, version, resource string) Option {
+	return Option{func(h *webhook.Hook) {
+		h.Rules = append(h.Rules, webhook.Rule{Rule: registrationv1.Rule{
+			APIGroups: []string{group}, APIVersions: []string{version}, Resources: []string{resource},
+		}})
+	}}
 }
 
 // Operations picks the operations to handle. The default is [Create] and [Update]. Only [Validate] takes [Delete].

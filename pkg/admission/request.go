@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -23,6 +24,8 @@ const (
 	Create = admissionv1.Create
 	Update = admissionv1.Update
 	Delete = admissionv1.Delete
+	// Connect is for [Resource], as with "pods/exec".
+	Connect = admissionv1.Connect
 )
 
 // Request describes the request that a handler is deciding.
@@ -30,6 +33,10 @@ type Request struct {
 	// UID identifies this call. A reinvocation has another.
 	UID       types.UID
 	Operation Operation
+	// Kind is that of the handler's object.
+	Kind schema.GroupVersionKind
+	// Subresource is empty unless the request is for one.
+	Subresource string
 	// Namespace is the request's. An object that arrives without one is given it before the handler is called.
 	Namespace string
 	// Name is empty while an object with generateName is being mutated.
@@ -58,12 +65,14 @@ func RequestFrom(ctx context.Context) Request {
 	}
 	req := c.request
 	return Request{
-		UID:       req.UID,
-		Operation: req.Operation,
-		Namespace: req.Namespace,
-		Name:      req.Name,
-		User:      req.UserInfo,
-		DryRun:    req.DryRun != nil && *req.DryRun,
+		UID:         req.UID,
+		Operation:   req.Operation,
+		Kind:        schema.GroupVersionKind(req.Kind),
+		Subresource: req.SubResource,
+		Namespace:   req.Namespace,
+		Name:        req.Name,
+		User:        req.UserInfo,
+		DryRun:      req.DryRun != nil && *req.DryRun,
 	}
 }
 

@@ -26,8 +26,12 @@ const (
 	FinalizersReleased = Rule(trace.FinalizersReleased)
 	// NoLeaks is broken by a goroutine that outlives the process.
 	NoLeaks = Rule(trace.NoLeaks)
-	// Permitted is broken by a request that [Options.RBAC] forbids.
+	// Permitted is broken by a request that [Options.RBAC] forbids, and if it lacks what the process needs to register
+	// its webhooks.
 	Permitted = Rule(trace.Permitted)
+	// RoundTrips is broken by a conversion that loses part of a random object on the way to another version and back.
+	// The first row that does not waive it checks it for the table.
+	RoundTrips = Rule(trace.RoundTrips)
 )
 
 // The rules of exploration. Waiving one leaves its schedules out.

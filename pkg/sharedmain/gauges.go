@@ -28,8 +28,8 @@ func (p *process) standings() (all []instruments.Standing) {
 }
 
 func (p *process) works(s *host.Scope) bool {
-	if s.Hook != nil {
-		return cmp.Or(s.Ready(), p.webhook.HookProblem(s.Name), p.webhook.Problem()) == nil
+	if s.ServesWebhooks() {
+		return cmp.Or(s.Ready(), p.unregistered(s), p.webhook.Problem()) == nil
 	}
 	return s.Ready() == nil
 }

@@ -10,14 +10,14 @@ import (
 
 func (p *process) probeRoutes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", p.liveness)
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /healthz", p.withChecks(true, p.liveness))
+	mux.HandleFunc("GET /readyz", p.withChecks(false, func(w http.ResponseWriter, _ *http.Request) {
 		if report, ready := p.readiness(); ready {
 			writeText(w, http.StatusOK, report)
 		} else {
 			writeText(w, http.StatusServiceUnavailable, report)
 		}
-	})
+	}))
 	return mux
 }
 
@@ -33,6 +33,28 @@ func (p *process) liveness(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	writeText(w, http.StatusOK, "ok\n")
+}
+
+// withChecks fails a probe if one of the adapted programs' own health checks does.
+func (p *process) withChecks(liveness bool, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		var failed strings.Builder
+		for _, s := range p.host.Scopes {
+			for _, check := range s.Checks {
+				if check.Liveness != liveness {
+					continue
+				}
+				if err := check.Check(req); err != nil {
+					fmt.Fprintf(&failed, "%s: the check %s failed: %v\n", s.Name, check.Name, err)
+				}
+			}
+		}
+		if failed.Len() > 0 {
+			writeText(w, http.StatusServiceUnavailable, failed.String())
+			return
+		}
+		next(w, req)
+	}
 }
 
 // readiness gives a line for each part of the process. A replica that leads nothing is ready: it is ready to take over.
@@ -56,12 +78,10 @@ func (p *process) readiness() (report string, ready bool) {
 			fmt.Fprintf(&lines, "%s: optional, and not running: %v\n", s.Name, s.Optional.Problem())
 			continue
 		}
-		var unregistered error
-		if s.Hook != nil {
-			unregistered = p.webhook.HookProblem(s.Name)
-		}
+		unregistered := p.unregistered(s)
 		err := cmp.Or(s.Ready(), unregistered)
-		admitting = admitting || s.Hook != nil && err == nil
+		// A converter needs no cache, and caches of its kind cannot fill until the Service leads to it.
+		admitting = admitting || len(s.Hooks) > 0 && err == nil || len(s.Converters) > 0 && unregistered == nil
 		line(s.Name, err, unregistered != nil || s.HeldUp())
 	}
 	if p.leader != nil && p.flags.leaderElect {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -15,7 +16,7 @@ import (
 )
 
 func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (*webhook.Server, error) {
-	scopes := slices.DeleteFunc(slices.Clone(p.host.Scopes), func(s *host.Scope) bool { return s.Hook == nil })
+	scopes := slices.DeleteFunc(slices.Clone(p.host.Scopes), func(s *host.Scope) bool { return !s.ServesWebhooks() })
 	if len(scopes) == 0 {
 		return nil, nil
 	}
@@ -31,7 +32,7 @@ func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (
 		return nil, inputError{errors.New("--webhook-address cannot be 0: leave the handlers out with --controllers")}
 	}
 	options := webhook.Options{
-		Client: client, Namespace: p.connection.namespace, Component: p.name, Listener: listener,
+		Client: client, Dynamic: dynamic.New(p.host.Cluster.REST), Namespace: p.connection.namespace, Component: p.name, Listener: listener,
 		Service: p.flags.service, URL: p.flags.externalURL,
 		Logger: p.logs.Root(), MeterProvider: p.telemetry.MeterProvider(),
 	}
@@ -48,11 +49,27 @@ func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (
 		return nil, inputError{err}
 	}
 	for _, s := range scopes {
-		if err := server.Add(s.Hook, s.Ready); err != nil {
-			return nil, err
+		for _, hook := range s.Hooks {
+			if err := server.Add(hook, s.Ready); err != nil {
+				return nil, err
+			}
+		}
+		for _, converter := range s.Converters {
+			server.AddConverter(converter)
 		}
 	}
 	return server, nil
+}
+
+// unregistered says why one of a definition's webhooks is not registered, or is nil.
+func (p *process) unregistered(s *host.Scope) (err error) {
+	for _, hook := range s.Hooks {
+		err = cmp.Or(err, p.webhook.HookProblem(hook.Name))
+	}
+	for _, converter := range s.Converters {
+		err = cmp.Or(err, p.webhook.ConverterProblem(converter.Kind))
+	}
+	return err
 }
 
 func dialable(address *net.TCPAddr) string {

@@ -22,7 +22,7 @@ type Defined interface{ defined() Definition }
 func (d Definition) defined() Definition     { return d }
 func (d *Definition) define(with Definition) { *d = with }
 
-// Define returns a definition whose build sets the scope's Loop or Hook.
+// Define returns a definition whose build sets the scope's Loop, or adds its webhooks.
 func Define[D Defined, P interface {
 	*D
 	define(Definition)

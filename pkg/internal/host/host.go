@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -45,6 +46,8 @@ type Options struct {
 	Manual  bool
 	Strict  bool
 	Stock   bool
+	// Scheme, if set, gives webhooks the kinds of Go types that do not tell their own.
+	Scheme *runtime.Scheme
 	// Workers is for controllers that choose no number themselves.
 	Workers int
 	// Elect is given each controller once its caches are filled. By default it leads every key at once.

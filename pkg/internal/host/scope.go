@@ -11,7 +11,6 @@ import (
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
-	admissionv1 "k8s.io/api/admission/v1"
 	"knative.dev/pkg/logging"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
@@ -30,9 +29,13 @@ type Scope struct {
 	Logger *zap.Logger
 	Caches *caches.User
 
-	// Loop or Hook is set while the definition is built.
-	Loop *loop.Loop
-	Hook *webhook.Hook
+	// These are set while the definition is built. An adapted one can have them all.
+	Loop       *loop.Loop
+	Hooks      []*webhook.Hook
+	Converters []*webhook.Converter
+	Checks     []HealthCheck
+	// Adapted is set if the definition was written for another framework.
+	Adapted bool
 	// LegacyName, if set, is what Knative called the controller in its metrics.
 	LegacyName string
 	// Optional, if set, is a cache whose kind need not be installed.
@@ -112,34 +115,6 @@ func (s *Scope) NewLoop(ctx context.Context, spec loop.Spec) (*loop.Loop, error)
 		Tracer: h.Tracer, Observe: h.Observe, Manual: h.Manual, Strict: h.Strict, Unsynced: s.unsynced, Stock: h.Stock,
 	}, spec)
 	return s.Loop, err
-}
-
-// SetHook makes the scope an admission handler's. Its requests see the scope's values, as a controller's runs do.
-func (s *Scope) SetHook(hook webhook.Hook) {
-	admit := hook.Admit
-	hook.Admit = func(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-		return admit(requestContext{ctx, s.ctx}, req)
-	}
-	s.Hook = &hook
-}
-
-// requestContext ends with a request, and has a scope's values behind the request's own.
-type requestContext struct {
-	context.Context
-	scope context.Context
-}
-
-func (c requestContext) Value(key any) any {
-	if key != (scopeKey{}) && key != (kube.CallerKey{}) {
-		if value := c.Context.Value(key); value != nil {
-			return value
-		}
-	}
-	if informer, cache := ScopeFrom(c.scope).unsynced(key); cache != nil {
-		awaitSynced(cache, c.Done()) // A request that runs out of time gets the failure policy, whatever it reads.
-		return informer
-	}
-	return c.scope.Value(key)
 }
 
 // scopeContext notices the informers that are taken from it, since an injected Get is a plain Value.

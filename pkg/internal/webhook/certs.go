@@ -29,6 +29,8 @@ type certificates struct {
 	host     string
 	lifetime time.Duration
 	logger   *zap.Logger
+	// tokens has its key in the same Secret.
+	tokens *tokens
 
 	serving atomic.Pointer[tls.Certificate]
 	issuer  *x509.Certificate // of serving
@@ -44,7 +46,7 @@ func (c *certificates) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return nil, errors.New("there is no certificate yet")
 }
 
-// load returns the authorities in the Secret, having first mended or renewed them if need be.
+// load returns the authorities in the Secret, having first repaired or renewed them if need be.
 func (c *certificates) load(ctx context.Context, now time.Time) (authorities, error) {
 	secret, err := c.secret.get(ctx)
 	if err != nil {
@@ -65,16 +67,18 @@ func (c *certificates) load(ctx context.Context, now time.Time) (authorities, er
 	if err != nil {
 		return nil, fmt.Errorf("encoding the certificate authorities: %w", err)
 	}
-	if !bytes.Equal(data, secret.Data[secretKey]) {
+	tokenKey := c.tokens.candidate(secret.Data[tokenKeyName])
+	if !bytes.Equal(data, secret.Data[secretKey]) || !bytes.Equal(tokenKey, secret.Data[tokenKeyName]) {
 		if secret.Data == nil {
 			secret.Data = map[string][]byte{}
 		}
-		secret.Data[secretKey] = data
+		secret.Data[secretKey], secret.Data[tokenKeyName] = data, tokenKey
 		if err := c.secret.put(ctx, secret); err != nil {
 			return nil, err
 		}
 		c.logger.Info("Stored the webhook's certificate authorities", zap.String("secret", c.secret.name), zap.Int("count", len(all)))
 	}
+	c.tokens.use(tokenKey)
 	if c.issuer == nil || !now.Before(c.issuer.NotAfter) {
 		// With nothing to serve there is nothing to wait for. The oldest is the likeliest to be trusted already.
 		err = c.serveWith(all.signers()[0])

@@ -19,23 +19,22 @@ func entryName(hook *Hook, opts Options) string {
 	return hook.Name + "." + ConfigurationName(opts.Component, opts.Namespace)
 }
 
-// newEntry spells out every default of the API server, so that what is read back equals what was written.
-func newEntry(hook *Hook, resource string, opts Options) entry {
-	var operations []registrationv1.OperationType
-	for _, op := range hook.operations() {
-		operations = append(operations, registrationv1.OperationType(op))
+// clientConfig leads to a path of this process.
+func clientConfig(path string, opts Options) registrationv1.WebhookClientConfig {
+	if opts.URL != "" {
+		return registrationv1.WebhookClientConfig{URL: new(opts.URL + "/" + path)}
 	}
+	return registrationv1.WebhookClientConfig{Service: &registrationv1.ServiceReference{
+		Namespace: opts.Namespace, Name: opts.Service, Path: new("/" + path), Port: new(int32(443)),
+	}}
+}
+
+// newEntry spells out every default of the API server, so that what is read back equals what was written.
+func newEntry(hook *Hook, rules []Rule, token string, opts Options) entry {
 	e := entry{
-		Name: entryName(hook, opts),
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: operations,
-			Rule: registrationv1.Rule{
-				APIGroups:   []string{hook.Kind.Group},
-				APIVersions: []string{hook.Kind.Version},
-				Resources:   []string{resource},
-				Scope:       new(registrationv1.AllScopes),
-			},
-		}},
+		Name:                    entryName(hook, opts),
+		ClientConfig:            clientConfig(token+"/"+hook.Name, opts),
+		Rules:                   rules,
 		FailurePolicy:           new(registrationv1.Fail),
 		MatchPolicy:             new(registrationv1.Equivalent),
 		NamespaceSelector:       cmp.Or(hook.NamespaceSelector, &metav1.LabelSelector{}),
@@ -45,12 +44,8 @@ func newEntry(hook *Hook, resource string, opts Options) entry {
 		TimeoutSeconds:          new(int32(hook.timeout() / time.Second)),
 		AdmissionReviewVersions: []string{"v1"},
 	}
-	if opts.URL != "" {
-		e.ClientConfig.URL = new(opts.URL + "/" + hook.Name)
-	} else {
-		e.ClientConfig.Service = &registrationv1.ServiceReference{
-			Namespace: opts.Namespace, Name: opts.Service, Path: new("/" + hook.Name), Port: new(int32(443)),
-		}
+	if hook.Exact {
+		e.MatchPolicy = new(registrationv1.Exact)
 	}
 	// A process that is killed cannot withdraw its URL, and nothing will restart it. That must not block the cluster.
 	if hook.FailOpen || opts.URL != "" {
@@ -67,15 +62,9 @@ func newEntry(hook *Hook, resource string, opts Options) entry {
 	return e
 }
 
-// registeredResource is the resource that an existing entry names for the hook's kind, if there is one.
-func registeredResource(hook *Hook, live []entry, opts Options) string {
-	for _, e := range live {
-		if e.Name == entryName(hook, opts) && len(e.Rules) == 1 && len(e.Rules[0].Resources) == 1 &&
-			slices.Equal(e.Rules[0].APIGroups, []string{hook.Kind.Group}) {
-			return e.Rules[0].Resources[0]
-		}
-	}
-	return ""
+// conversionEntry is a CRD's conversion webhook, in the form that [crd.read] gives.
+func conversionEntry(opts Options) entry {
+	return entry{ClientConfig: clientConfig(conversionPath, opts), AdmissionReviewVersions: []string{"v1"}}
 }
 
 func withBundle(entries []entry, bundle []byte) []entry {
@@ -87,10 +76,10 @@ func withBundle(entries []entry, bundle []byte) []entry {
 }
 
 // digest identifies entries, whatever their caBundle.
-func digest(entries []entry) (string, error) {
-	data, err := json.Marshal(append([]entry{}, withBundle(entries, nil)...))
+func digest(entries []entry) string {
+	data, _ := json.Marshal(append([]entry{}, withBundle(entries, nil)...)) // Plain data always encodes.
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:12]), err
+	return hex.EncodeToString(sum[:12])
 }
 
 // convert copies between the mutating and the validating form.

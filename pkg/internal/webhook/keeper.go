@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -30,16 +31,25 @@ type keeper struct {
 	now       func() time.Time
 	certs     *certificates
 	registrar *registrar
+	problems  *problems
+
+	// These are set before run.
+	hooks      []*Hook
+	converters []*Converter
+	// crds has the CRDs that have been found, by kind.
+	crds map[schema.GroupKind]*watchedCRD
 
 	// pace bounds the cost of a tool that keeps putting its own version of an object back.
 	pace     *rate.Limiter
 	wake     chan struct{}
-	watches  []*watcher
 	watchers sync.WaitGroup
+}
 
-	mu      sync.Mutex
-	current error // what problem returns
-	logged  string
+type watchedCRD struct {
+	crd
+	watcher watcher
+	// registered is set once the CRD has led to a replica.
+	registered bool
 }
 
 // watcher is the watch on one object. Its ended is nil before the first, and closed when the latest is over.
@@ -51,7 +61,7 @@ type watcher struct {
 func newKeeper(opts Options, host string) *keeper {
 	name, api := ConfigurationName(opts.Component, opts.Namespace), opts.Client.AdmissionregistrationV1()
 	certs := &certificates{
-		host: host, lifetime: authorityLifetime, logger: opts.Logger,
+		host: host, lifetime: authorityLifetime, logger: opts.Logger, tokens: &tokens{},
 		secret: object[*corev1.Secret]{
 			client: opts.Client.CoreV1().Secrets(opts.Namespace), namespace: opts.Namespace, name: SecretName(opts.Component),
 			kind: corev1.SchemeGroupVersion.WithKind("Secret"), empty: &corev1.Secret{},
@@ -59,10 +69,7 @@ func newKeeper(opts Options, host string) *keeper {
 	}
 	r := &registrar{
 		opts: opts, started: time.Now(), yields: map[string]yield{},
-		kinds: &kinds{
-			client: opts.Client, logger: opts.Logger,
-			resources: map[schema.GroupVersionKind]string{}, problems: map[string]error{},
-		},
+		kinds: &kinds{client: opts.Client, resources: map[schema.GroupVersionKind]string{}}, tokens: certs.tokens,
 		mutating: object[*registrationv1.MutatingWebhookConfiguration]{
 			client: api.MutatingWebhookConfigurations(), name: name, empty: &registrationv1.MutatingWebhookConfiguration{},
 			kind: registrationv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"),
@@ -74,27 +81,31 @@ func newKeeper(opts Options, host string) *keeper {
 	}
 	return &keeper{
 		logger: opts.Logger, now: time.Now, certs: certs, registrar: r,
-		pace:    rate.NewLimiter(1, 20),
-		wake:    make(chan struct{}, 1),
-		watches: []*watcher{{open: certs.secret.watch}, {open: r.mutating.watch}, {open: r.validating.watch}},
-		current: errors.New("the admission handlers are not registered yet"),
+		pace:     rate.NewLimiter(1, 20),
+		wake:     make(chan struct{}, 1),
+		crds:     map[schema.GroupKind]*watchedCRD{},
+		problems: &problems{logger: opts.Logger, server: errors.New("the webhooks are not registered yet"), parts: map[string]error{}},
 	}
 }
 
-func (k *keeper) run(ctx context.Context, hooks []*Hook) {
+func (k *keeper) run(ctx context.Context) {
 	defer k.watchers.Wait()
+	watches := []*watcher{{open: k.certs.secret.watch}}
+	if len(k.hooks) > 0 {
+		watches = append(watches, &watcher{open: k.registrar.mutating.watch}, &watcher{open: k.registrar.validating.watch})
+	}
 	for delay := firstRetry; k.pace.Wait(ctx) == nil; {
 		var due time.Time
 		var resolved bool
-		err := k.watch(ctx)
+		err := k.watch(ctx, watches...)
 		if err == nil {
-			due, resolved, err = k.pass(ctx, hooks)
+			due, resolved, err = k.pass(ctx)
 		}
 		if ctx.Err() != nil {
 			break
 		}
 		if !lostRace(err) {
-			k.report(err)
+			k.problems.reportServer(err)
 		}
 		wait := due.Sub(k.now())
 		if err != nil || !resolved {
@@ -113,8 +124,8 @@ func (k *keeper) run(ctx context.Context, hooks []*Hook) {
 }
 
 // watch opens the watches that are not running. The pass that follows sees whatever they missed.
-func (k *keeper) watch(ctx context.Context) error {
-	for _, w := range k.watches {
+func (k *keeper) watch(ctx context.Context, watches ...*watcher) error {
+	for _, w := range watches {
 		if w.ended != nil {
 			select {
 			case <-w.ended:
@@ -151,58 +162,116 @@ func (k *keeper) poke() {
 	}
 }
 
-// pass puts everything right. It returns when the next is due, and whether every hook's kind is known.
-func (k *keeper) pass(ctx context.Context, hooks []*Hook) (due time.Time, resolved bool, err error) {
-	discovering, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	resolved = k.registrar.kinds.resolve(discovering, hooks)
+// pass puts everything right. It returns when the next is due, and whether every hook and converter is registered.
+func (k *keeper) pass(running context.Context) (due time.Time, resolved bool, err error) {
+	resolved = k.resolveHooks(running)
 
-	ctx, cancel = context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(running, passTimeout)
 	defer cancel()
-	// The Secret is read second, so a write that does not conflict never carries an older bundle than it replaces.
-	configurations, err := k.registrar.read(ctx)
+	// The Secret is read last, so a write that does not conflict never carries an older bundle than it replaces.
+	configurations, err := k.readConfigurations(ctx)
 	if err != nil {
 		return due, resolved, err
 	}
+	conversions := k.readCRDs(ctx, running)
 	all, err := k.certs.load(ctx, k.now())
 	if err != nil {
 		return due, resolved, err
 	}
-	yields := make([]time.Time, len(configurations))
-	for i, live := range configurations {
-		if yields[i], err = k.registrar.register(ctx, live, hooks, all.bundle(), k.now()); err != nil {
+	var yields []time.Time
+	trusted := true
+	for kind, live := range conversions {
+		until, err := k.registrar.register(ctx, live, []entry{conversionEntry(k.registrar.opts)}, all.bundle(), k.now())
+		k.reportCRD(kind, err)
+		yields, trusted = append(yields, until), trusted && err == nil
+	}
+	for _, live := range configurations {
+		until, err := k.registrar.register(ctx, live, k.registrar.entries(live, k.hooks), all.bundle(), k.now())
+		if err != nil {
 			return due, resolved, err
 		}
+		yields = append(yields, until)
+	}
+	if !trusted || len(conversions) < len(k.crds) {
+		// A CRD may lack the newest authority.
+		return due, false, nil
 	}
 	due, err = k.certs.advance(all, k.now())
 	for _, until := range yields {
 		due = earliest(due, until)
 	}
-	return due, resolved, err
+	return due, resolved && len(conversions) == len(k.converters), err
 }
 
-// report logs each new error once. A server that was in order stays ready through a failure to check on it: otherwise
-// a hiccup of the API server would take every replica out of the Service at once.
-func (k *keeper) report(err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err == nil || k.current != nil || refusedWrite(err) {
-		k.current = err
+// resolveHooks looks for the kinds that are not yet known, and says whether it has them all.
+func (k *keeper) resolveHooks(running context.Context) bool {
+	ctx, cancel := context.WithTimeout(running, passTimeout)
+	defer cancel()
+	resolved := true
+	for _, hook := range k.hooks {
+		var problem error
+		for _, kind := range hook.Kinds {
+			_, err := k.registrar.kinds.find(ctx, kind)
+			problem = cmp.Or(problem, err)
+		}
+		if running.Err() == nil {
+			k.problems.reportPart(hook.Name, problem)
+		}
+		resolved = resolved && problem == nil
 	}
-	switch {
-	case err == nil && k.logged != "":
-		k.logged = ""
-		k.logger.Info("The webhook's certificates and registration are in order")
-	case err != nil && k.logged != err.Error():
-		k.logged = err.Error()
-		k.logger.Warn("Cannot keep the webhook's certificates and registration in order; retrying", zap.Error(err))
-	}
+	return resolved
 }
 
-func (k *keeper) problem() error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.current
+// readConfigurations reads nothing for a process that only converts, which then needs no permission for them.
+func (k *keeper) readConfigurations(ctx context.Context) ([]configuration, error) {
+	if len(k.hooks) == 0 {
+		return nil, nil
+	}
+	return k.registrar.read(ctx)
+}
+
+// readCRDs returns the CRDs that it can read, and watches them until running ends. The others block nothing else.
+func (k *keeper) readCRDs(ctx, running context.Context) map[schema.GroupKind]configuration {
+	all := map[schema.GroupKind]configuration{}
+	for _, converter := range k.converters {
+		live, err := k.readCRD(ctx, running, converter)
+		if err == nil {
+			all[converter.Kind] = live
+			continue
+		}
+		if running.Err() == nil {
+			k.reportCRD(converter.Kind, err)
+		}
+	}
+	return all
+}
+
+func (k *keeper) readCRD(ctx, running context.Context, converter *Converter) (configuration, error) {
+	if k.crds[converter.Kind] == nil {
+		found, err := k.registrar.crdOf(ctx, converter)
+		if err != nil {
+			return configuration{}, err
+		}
+		k.crds[converter.Kind] = &watchedCRD{crd: found, watcher: watcher{open: found.watch}}
+	}
+	c := k.crds[converter.Kind]
+	if err := k.watch(running, &c.watcher); err != nil {
+		return configuration{}, err
+	}
+	return c.read(ctx)
+}
+
+// reportCRD keeps a converter that was registered ready through a failure to check on it, as reportServer does.
+func (k *keeper) reportCRD(kind schema.GroupKind, err error) {
+	c := k.crds[kind]
+	if c != nil && c.registered && err != nil && !refusedWrite(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		k.logger.Debug("Cannot check a CRD's conversion", zap.Error(err))
+		return
+	}
+	if c != nil {
+		c.registered = err == nil
+	}
+	k.problems.reportPart(kind.String(), err)
 }
 
 func (k *keeper) withdraw(ctx context.Context) {
@@ -211,7 +280,19 @@ func (k *keeper) withdraw(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, withdrawTimeout)
 	defer cancel()
-	if err := retry.OnError(retry.DefaultRetry, lostRace, func() error { return k.registrar.withdraw(ctx) }); err != nil {
+	err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
+		all, err := k.readConfigurations(ctx)
+		for _, c := range k.crds {
+			if live, err := c.read(ctx); err == nil {
+				all = append(all, live)
+			}
+		}
+		for _, live := range all {
+			err = cmp.Or(err, k.registrar.withdraw(ctx, live))
+		}
+		return err
+	})
+	if err != nil {
 		k.logger.Warn("The webhook's URL is still registered; the API server will ignore its failures", zap.Error(err))
 	}
 }

@@ -5,43 +5,24 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"sync"
 
-	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 )
 
-// kinds finds the resource of each hook's kind by discovery, once.
+// kinds finds the resource of each kind by discovery, once.
 type kinds struct {
 	client    kubernetes.Interface
-	logger    *zap.Logger
 	resources map[schema.GroupVersionKind]string
-
-	mu       sync.Mutex
-	problems map[string]error // by hook
 }
 
-// resolve looks for the kinds that are not yet known, and says whether it has them all.
-func (k *kinds) resolve(ctx context.Context, hooks []*Hook) bool {
-	all := true
-	for _, hook := range hooks {
-		var err error
-		if k.resources[hook.Kind] == "" {
-			k.resources[hook.Kind], err = k.discover(ctx, hook.Kind)
-		}
-		all = all && err == nil
-		k.mu.Lock()
-		known := k.problems[hook.Name] != nil
-		k.problems[hook.Name] = err
-		k.mu.Unlock()
-		if err != nil && !known && ctx.Err() == nil {
-			k.logger.Warn("An admission handler is waiting for its kind", zap.String("handler", hook.Name), zap.Error(err))
-		}
+func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (_ string, err error) {
+	if k.resources[kind] == "" {
+		k.resources[kind], err = k.discover(ctx, kind)
 	}
-	return all
+	return k.resources[kind], err
 }
 
 func (k *kinds) discover(ctx context.Context, kind schema.GroupVersionKind) (string, error) {
@@ -61,10 +42,4 @@ func (k *kinds) discover(ctx context.Context, kind schema.GroupVersionKind) (str
 		}
 	}
 	return "", fmt.Errorf("the cluster does not serve %s in %s: install its CRD", kind.Kind, kind.GroupVersion())
-}
-
-func (k *kinds) problem(hook string) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.problems[hook]
 }

@@ -21,6 +21,12 @@ const (
 	resultPanic     result = "panic"
 	resultUnready   result = "unready"
 	resultMalformed result = "malformed"
+	resultConverted result = "converted"
+)
+
+var (
+	admissionResults  = []result{resultAllowed, resultMutated, resultDenied, resultError, resultTimeout, resultPanic, resultUnready, resultMalformed}
+	conversionResults = []result{resultConverted, resultError, resultPanic}
 )
 
 type instruments struct {
@@ -40,8 +46,8 @@ func newInstruments(provider metric.MeterProvider) (instruments, error) {
 }
 
 // zero starts a handler's counters, so that a rate over them sees the first failure.
-func (i instruments) zero(hook string) {
-	for _, r := range []result{resultAllowed, resultMutated, resultDenied, resultError, resultTimeout, resultPanic, resultUnready, resultMalformed} {
+func (i instruments) zero(hook string, results []result) {
+	for _, r := range results {
 		i.requests.Add(context.Background(), 0, metric.WithAttributes(attribute.String("controller", hook), attribute.String("result", string(r))))
 	}
 }

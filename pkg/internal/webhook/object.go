@@ -73,13 +73,17 @@ func (o object[T]) put(ctx context.Context, obj T) error {
 }
 
 func (o object[T]) watch(ctx context.Context) (watch.Interface, error) {
-	w, err := o.client.Watch(ctx, metav1.ListOptions{
-		FieldSelector:  fields.OneTermEqualSelector(metav1.ObjectNameField, o.name).String(),
+	w, err := o.client.Watch(ctx, watchByName(o.name))
+	return w, o.failed("watch", err)
+}
+
+func watchByName(name string) metav1.ListOptions {
+	return metav1.ListOptions{
+		FieldSelector:  fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(),
 		TimeoutSeconds: new(int64(watchSeconds)),
 		// Any starting point will do. Asking for the latest times out on an etcd that cannot report its progress.
 		ResourceVersion: "0",
-	})
-	return w, o.failed("watch", err)
+	}
 }
 
 func (o object[T]) failed(verb string, err error) error {
@@ -106,9 +110,9 @@ func lostRace(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || ok && failure.verb == "update" && apierrors.IsNotFound(err)
 }
 
-// refusedWrite is true if something is known to be wrong and the API server will not have it mended.
+// refusedWrite is true if something is known to be wrong and the API server refuses the fix.
 func refusedWrite(err error) bool {
 	failure, ok := errors.AsType[*requestError](err)
-	return ok && (failure.verb == "create" || failure.verb == "update") &&
+	return ok && (failure.verb == "create" || failure.verb == "update" || failure.verb == "patch") &&
 		(apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err))
 }

@@ -10,6 +10,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Replicas can want different things: two versions in a rollout, or a developer's process beside a Deployment. So a
@@ -22,7 +23,7 @@ const (
 	yieldFor          = 5 * time.Minute
 )
 
-// configuration is a webhook configuration of either kind, as just read.
+// configuration is a webhook configuration of either kind, or a CRD's conversion, as just read.
 type configuration struct {
 	mutating bool
 	kind     string
@@ -31,20 +32,23 @@ type configuration struct {
 	put      func(context.Context, []entry) error
 }
 
+func (c configuration) id() string { return c.kind + " " + c.meta.Name }
+
 // yield is a newer replica's registration that this one is leaving alone.
 type yield struct {
 	to    string
 	until time.Time
 }
 
-// registrar keeps the two webhook configurations.
+// registrar keeps the two webhook configurations, and the conversion of CRDs.
 type registrar struct {
 	opts       Options
 	started    time.Time
 	kinds      *kinds
+	tokens     *tokens
 	mutating   object[*registrationv1.MutatingWebhookConfiguration]
 	validating object[*registrationv1.ValidatingWebhookConfiguration]
-	yields     map[string]yield // by kind of configuration
+	yields     map[string]yield // by kind and name
 }
 
 func (r *registrar) read(ctx context.Context) ([]configuration, error) {
@@ -74,54 +78,69 @@ func (r *registrar) read(ctx context.Context) ([]configuration, error) {
 	}}, err
 }
 
-// register makes live hold the hooks and the bundle. If it gives way to a newer replica, it returns until when.
-func (r *registrar) register(ctx context.Context, live configuration, hooks []*Hook, bundle []byte, now time.Time) (time.Time, error) {
-	want := r.entries(live, hooks)
-	wantDigest, err := digest(want)
-	if err != nil {
-		return time.Time{}, err
-	}
-	liveDigest, err := digest(live.entries)
-	if err != nil {
-		return time.Time{}, err
-	}
+// register makes live hold want and the bundle. If it gives way to a newer replica, it returns until when.
+func (r *registrar) register(ctx context.Context, live configuration, want []entry, bundle []byte, now time.Time) (time.Time, error) {
+	own, foreign := splitForeign(live, want)
+	next := live.entries
 	var until time.Time
-	if wantDigest == liveDigest {
-		delete(r.yields, live.kind)
-	} else if until = r.yieldUntil(live, liveDigest, now); !until.IsZero() {
-		want = live.entries
-	} else {
-		metav1.SetMetaDataAnnotation(live.meta, startedAnnotation, r.started.UTC().Format(time.RFC3339Nano))
-		metav1.SetMetaDataAnnotation(live.meta, digestAnnotation, wantDigest)
+	if digest(want) != digest(own) {
+		until = r.yieldUntil(live, digest(own), now)
+		if until.IsZero() {
+			metav1.SetMetaDataAnnotation(live.meta, startedAnnotation, r.started.UTC().Format(time.RFC3339Nano))
+			metav1.SetMetaDataAnnotation(live.meta, digestAnnotation, digest(want))
+			expressionsOf(want).record(live.meta)
+			next = withExpressions(want, foreign)
+		} else if live.kind == crdKind {
+			// The newer writer of a CRD may be another program, with authorities of its own.
+			return until, nil
+		}
 	}
-	want = withBundle(want, bundle)
-	if equality.Semantic.DeepEqual(want, live.entries) {
-		return until, nil
-	}
-	if err := live.put(ctx, want); err != nil {
-		return until, err
+	if next = withBundle(next, bundle); !equality.Semantic.DeepEqual(next, live.entries) {
+		if err := live.put(ctx, next); err != nil {
+			return until, err
+		}
+		r.opts.Logger.Info("Registered the webhooks", zap.String("kind", live.kind), zap.String("name", live.meta.Name), zap.Int("count", len(next)))
 	}
 	if until.IsZero() {
-		delete(r.yields, live.kind)
+		delete(r.yields, live.id())
 	}
-	r.opts.Logger.Info("Registered the admission handlers", zap.String("kind", live.kind), zap.String("name", live.meta.Name), zap.Int("count", len(want)))
 	return until, nil
 }
 
-// entries leaves out a hook whose kind is unknown, unless it is registered already: a lapse in discovery must not
-// switch a guard off.
+// entries leaves out a kind that is unknown, unless it is registered already: a lapse in discovery must not switch a
+// guard off.
 func (r *registrar) entries(live configuration, hooks []*Hook) []entry {
 	var entries []entry
 	for _, hook := range hooks {
-		resource := r.kinds.resources[hook.Kind]
-		if resource == "" {
-			resource = registeredResource(hook, live.entries, r.opts)
+		if hook.Mutating != live.mutating {
+			continue
 		}
-		if hook.Mutating == live.mutating && resource != "" {
-			entries = append(entries, newEntry(hook, resource, r.opts))
+		rules := hook.ResolveRules(func(kind schema.GroupVersionKind) string { return r.kinds.resources[kind] })
+		for _, kind := range hook.Kinds {
+			if r.kinds.resources[kind] == "" {
+				rules = withRegistered(rules, live.entries, entryName(hook, r.opts), kind.Group)
+			}
+		}
+		if len(rules) > 0 {
+			entries = append(entries, newEntry(hook, rules, r.tokens.of(hook.Name), r.opts))
 		}
 	}
 	return entries
+}
+
+// withRegistered adds to rules those that an existing entry has for an API group.
+func withRegistered(rules []Rule, live []entry, name, group string) []Rule {
+	i := slices.IndexFunc(live, func(e entry) bool { return e.Name == name })
+	if i < 0 {
+		return rules
+	}
+	for _, rule := range live[i].Rules {
+		known := slices.ContainsFunc(rules, func(other Rule) bool { return equality.Semantic.DeepEqual(rule, other) })
+		if !known && slices.Contains(rule.APIGroups, group) {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
 }
 
 // yieldUntil is zero unless live is a newer replica's work, and its time is not up.
@@ -131,34 +150,29 @@ func (r *registrar) yieldUntil(live configuration, liveDigest string, now time.T
 	if err != nil || !started.After(r.started) || live.meta.Annotations[digestAnnotation] != liveDigest {
 		return time.Time{}
 	}
-	if r.yields[live.kind].to != writer {
-		r.yields[live.kind] = yield{to: writer, until: now.Add(yieldFor)}
-		r.opts.Logger.Info("A newer replica registered other admission handlers, or another address", zap.String("kind", live.kind))
+	if r.yields[live.id()].to != writer {
+		r.yields[live.id()] = yield{to: writer, until: now.Add(yieldFor)}
+		r.opts.Logger.Info("A newer replica registered other webhooks, or another address", zap.String("kind", live.kind), zap.String("name", live.meta.Name))
 	}
-	if until := r.yields[live.kind].until; now.Before(until) {
+	if until := r.yields[live.id()].until; now.Before(until) {
 		return until
 	}
 	return time.Time{}
 }
 
-// withdraw removes the entries that point at this process's URL, and no others.
-func (r *registrar) withdraw(ctx context.Context) error {
-	configurations, err := r.read(ctx)
-	if err != nil {
-		return err
+// withdraw removes the entries that point at this process's URL, and no others. A CRD keeps the dead URL, since without
+// a conversion its objects would lose fields. It loses the annotations, so that an older replica takes over at once.
+func (r *registrar) withdraw(ctx context.Context, live configuration) error {
+	others := slices.DeleteFunc(slices.Clone(live.entries), func(e entry) bool {
+		return e.ClientConfig.URL != nil && strings.HasPrefix(*e.ClientConfig.URL, r.opts.URL+"/")
+	})
+	if len(others) == len(live.entries) {
+		return nil
 	}
-	for _, live := range configurations {
-		others := slices.DeleteFunc(slices.Clone(live.entries), func(e entry) bool {
-			return e.ClientConfig.URL != nil && strings.HasPrefix(*e.ClientConfig.URL, r.opts.URL+"/")
-		})
-		if len(others) == len(live.entries) {
-			continue
-		}
-		delete(live.meta.Annotations, startedAnnotation)
-		delete(live.meta.Annotations, digestAnnotation)
-		if err := live.put(ctx, others); err != nil {
-			return err
-		}
+	delete(live.meta.Annotations, startedAnnotation)
+	delete(live.meta.Annotations, digestAnnotation)
+	if live.kind == crdKind {
+		others = live.entries
 	}
-	return nil
+	return live.put(ctx, others)
 }

@@ -39,12 +39,12 @@ func TestRegistrationByService(t *testing.T) {
 	full.FailOpen, full.Reinvoke, full.SideEffects = true, true, true
 	full.MatchConditions = []registrationv1.MatchCondition{{Name: "named", Expression: `request.name == "a"`}}
 	// No test makes a LimitRange, so this one can select everything.
-	plain := &Hook{Name: "plain", Kind: corev1.SchemeGroupVersion.WithKind("LimitRange"), Admit: allow}
+	plain := &Hook{Name: "plain", Kinds: []schema.GroupVersionKind{corev1.SchemeGroupVersion.WithKind("LimitRange")}, Admit: allow}
 	p := r.replica("hooks", full, plain).start().settle()
 
-	client := func(path string) registrationv1.WebhookClientConfig {
+	client := func(name string) registrationv1.WebhookClientConfig {
 		return registrationv1.WebhookClientConfig{
-			Service:  &registrationv1.ServiceReference{Namespace: r.namespace, Name: "hooks", Path: &path, Port: new(int32(443))},
+			Service:  &registrationv1.ServiceReference{Namespace: r.namespace, Name: "hooks", Path: new("/" + p.keeper.certs.tokens.of(name) + "/" + name), Port: new(int32(443))},
 			CABundle: r.stored().bundle(),
 		}
 	}
@@ -54,14 +54,14 @@ func TestRegistrationByService(t *testing.T) {
 		}}}
 	}
 	wantMutating := []registrationv1.MutatingWebhook{{
-		Name: "full.demo." + r.namespace, ClientConfig: client("/full"), Rules: rules("configmaps", "CREATE"),
+		Name: "full.demo." + r.namespace, ClientConfig: client("full"), Rules: rules("configmaps", "CREATE"),
 		FailurePolicy: new(registrationv1.Ignore), MatchPolicy: new(registrationv1.Equivalent), TimeoutSeconds: new(int32(3)),
 		NamespaceSelector: full.NamespaceSelector, ObjectSelector: full.ObjectSelector, MatchConditions: full.MatchConditions,
 		SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun), AdmissionReviewVersions: []string{"v1"},
 		ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
 	}}
 	wantValidating := []registrationv1.ValidatingWebhook{{
-		Name: "plain.demo." + r.namespace, ClientConfig: client("/plain"), Rules: rules("limitranges", "CREATE", "UPDATE"),
+		Name: "plain.demo." + r.namespace, ClientConfig: client("plain"), Rules: rules("limitranges", "CREATE", "UPDATE"),
 		FailurePolicy: new(registrationv1.Fail), MatchPolicy: new(registrationv1.Equivalent), TimeoutSeconds: new(int32(10)),
 		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
 		SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
@@ -103,7 +103,7 @@ func TestDriftIsRepaired(t *testing.T) {
 	for _, drift := range []func(*entry){
 		func(e *entry) { e.ClientConfig.CABundle = nil },
 		func(e *entry) { e.Rules = nil },
-		func(e *entry) { e.Name = "stranger.example.com" },
+		func(e *entry) { e.Name = "other.example.com" },
 	} {
 		live := r.mutating()
 		live.Labels = map[string]string{"owner": "kim"}
@@ -119,6 +119,36 @@ func TestDriftIsRepaired(t *testing.T) {
 	}
 	awaitRepair()
 	wantQuiet(t, p)
+}
+
+func TestForeignNamespaceExpressionsAreKept(t *testing.T) {
+	r := newRig(t)
+	without := func(key string) metav1.LabelSelectorRequirement {
+		return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}}
+	}
+	start := func(own string) *replica {
+		hook := r.hook("a", true, stamp)
+		hook.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{without(own)}
+		return r.replica("hooks", hook).start().settle()
+	}
+	want := func(want ...metav1.LabelSelectorRequirement) {
+		t.Helper()
+		if diff := cmp.Diff(want, r.mutating().Webhooks[0].NamespaceSelector.MatchExpressions); diff != "" {
+			t.Error("(-want +got)", diff)
+		}
+	}
+	p := start("old")
+	live, before := r.mutating(), p.writes.Load()
+	live.Webhooks[0].NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{without("control-plane"), without("old")}
+	must(r.admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Update(t.Context(), live, metav1.UpdateOptions{}))(t)
+	if p.repass(); p.writes.Load() != before {
+		t.Error("the replica wrote again after the cluster added an expression")
+	}
+	want(without("control-plane"), without("old"))
+
+	// The program's next version drops its own expression, and the older replica gives way to it.
+	wantQuiet(t, start("new"), p)
+	want(without("new"), without("control-plane"))
 }
 
 func TestReplicasThatStartTogetherAgree(t *testing.T) {
@@ -192,11 +222,11 @@ func TestAMissingPermissionIsNamedAndHeals(t *testing.T) {
 	clustertest.Eventually(t, "a mutation", func() error { return r.stamped("stamp") })
 }
 
-func TestAMissingCRDHoldsUpOneHook(t *testing.T) {
+func TestAMissingCRDBlocksOneHook(t *testing.T) {
 	r := newRig(t)
 	group := r.namespace + ".example.com"
 	goose := r.hook("goose", true, stamp)
-	goose.Kind = schema.GroupVersionKind{Group: group, Version: "v1", Kind: "Goose"}
+	goose.Kinds = []schema.GroupVersionKind{{Group: group, Version: "v1", Kind: "Goose"}}
 	p := r.replica("hooks", goose, r.hook("other", true, stamp)).start().settle()
 	r.awaitHooks("other")
 	if err := errors.Join(wantError(p.HookProblem("goose"), "does not serve Goose"), p.HookProblem("other")); err != nil {
@@ -219,7 +249,7 @@ func TestAMissingCRDHoldsUpOneHook(t *testing.T) {
 	p.stop()
 	must(rest.Delete().AbsPath(crds, "geese."+group).DoRaw(t.Context()))(t)
 	clustertest.Eventually(t, "the CRD to go", func() error {
-		_, err := p.keeper.registrar.kinds.discover(t.Context(), goose.Kind)
+		_, err := p.keeper.registrar.kinds.discover(t.Context(), goose.Kinds[0])
 		return wantError(err, "does not serve")
 	})
 	if got := r.replica("hooks", goose, r.hook("other", true, stamp)).start().settle().writes.Load(); got != 0 {

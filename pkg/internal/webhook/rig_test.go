@@ -18,6 +18,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -29,7 +31,7 @@ func TestMain(m *testing.M) { clustertest.Main(m) }
 
 const component = "demo"
 
-var configMapKind = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+var configMaps = []schema.GroupVersionKind{corev1.SchemeGroupVersion.WithKind("ConfigMap")}
 
 func allow(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	return &admissionv1.AdmissionResponse{Allowed: true}
@@ -56,7 +58,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// rig is a namespace of the shared cluster. Its replicas act as a user with no rights but those of grant.
+// rig is a namespace of the shared cluster. Its replicas act as a user with no permissions but those of grant.
 type rig struct {
 	t         *testing.T
 	config    *rest.Config
@@ -104,7 +106,7 @@ func (r *rig) grant(verbs ...string) {
 // hook handles the rig's ConfigMaps that have the label of its name.
 func (r *rig) hook(name string, mutating bool, admit admitFunc) *Hook {
 	return &Hook{
-		Name: name, Mutating: mutating, Kind: configMapKind, Admit: admit,
+		Name: name, Mutating: mutating, Kinds: configMaps, Admit: admit,
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: r.namespace}},
 		ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{"hook": name}},
 	}
@@ -174,14 +176,15 @@ func (r *rig) replica(service string, hooks ...*Hook) *replica {
 				p.writes.Add(1)
 			case req.URL.Query().Has("watch"):
 				p.watches.Add(1)
-			case strings.HasSuffix(req.URL.Path, "/mutatingwebhookconfigurations/"+r.name):
+			case strings.HasSuffix(req.URL.Path, "/secrets/"+SecretName(component)):
 				p.passes.Add(1)
 			}
 			return next.RoundTrip(req)
 		})
 	})
 	opts := Options{
-		Client: must(kubernetes.NewForConfig(config))(r.t), Namespace: r.namespace, Component: component, Service: service,
+		Client: must(kubernetes.NewForConfig(config))(r.t), Dynamic: must(dynamic.NewForConfig(config))(r.t),
+		Namespace: r.namespace, Component: component, Service: service,
 		Listener: must(new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0"))(r.t), Logger: zap.New(core),
 	}
 	if service == "" {

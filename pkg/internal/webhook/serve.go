@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,6 +24,7 @@ const (
 	maxRequestBytes = 8 << 20
 	// replyMargin is kept back from a handler's time, so that the API server hears why it failed.
 	replyMargin = 200 * time.Millisecond
+	logInterval = 10 * time.Second
 )
 
 var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
@@ -41,8 +43,8 @@ func newRoute(hook *Hook, ready func() error, logger *zap.Logger) *route {
 		hook:     hook,
 		ready:    ready,
 		logger:   logger.Named(hook.Name).Sugar(),
-		errorLog: rate.Sometimes{Interval: 10 * time.Second},
-		panicLog: rate.Sometimes{Interval: 10 * time.Second},
+		errorLog: rate.Sometimes{Interval: logInterval},
+		panicLog: rate.Sometimes{Interval: logInterval},
 	}
 }
 
@@ -52,10 +54,16 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	// Only the last element counts, since a proxy in front may or may not strip the base URL's path.
-	route := s.route(path.Base(r.URL.Path))
-	if route == nil {
-		http.Error(w, fmt.Sprintf("there is no admission handler at %q", r.URL.Path), http.StatusNotFound)
+	// Only the last elements count, since a proxy in front may or may not strip the base URL's path.
+	token, name := path.Base(path.Dir(r.URL.Path)), path.Base(r.URL.Path)
+	route := s.route(name)
+	if route == nil || !s.keeper.certs.tokens.valid(name, token) {
+		if name == conversionPath && len(s.keeper.converters) > 0 {
+			// A conversion's reply holds only what its request did, so anyone may ask.
+			s.serveConversion(w, r, start)
+			return
+		}
+		http.Error(w, "no admission handler is registered at this path", http.StatusNotFound)
 		return
 	}
 	result := s.respond(w, r, route, start)
@@ -63,7 +71,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, route *route, start time.Time) result {
-	req, code, err := readRequest(w, r, route.hook.Kind)
+	req, code, err := readRequest(w, r, route.hook)
 	if err != nil {
 		http.Error(w, err.Error(), code)
 		return resultMalformed
@@ -94,31 +102,41 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, route *route, s
 	return result
 }
 
-// readRequest returns the request in a review, or an error and its HTTP status.
-func readRequest(w http.ResponseWriter, r *http.Request, kind schema.GroupVersionKind) (*admissionv1.AdmissionRequest, int, error) {
+// readReview decodes a body into review, whose TypeMeta is got. With an error it returns the HTTP status.
+func readReview[T any](w http.ResponseWriter, r *http.Request, want metav1.TypeMeta, limit int64, review *T, got *metav1.TypeMeta) (int, error) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
-		return nil, http.StatusMethodNotAllowed, errors.New("an AdmissionReview is sent by POST")
+		return http.StatusMethodNotAllowed, fmt.Errorf("the %s must be sent by POST", want.Kind)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the AdmissionReview is over the limit of %d MiB", maxRequestBytes>>20)
+		return http.StatusRequestEntityTooLarge, fmt.Errorf("the %s is over the limit of %d MiB", want.Kind, limit>>20)
 	}
-	var review admissionv1.AdmissionReview
 	if err == nil {
-		err = json.Unmarshal(body, &review)
+		err = json.Unmarshal(body, review)
 	}
 	switch {
 	case err != nil:
-		err = fmt.Errorf("the body is not an AdmissionReview in JSON: %w", err)
-	case review.TypeMeta != reviewType:
-		err = fmt.Errorf("the body is a %.64q of %.64q, not an AdmissionReview of %s", review.Kind, review.APIVersion, reviewType.APIVersion)
-	case review.Request == nil || review.Request.UID == "":
-		err = errors.New("the AdmissionReview has no request.uid")
-	case schema.GroupVersionKind(review.Request.Kind) != kind:
-		err = fmt.Errorf("the request is about %.200q, but this handler takes %q", schema.GroupVersionKind(review.Request.Kind), kind)
+		err = fmt.Errorf("the body is not a valid %s in JSON: %w", want.Kind, err)
+	case *got != want:
+		err = fmt.Errorf("the body is a %.64q of %.64q, but must be %s of %s", got.Kind, got.APIVersion, want.Kind, want.APIVersion)
 	}
-	return review.Request, http.StatusBadRequest, err
+	return http.StatusBadRequest, err
+}
+
+// readRequest returns the request in a review, or an error and its HTTP status.
+func readRequest(w http.ResponseWriter, r *http.Request, hook *Hook) (*admissionv1.AdmissionRequest, int, error) {
+	var review admissionv1.AdmissionReview
+	code, err := readReview(w, r, reviewType, maxRequestBytes, &review, &review.TypeMeta)
+	req := review.Request
+	switch {
+	case err != nil:
+	case req == nil || req.UID == "":
+		err = errors.New("the AdmissionReview has no request.uid")
+	case len(hook.Rules) == 0 && !slices.Contains(hook.Kinds, schema.GroupVersionKind(req.Kind)) && !slices.Contains(hook.Subresources, req.SubResource):
+		err = fmt.Errorf("the request is about %.200q, but this handler takes %q", schema.GroupVersionKind(req.Kind), hook.Kinds)
+	}
+	return req, code, err
 }
 
 // decide returns by the end of ctx, even if the hook does not.

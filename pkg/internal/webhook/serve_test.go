@@ -25,11 +25,15 @@ type admitFunc = func(context.Context, *admissionv1.AdmissionRequest) *admission
 
 func serving(t testing.TB, opts Options, admit admitFunc, ready func() error) *Server {
 	s := must(New(opts))(t)
-	if err := s.Add(&Hook{Name: "h", Kind: configMapKind, Admit: admit}, ready); err != nil {
+	if err := s.Add(&Hook{Name: "h", Kinds: configMaps, Admit: admit}, ready); err != nil {
 		t.Fatal(err)
 	}
+	s.keeper.certs.tokens.use([]byte("a key"))
 	return s
 }
+
+// registered is the path that the API server is given for the hook of serving.
+var registered = "/" + deriveToken([]byte("a key"), "h") + "/h"
 
 func (s *Server) send(t testing.TB, method, target, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -44,14 +48,18 @@ func TestBadRequests(t *testing.T) {
 		code                 int
 		text                 string
 	}{
-		{"POST", "/other", goodReview, 404, `no admission handler at "/other"`},
-		{"GET", "/h", "", 405, "by POST"},
-		{"POST", "/h", "", 400, "not an AdmissionReview in JSON"},
-		{"POST", "/h", strings.Repeat("[", 1<<20), 400, "exceeded max depth"},
-		{"POST", "/h", strings.Replace(goodReview, "io/v1", "io/v1beta1", 1), 400, "not an AdmissionReview of admission.k8s.io/v1"},
-		{"POST", "/h", strings.Replace(goodReview, "request", "response", 1), 400, "no request.uid"},
-		{"POST", "/h", strings.Replace(goodReview, "ConfigMap", "Pod", 1), 400, `Kind=Pod", but this handler takes`},
-		{"POST", "/h", goodReview + strings.Repeat(" ", maxRequestBytes), 413, "limit of 8 MiB"},
+		{"POST", "/other", goodReview, 404, "no admission handler is registered"},
+		// A caller that has not read the registration gets no further than one with the wrong name.
+		{"POST", "/h", goodReview, 404, "no admission handler is registered"},
+		{"POST", "/" + deriveToken([]byte("a key"), "other") + "/h", goodReview, 404, "no admission handler is registered"},
+		{"POST", "/" + deriveToken(nil, "h") + "/h", goodReview, 404, "no admission handler is registered"},
+		{"GET", registered, "", 405, "by POST"},
+		{"POST", registered, "", 400, "not a valid AdmissionReview in JSON"},
+		{"POST", registered, strings.Repeat("[", 1<<20), 400, "exceeded max depth"},
+		{"POST", registered, strings.Replace(goodReview, "io/v1", "io/v1beta1", 1), 400, "must be AdmissionReview of admission.k8s.io/v1"},
+		{"POST", registered, strings.Replace(goodReview, "request", "response", 1), 400, "no request.uid"},
+		{"POST", registered, strings.Replace(goodReview, "ConfigMap", "Pod", 1), 400, `Kind=Pod", but this handler takes`},
+		{"POST", registered, goodReview + strings.Repeat(" ", maxRequestBytes), 413, "limit of 8 MiB"},
 	} {
 		if got := s.send(t, tc.method, tc.target, tc.body); got.Code != tc.code || !strings.Contains(got.Body.String(), tc.text) {
 			t.Errorf("got %d %s, want %d with %q", got.Code, got.Body, tc.code, tc.text)
@@ -86,7 +94,7 @@ func TestResults(t *testing.T) {
 			defer time.Sleep(time.Hour) // for the handler that overran
 			reader, opts := sdkmetric.NewManualReader(), offline()
 			opts.MeterProvider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
-			if got := serving(t, opts, tc.admit, tc.ready).send(t, http.MethodPost, "/h?timeout=3s", goodReview); got.Code != tc.code {
+			if got := serving(t, opts, tc.admit, tc.ready).send(t, http.MethodPost, registered+"?timeout=3s", goodReview); got.Code != tc.code {
 				t.Errorf("%s: got %d %s, want %d", tc.result, got.Code, got.Body, tc.code)
 			}
 			want := map[string]float64{`trimtab.admission.duration s{"controller":"h"}`: tc.took.Seconds()}
@@ -137,7 +145,7 @@ func TestAServiceIsDrainedUntilItGoesQuiet(t *testing.T) {
 			s, start := serving(t, offline(), allow, nil), time.Now()
 			go func() {
 				for range requests {
-					s.send(t, http.MethodPost, "/h", goodReview)
+					s.send(t, http.MethodPost, registered, goodReview)
 					time.Sleep(time.Second)
 				}
 			}()
@@ -156,7 +164,7 @@ func FuzzRequest(f *testing.F) {
 	}
 	s := serving(f, offline(), stamp, nil)
 	f.Fuzz(func(t *testing.T, body string) {
-		got := s.send(t, http.MethodPost, "/h", body)
+		got := s.send(t, http.MethodPost, registered, body)
 		if got.Code == http.StatusBadRequest && got.Body.Len() > 1 {
 			return
 		}

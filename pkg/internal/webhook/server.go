@@ -16,7 +16,10 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 )
 
@@ -30,6 +33,8 @@ const (
 // Options configures a Server.
 type Options struct {
 	Client kubernetes.Interface
+	// Dynamic reaches the CRDs. Only converters need it.
+	Dynamic dynamic.Interface
 	// Namespace and Component name the Secret and the webhook configurations.
 	Namespace, Component string
 	// Listener is a plain TCP listener. Run adds TLS, and closes it.
@@ -49,7 +54,7 @@ func SecretName(component string) string { return component + "-certs" }
 // ConfigurationName is the name of both of a component's webhook configurations.
 func ConfigurationName(component, namespace string) string { return component + "." + namespace }
 
-// Server serves and registers hooks.
+// Server serves and registers hooks and converters.
 type Server struct {
 	opts        Options
 	instruments instruments
@@ -58,6 +63,8 @@ type Server struct {
 	mu      sync.Mutex
 	started bool
 	routes  []*route
+
+	conversionLog rate.Sometimes
 
 	draining    atomic.Bool
 	lastRequest atomic.Int64 // Unix nanoseconds
@@ -80,7 +87,7 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("webhook metrics: %w", err)
 	}
-	return &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host)}, nil
+	return &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host), conversionLog: rate.Sometimes{Interval: logInterval}}, nil
 }
 
 // host checks the options and returns the name that the API server expects in the certificate.
@@ -131,7 +138,23 @@ func (s *Server) Add(hook *Hook, ready func() error) error {
 		return fmt.Errorf("two admission handlers are named %s", hook.Name)
 	}
 	s.routes = append(s.routes, newRoute(hook, ready, s.opts.Logger))
-	s.instruments.zero(hook.Name)
+	s.keeper.hooks = append(s.keeper.hooks, hook)
+	s.instruments.zero(hook.Name, admissionResults)
+	return nil
+}
+
+// AddConverter adds the converter of a kind that has none, before Run.
+func (s *Server) AddConverter(converter *Converter) {
+	s.keeper.converters = append(s.keeper.converters, converter)
+	s.instruments.zero(converter.Name, conversionResults)
+}
+
+func (s *Server) converter(kind schema.GroupKind) *Converter {
+	for _, c := range s.keeper.converters {
+		if c.Kind == kind {
+			return c
+		}
+	}
 	return nil
 }
 
@@ -145,22 +168,26 @@ func (s *Server) route(name string) *route {
 }
 
 // Problem is nil while the server has a certificate and is registered. Otherwise it is one line that says why not.
-// What holds up a single hook is left to HookProblem, since an unready pod would take every hook out of its Service.
+// What blocks a single hook is left to HookProblem, since an unready pod would take every hook out of its Service.
 func (s *Server) Problem() error {
 	if s.draining.Load() {
 		return errors.New("the webhook server is stopping")
 	}
-	return s.keeper.problem()
+	return s.keeper.problems.ofServer()
 }
 
 // HookProblem says why the named hook alone is not registered, such as a missing CRD. It is nil if nothing does.
-func (s *Server) HookProblem(name string) error { return s.keeper.registrar.kinds.problem(name) }
+func (s *Server) HookProblem(name string) error { return s.keeper.problems.ofPart(name) }
+
+// ConverterProblem is HookProblem for the converter of a kind.
+func (s *Server) ConverterProblem(kind schema.GroupKind) error {
+	return s.keeper.problems.ofPart(kind.String())
+}
 
 // Run serves until ctx ends, then finishes the requests under way. A registration by URL is withdrawn first; one by
 // Service stays. Handlers inherit the values of ctx, but not its end.
 func (s *Server) Run(ctx context.Context) error {
-	hooks, err := s.start()
-	if err != nil {
+	if err := s.start(); err != nil {
 		return err
 	}
 	detached := context.WithoutCancel(ctx)
@@ -191,7 +218,7 @@ func (s *Server) Run(ctx context.Context) error {
 			GetCertificate: s.keeper.certs.get,
 		}))
 	}()
-	s.keeper.run(ctx, hooks)
+	s.keeper.run(ctx)
 
 	s.drain(detached, server)
 	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
@@ -200,18 +227,14 @@ func (s *Server) Run(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) start() ([]*Hook, error) {
+func (s *Server) start() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.started {
-		return nil, errors.New("the webhook server has already run")
+		return errors.New("the webhook server has already run")
 	}
 	s.started = true
-	hooks := make([]*Hook, len(s.routes))
-	for i, r := range s.routes {
-		hooks[i] = r.hook
-	}
-	return hooks, nil
+	return nil
 }
 
 func (s *Server) drain(ctx context.Context, server *http.Server) {

@@ -42,7 +42,7 @@ func TestBadOptions(t *testing.T) {
 
 func TestBadHooks(t *testing.T) {
 	s := must(New(offline()))(t)
-	add := func(name string) error { return s.Add(&Hook{Name: name, Kind: configMapKind, Admit: allow}, nil) }
+	add := func(name string) error { return s.Add(&Hook{Name: name, Kinds: configMaps, Admit: allow}, nil) }
 	if err := errors.Join(
 		add("a"),
 		wantError(add("a"), "two admission handlers are named a"),

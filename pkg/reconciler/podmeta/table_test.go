@@ -27,7 +27,7 @@ const (
 type keys = map[string]string
 
 var shipped = rt.Options{
-	RBAC:                    rt.Objects{rt.Files("../../../config/210-rbac-process.yaml", "../../../config/230-rbac-podmeta.yaml")},
+	RBAC:                    rt.Objects{rt.Files("../../../config/21?-rbac-*.yaml", "../../../config/230-rbac-podmeta.yaml")},
 	ServiceAccount:          "trimtab-system/trimtab-controller",
 	AdmissionServiceAccount: "trimtab-system/trimtab-webhook",
 	Namespace:               "trimtab-system",

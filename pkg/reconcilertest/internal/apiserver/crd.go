@@ -86,6 +86,7 @@ func (s *Server) plantDefinition(res *resource, given *object) (*entry, error) {
 
 // install changes what is served for a CRD. Its watches end, after the events that they already have.
 func (s *Server) install(name string, next installed) {
+	next.served = s.withConverter(next.served)
 	for _, w := range s.watchers {
 		if slices.Contains(s.definitions[name].served, w.query.res) && !slices.Contains(next.served, w.query.res) {
 			w.ended = true

@@ -56,7 +56,10 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	if v := obj.GetResourceVersion(); c.Verb == "create" && v != "" && v != "0" && !c.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	e := newEntry(c.res, obj)
+	e, err := entryOf(c.res, obj)
+	if err != nil {
+		return nil, err
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -91,10 +91,14 @@ func (s *Server) deleteNamed(c *call, name string, opts *metav1.DeleteOptions) (
 		if err := checkPreconditions(old.obj, opts.Preconditions); err != nil {
 			return nil, false, apierrors.NewConflict(c.res.GroupResource(), name, err)
 		}
-		if _, err := s.mutate(c, admissionv1.Delete, nil, old.as(c.res)); err != nil {
+		live, err := old.in(c.res)
+		if err != nil {
 			return nil, false, err
 		}
-		if err := s.validate(c, admissionv1.Delete, nil, old.as(c.res)); err != nil {
+		if _, err := s.mutate(c, admissionv1.Delete, nil, live); err != nil {
+			return nil, false, err
+		}
+		if err := s.validate(c, admissionv1.Delete, nil, live); err != nil {
 			return nil, false, err
 		}
 		s.mu.Lock()

@@ -30,7 +30,7 @@
 //   - Namespaces: A missing or terminating one refuses new objects. Deleting one deletes its contents.
 //   - CRDs: Validated, and established at once. Defaults, pruning, schema validation, list types, CEL rules,
 //     ratcheting, selectable fields and several versions. Deleting one deletes its objects and ends their watches.
-//   - Admission: In-process handlers, mutating and then validating, with their warnings.
+//   - Admission: In-process handlers, mutating and then validating, with their warnings, in the version that they ask for.
 //   - RBAC: Roles, bindings, aggregation, impersonation, access reviews and escalation checks. As on the local cluster,
 //     changing ownerReferences needs delete on the object, and blockOwnerDeletion needs update on the owner's
 //     finalizers.
@@ -63,7 +63,7 @@
 //     ServiceAccount's token; a CertificateSigningRequest's approval.
 //   - TokenReview, SelfSubjectRulesReview, Binding, ComponentStatus and autoscaling/v1 autoscalers.
 //   - Anything on APIServices but a list or a watch, which find none.
-//   - A CRD version that needs a conversion webhook. The storage version works.
+//   - A CRD version that needs a conversion webhook, unless [Server.SetConverter] gave one. The storage version works.
 //   - OpenAPI documents and /metrics.
 //
 // Alpha and beta APIs get 404, as on a cluster that has not enabled them.
@@ -78,8 +78,7 @@
 //   - Stored webhook configurations, admission policies, quotas, limit ranges, priority classes and Pod Security have
 //     no effect. Pods get no token volume and claims no protection finalizer. Services get no second IP family or
 //     health check port.
-//   - Admission handlers do not see what the garbage collector and the namespace and CRD controllers do. For a write to
-//     scale, they are shown the whole object.
+//   - Admission handlers do not see what the garbage collector and the namespace and CRD controllers do.
 //   - History is never compacted, so no watch or continue token expires. Events have no time limit. There are no
 //     periodic bookmarks, tables or warnings about deprecated fields, and a terminating Namespace has no conditions.
 //

@@ -105,7 +105,8 @@ func (s *Server) Get(gvk schema.GroupVersionKind, namespace, name string) (*unst
 		namespace = ""
 	}
 	if e := s.find(r.key(namespace, name)); e != nil {
-		return e.as(r).DeepCopy(), true
+		obj, err := e.in(r)
+		return obj.DeepCopy(), err == nil
 	}
 	return nil, true
 }

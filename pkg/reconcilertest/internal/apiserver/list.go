@@ -76,7 +76,11 @@ func (q *query) matches(e *entry) bool {
 	if q.FieldSelector.Empty() {
 		return true
 	}
-	obj, values := e.as(q.res), fields.Set{}
+	obj, err := e.in(q.res)
+	if err != nil {
+		return true // Encoding it reports the error.
+	}
+	values := fields.Set{}
 	for _, r := range q.FieldSelector.Requirements() {
 		if v, _, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(r.Field, ".")...); v != nil {
 			values[r.Field] = fmt.Sprint(v)
@@ -184,7 +188,8 @@ func (c *call) replyWithPage(p page) (reply, error) {
 		var err error
 		if c.res.custom == nil && !c.metadataOnly() {
 			// Items of built-in lists carry no kind, which is why a typed informer's objects have none.
-			list.Items[i], err = json.Marshal(without(e.as(c.res).Object, "apiVersion", "kind"))
+			obj, _ := e.in(c.res) // Only a webhook can fail.
+			list.Items[i], err = json.Marshal(without(obj.Object, "apiVersion", "kind"))
 		} else {
 			list.Items[i], err = c.encodeEntry(e)
 		}

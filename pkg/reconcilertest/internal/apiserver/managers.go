@@ -103,13 +103,13 @@ func (u unstructuredScheme) New(schema.GroupVersionKind) (runtime.Object, error)
 // Default does nothing, because the result of an apply is decoded again.
 func (unstructuredScheme) Default(runtime.Object) {}
 
-func (unstructuredScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+func (u unstructuredScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
 	obj, isObject := in.(*object)
 	version, isVersion := target.(schema.GroupVersion)
 	if !isObject || !isVersion {
 		return nil, fmt.Errorf("cannot convert a %T to %v", in, target)
 	}
-	return convert(obj, version), nil
+	return u.res.convertTo(obj, version)
 }
 
 func (unstructuredScheme) Convert(in, out, _ any) error {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 )
@@ -67,6 +68,14 @@ func ruleFor(a access) rbacv1.PolicyRule {
 		rule.ResourceNames = []string{a.Name}
 	}
 	return rule
+}
+
+// Allows reports whether a ServiceAccount holds a rule in a namespace, or with "" everywhere.
+func (s *Server) Allows(accountNamespace, account, namespace string, rule rbacv1.PolicyRule) bool {
+	allowed, _ := s.allows(authenticationv1.UserInfo{
+		Username: ServiceAccountUser(accountNamespace, account), Groups: append(serviceaccount.MakeGroupNames(accountNamespace), "system:authenticated"),
+	}, namespace, rule)
+	return allowed
 }
 
 // allows reports whether u holds all of wanted in a namespace, or with "" everywhere. The note names missing roles.

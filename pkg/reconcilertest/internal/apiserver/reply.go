@@ -86,7 +86,11 @@ func (c *call) encodeEntry(e *entry) ([]byte, error) {
 	if e.res == c.res && !c.metadataOnly() {
 		return e.json()
 	}
-	return c.encode(e.as(c.res))
+	obj, err := e.in(c.res)
+	if err != nil {
+		return nil, err
+	}
+	return c.encode(obj)
 }
 
 func (c *call) replyWith(code int, e *entry) (reply, error) {

@@ -41,6 +41,7 @@ type resource struct {
 	model                    model                  // for built-in kinds
 	custom                   *customSchema          // for custom resources
 	storage                  *resource              // the version that is stored, perhaps this one
+	converter                Converter              // set only in one server's own copy
 	managers                 sync.Map               // subresource → *managedfields.FieldManager
 	zero                     atomic.Pointer[object] // what empty returns a copy of
 }

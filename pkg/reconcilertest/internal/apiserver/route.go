@@ -71,7 +71,7 @@ func (s *Server) resolve(c *call) error {
 		return errNoSuchPath
 	}
 	if c.res.is(webhookConverted) {
-		return notModelled("the conversion webhook that %s needs to serve %s", c.res.GroupResource(), c.res.Version)
+		return errNoConverter(c.res)
 	}
 	if slices.Contains(unmodelledSubresources[c.res.GroupResource()], c.Subresource) {
 		return notModelled("%s/%s", c.res.Resource, c.Subresource)

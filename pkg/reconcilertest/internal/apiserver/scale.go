@@ -33,7 +33,11 @@ func (s *Server) scale(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	scale, err := c.res.scaleOf(e.as(c.res))
+	live, err := e.in(c.res)
+	if err != nil {
+		return reply{}, err
+	}
+	scale, err := c.res.scaleOf(live)
 	if err != nil {
 		return reply{}, err
 	}

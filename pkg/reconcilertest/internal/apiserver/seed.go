@@ -45,7 +45,7 @@ func (s *Server) plant(given *object) (*entry, error) {
 	case res == nil || res.is(review):
 		return nil, fmt.Errorf("kind %q of %q is not stored: a custom kind needs its CRD first", given.GetKind(), given.GetAPIVersion())
 	case res.is(webhookConverted):
-		return nil, notModelled("the conversion webhook of %s", res.GroupResource())
+		return nil, errNoConverter(res)
 	case res.GroupResource() == crds:
 		return s.plantDefinition(res, given)
 	}
@@ -58,7 +58,11 @@ func (s *Server) plant(given *object) (*entry, error) {
 			return nil, err
 		}
 	}
-	return s.put(seeder, newEntry(res, obj)), nil
+	e, err := entryOf(res, obj)
+	if err != nil {
+		return nil, err
+	}
+	return s.put(seeder, e), nil
 }
 
 // decodeStrictly is decode for an object of a test, in which an unknown field is an error.

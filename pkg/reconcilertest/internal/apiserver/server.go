@@ -46,6 +46,7 @@ type Server struct {
 	dependents  map[types.UID]sets.Set[key]
 	dirty       []key // what the built-in controllers have yet to look at
 	hooks       []Hook
+	converters  map[schema.GroupKind]Converter
 	watchers    []*watcher
 	manual      bool
 	stale       map[string]int64 // by client, the version that its caches are filled from

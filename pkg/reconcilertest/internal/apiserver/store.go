@@ -42,21 +42,15 @@ type entry struct {
 	policy  func() *policy // for RBAC objects, which every request by a user consults
 }
 
-// newEntry takes ownership of obj, which is in res's version.
+// newEntry takes ownership of obj, which is in the stored version res. For any other, use entryOf.
 func newEntry(res *resource, obj *object) *entry {
-	obj = res.storage.adopt(obj, res)
 	version, _ := strconv.ParseInt(obj.GetResourceVersion(), 10, 64) // 0 until it is stored
 	return &entry{
-		key: res.key(obj.GetNamespace(), obj.GetName()), res: res.storage, obj: obj, version: version,
+		key: res.key(obj.GetNamespace(), obj.GetName()), res: res, obj: obj, version: version,
 		labels: obj.GetLabels(), owners: obj.GetOwnerReferences(),
 		json:   sync.OnceValues(func() ([]byte, error) { return json.Marshal(obj.Object) }),
 		policy: sync.OnceValue(func() *policy { return typedAs[policy](obj) }),
 	}
-}
-
-// as returns the object as res serves it. The result must not be changed.
-func (e *entry) as(res *resource) *object {
-	return res.adopt(e.obj, e.res)
 }
 
 // at returns the same object with another resourceVersion.
@@ -64,19 +58,6 @@ func (e *entry) at(version int64) *entry {
 	obj := withOwnMetadata(e.obj)
 	obj.SetResourceVersion(strconv.FormatInt(version, 10))
 	return newEntry(e.res, obj)
-}
-
-// adopt returns an object of another version of the kind, or of an earlier schema, in r's terms.
-func (r *resource) adopt(obj *object, from *resource) *object {
-	if from == r {
-		return obj
-	}
-	obj = convert(obj, r.GroupVersion())
-	if r.custom != nil {
-		obj = obj.DeepCopy()
-		_, _ = r.custom.coerce(obj) // its metadata, the only part that can fail, passed when it was written
-	}
-	return obj
 }
 
 type author struct {

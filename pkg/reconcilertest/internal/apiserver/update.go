@@ -89,7 +89,10 @@ func (s *Server) notFound(c *call) error {
 }
 
 func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
-	live := old.as(c.res)
+	live, err := old.in(c.res)
+	if err != nil {
+		return nil, err
+	}
 	obj, err := change(live)
 	if err != nil {
 		return nil, err
@@ -112,13 +115,16 @@ func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
 	if err := s.validate(c, admissionv1.Update, obj, live); err != nil {
 		return nil, err
 	}
+	e, err := entryOf(c.res, obj)
+	if err != nil {
+		return nil, err
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.find(old.key) != old {
 		return nil, errRaced
 	}
-	e := newEntry(c.res, obj)
 	if !c.DryRun {
 		e = s.overwrite(c.author(), old, e)
 		s.runControllers()

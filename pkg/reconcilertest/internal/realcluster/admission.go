@@ -10,58 +10,65 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/cluster"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/objects"
 )
 
-// Review decides on a request for one handler.
-type Review func(context.Context, *host.Scope, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse
+// Hook is a handler, and the function that stands between it and an API server.
+type Hook struct {
+	*webhook.Hook
+	Review func(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse
+}
 
 // ServeHooks registers the handlers with a real API server, at a loopback address, until the row ends.
-func (t *Tenancy) ServeHooks(scopes []*host.Scope, review Review) error {
+func (t *Tenancy) ServeHooks(hooks []Hook) error {
 	mux := http.NewServeMux()
-	server := httptest.NewUnstartedServer(mux)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
+	server := serve(mux)
 	t.closers = append(t.closers, server.Close)
-	entry := func(name string, rule registrationv1.Rule, admit func(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse) registrationv1.MutatingWebhook {
+	entry := func(name string, rules []webhook.Rule, admit func(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse) registrationv1.MutatingWebhook {
 		mux.Handle("/"+name, reviewer(admit))
 		return registrationv1.MutatingWebhook{
 			Name: name + ".reconcilertest.trimtab.dev", AdmissionReviewVersions: []string{"v1"},
-			Rules: []registrationv1.RuleWithOperations{{Operations: []registrationv1.OperationType{registrationv1.OperationAll}, Rule: rule}},
-			ClientConfig: registrationv1.WebhookClientConfig{
-				URL: new(server.URL + "/" + name), CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
+			Rules:        rules,
+			ClientConfig: registrationv1.WebhookClientConfig{URL: new(server.URL + "/" + name), CABundle: bundleOf(server)},
 			// The handler's own policy is applied by review. This one keeps a row that has ended from blocking the next.
 			FailurePolicy: new(registrationv1.Ignore), SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun), TimeoutSeconds: new(int32(30)),
 		}
 	}
 	for kind, mutating := range map[string]bool{"Mutating": true, "Validating": false} {
 		var probed atomic.Bool
-		entries := []registrationv1.MutatingWebhook{entry(fmt.Sprint("probe.", mutating), ruleFor("", "v1", "podtemplates"),
+		entries := []registrationv1.MutatingWebhook{entry(fmt.Sprint("probe.", mutating), probeRules,
 			func(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 				probed.Store(true)
 				return &admissionv1.AdmissionResponse{Allowed: true}
 			})}
-		for _, scope := range scopes {
-			hook := scope.Hook
+		for _, hook := range hooks {
 			if hook.Mutating != mutating {
 				continue
 			}
-			// review selects by kind, so this also serves one whose CRD comes later.
-			e := entry(scope.Name, ruleFor(hook.Kind.Group, hook.Kind.Version, "*"),
-				func(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-					return review(ctx, scope, req)
-				})
-			if e.MatchConditions = hook.MatchConditions; len(e.MatchConditions) > 0 {
-				e.MatchConditions = append([]registrationv1.MatchCondition{{Name: "reconcilertest-kind", Expression: fmt.Sprintf("request.kind.kind == %q", hook.Kind.Kind)}}, e.MatchConditions...)
+			// Review selects by kind, so a wildcard serves one whose CRD comes later.
+			var late []string
+			e := entry(hook.Name, hook.ResolveRules(func(kind schema.GroupVersionKind) string {
+				if resource, served := t.Mapping(kind); served {
+					return resource.Resource
+				}
+				late = append(late, fmt.Sprintf("request.kind.kind == %q", kind.Kind))
+				return "*"
+			}), hook.Review)
+			if e.MatchConditions = hook.MatchConditions; len(e.MatchConditions) > 0 && len(late) > 0 && len(late) == len(hook.Kinds) {
+				e.MatchConditions = append([]registrationv1.MatchCondition{{Name: "reconcilertest-kind", Expression: strings.Join(late, " || ")}}, e.MatchConditions...)
+			}
+			if hook.Exact {
+				e.MatchPolicy = new(registrationv1.Exact)
 			}
 			if hook.Reinvoke {
 				e.ReinvocationPolicy = new(registrationv1.IfNeededReinvocationPolicy)
@@ -75,8 +82,20 @@ func (t *Tenancy) ServeHooks(scopes []*host.Scope, review Review) error {
 	return nil
 }
 
-func ruleFor(group, version, resource string) registrationv1.Rule {
-	return registrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{version}, Resources: []string{resource}}
+var probeRules = []webhook.Rule{{
+	Operations: []registrationv1.OperationType{registrationv1.Create},
+	Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"podtemplates"}},
+}}
+
+func serve(handler http.Handler) *httptest.Server {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	return server
+}
+
+func bundleOf(server *httptest.Server) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 }
 
 // register returns once the API server calls the configuration's probe.

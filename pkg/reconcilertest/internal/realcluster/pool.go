@@ -53,7 +53,8 @@ type plane struct {
 	// crds stay from row to row, as long as the next wants the same, since the garbage collector is slow to learn them.
 	crds map[string]*object
 	// spoiled is why a row could not be cleared away.
-	spoiled error
+	spoiled    error
+	converters converters
 }
 
 func (p *Pool) plane(name string) (*plane, error) {

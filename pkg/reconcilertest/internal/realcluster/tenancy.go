@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/cluster"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/objects"
 )
@@ -45,6 +46,8 @@ type Run struct {
 	Fail func(error)
 	// OwnerPermissions leaves it to the row's RBAC to allow blockOwnerDeletion, which the control plane checks.
 	OwnerPermissions bool
+	// Converter returns the converter of a kind, or nil.
+	Converter func(schema.GroupKind) *webhook.Converter
 }
 
 // Open returns a run's view of a cluster.
@@ -58,8 +61,9 @@ func (p *Pool) Open(name string, run Run) (*Tenancy, error) {
 		return nil, err
 	}
 	t.client = cluster.NewClient(&cluster.Cluster{Backend: t, Name: name}, cluster.RowClient, func() *rest.Config { return t.Config("", "") })
+	c.converters.find.Store(&run.Converter)
 	for name, kept := range c.crds {
-		if !slices.ContainsFunc(run.CRDs, func(d objects.Document) bool { return reflect.DeepEqual(d.Object, kept) }) {
+		if !slices.ContainsFunc(run.CRDs, func(d objects.Document) bool { return reflect.DeepEqual(c.converters.register(d.Object), kept) }) {
 			delete(c.crds, name)
 			err = errors.Join(err, t.remove(kept))
 		}
@@ -92,6 +96,7 @@ func (t *Tenancy) Mapping(kind schema.GroupVersionKind) (kube.Resource, bool) {
 
 // Seed cannot keep a given UID, generation or time.
 func (t *Tenancy) Seed(given *object) (*object, error) {
+	given = t.plane.converters.register(given)
 	obj := &object{Object: objects.WithoutServerMetadata(given)}
 	isCRD := obj.GroupVersionKind() == objects.CRDKind
 	if isCRD && reflect.DeepEqual(t.plane.crds[obj.GetName()], given) {

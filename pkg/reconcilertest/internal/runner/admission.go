@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apiserver/pkg/cel/environment"
 
@@ -26,44 +26,67 @@ import (
 // admitter calls a run's admission handlers as an API server would.
 type admitter struct{ *env }
 
-// admit puts the handlers in the path of the home cluster's writes, in the order of their names, as when registered.
+// admit puts the handlers in the path of the home cluster's writes, in the order in which a process registers them.
 func (a admitter) admit(handlers *process) error {
-	scopes := slices.SortedFunc(slices.Values(handlers.Scopes), func(a, b *host.Scope) int { return strings.Compare(a.Name, b.Name) })
-	var again []*host.Scope
-	for i, scope := range scopes {
-		if err := scope.Hook.Validate(); err != nil {
-			return fmt.Errorf("the handler %s: %w", scope.Name, err)
-		}
-		if scope.Hook.Reinvoke && slices.ContainsFunc(scopes[i+1:], func(later *host.Scope) bool {
-			return later.Hook.Mutating && later.Hook.Kind == scope.Hook.Kind
-		}) {
-			again = append(again, scope)
+	var hooks []realcluster.Hook
+	for _, scope := range handlers.Scopes {
+		for _, hook := range scope.Hooks {
+			if err := hook.Validate(); err != nil {
+				return fmt.Errorf("the handler %s: %w", hook.Name, err)
+			}
+			hooks = append(hooks, realcluster.Hook{Hook: hook, Review: func(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+				return a.review(ctx, scope, hook, req)
+			}})
 		}
 	}
 	if tenancy, ok := a.clusters.Home().Backend.(*realcluster.Tenancy); ok {
-		return tenancy.ServeHooks(scopes, a.review)
+		return tenancy.ServeHooks(hooks)
 	}
-	for _, scope := range append(scopes, again...) {
+	var again []realcluster.Hook
+	for i, hook := range hooks {
+		if hook.Reinvoke && slices.ContainsFunc(hooks[i+1:], func(later realcluster.Hook) bool { return later.Mutating && mayOverlap(hook.Hook, later.Hook) }) {
+			again = append(again, hook)
+		}
+	}
+	for _, hook := range append(hooks, again...) {
 		a.clusters.Home().Server.AddHook(apiserver.Hook{
-			Name: scope.Name, Mutating: scope.Hook.Mutating,
-			Admit: func(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-				return a.review(ctx, scope, req)
-			},
+			Name: hook.Name, Mutating: hook.Mutating, Exact: hook.Exact, Admit: hook.Review,
+			Matches: func(req *admissionv1.AdmissionRequest) bool { return a.matchesRules(hook.Hook, req) },
 		})
 	}
 	return nil
 }
 
+func mayOverlap(a, b *webhook.Hook) bool {
+	return len(a.Rules)+len(b.Rules) > 0 || slices.ContainsFunc(a.Kinds, func(kind schema.GroupVersionKind) bool {
+		return slices.ContainsFunc(b.Kinds, func(other schema.GroupVersionKind) bool { return kind.GroupKind() == other.GroupKind() })
+	})
+}
+
+// matchesRules looks the hook's kinds up each time, since a CRD may come later in the row.
+func (a admitter) matchesRules(hook *webhook.Hook, req *admissionv1.AdmissionRequest) bool {
+	return webhook.MatchesRules(hook.ResolveRules(func(kind schema.GroupVersionKind) string {
+		if kind.Group != req.Resource.Group {
+			return ""
+		}
+		resource, _ := a.clusters.Home().Mapping(kind)
+		return resource.Resource
+	}), req)
+}
+
 // review does the API server's part in calling a handler: selection, the deadline and the failure policy.
-func (a admitter) review(request context.Context, scope *host.Scope, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-	hook, allowed := scope.Hook, &admissionv1.AdmissionResponse{Allowed: true}
+func (a admitter) review(request context.Context, scope *host.Scope, hook *webhook.Hook, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+	allowed := &admissionv1.AdmissionResponse{Allowed: true}
+	if a.isReal() && !a.matchesRules(hook, req) {
+		return allowed
+	}
 	var namespaceLabels map[string]string
 	if hook.NamespaceSelector != nil && req.Namespace != "" {
 		if namespace, _ := a.clusters.Admin("", "").Find(a.ctx, objects.Namespace(req.Namespace)); namespace != nil {
 			namespaceLabels = namespace.GetLabels()
 		}
 	}
-	if !hook.Matches(req, namespaceLabels) {
+	if !hook.MatchesSelectors(req, namespaceLabels) {
 		return allowed
 	}
 	matches, err := a.meetsConditions(hook, req)
@@ -88,9 +111,9 @@ func (a admitter) review(request context.Context, scope *host.Scope, req *admiss
 		}
 	}
 	a.trace.Add(trace.Errors, err.Error())
-	a.trace.Tellf("  the handler %s cannot decide: %v", scope.Name, err)
+	a.trace.Tellf("  the handler %s cannot decide: %v", hook.Name, err)
 	if p, ok := errors.AsType[*webhook.PanicError](err); ok && !a.plan.expectsError(err.Error()) {
-		a.findings.Addf(trace.Panicked, "the handler %s: %v\n%s", scope.Name, err, panicStack(p.Stack))
+		a.findings.Addf(trace.Panicked, "the handler %s: %v\n%s", hook.Name, err, panicStack(p.Stack))
 	}
 	if hook.FailOpen {
 		return allowed

@@ -94,7 +94,7 @@ func (r *Run) begin(down bool) (err error) {
 			return err
 		}
 		ps.pump.idleUntil(maxWaiting, func() bool { return !ps.waiting() })
-		if err := (admitter{r.env}).admit(ps.handlers); err != nil {
+		if err := r.serveWebhooks(ps.handlers); err != nil {
 			return err
 		}
 	}

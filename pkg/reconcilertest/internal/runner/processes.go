@@ -50,10 +50,14 @@ func (ps *processes) start(client string, definitions []controller.Definition) (
 	ctx := logr.NewContext(context.WithValue(ps.ctx, processKey{}, p), logr.Discard())
 	ctx = kubeconfig.WithReader(ctx, func(data []byte) (*rest.Config, error) { return ps.wire.readKubeconfig(p, data) })
 	logger := ps.trace.Logger()
+	var elect func(*loop.Loop)
+	if client == cluster.AdmissionClient {
+		elect = func(*loop.Loop) {} // A definition that also has a controller leads only in the controllers' process.
+	}
 	var err error
 	p.Host, err = host.New(ctx, host.Options{
 		Config: ps.wire.config(ps.clusters.Home(), client, p), Namespace: ps.plan.Namespace, MeterProvider: ps.meters,
-		Manual: true, Strict: true, Stock: !ps.plan.Hosted,
+		Scheme: ps.plan.Scheme, Elect: elect, Manual: true, Strict: true, Stock: !ps.plan.Hosted,
 		Logger:  func(name string) *zap.Logger { return logger.Named(cmp.Or(name, "process")) },
 		Observe: ps.reported,
 	}, definitions...)

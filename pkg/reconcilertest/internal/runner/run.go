@@ -5,12 +5,14 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/apiserver"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/cluster"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/expect"
@@ -28,6 +30,8 @@ type env struct {
 	trace    *trace.Trace
 	findings *trace.Findings
 	clusters *cluster.Set
+	// converters is nil until the handlers have started.
+	converters atomic.Pointer[[]*webhook.Converter]
 	// phase belongs to the goroutine that drives the run.
 	phase int
 }
@@ -136,12 +140,14 @@ func (e *env) fail(err error) { e.findings.Abortf(trace.BadRow, "%v", err) }
 func (e *env) open(name string) (_ cluster.Backend, err error) {
 	if e.isReal() {
 		var tenancy *realcluster.Tenancy
-		run := realcluster.Run{Ledger: &e.clusters.Ledger, CRDs: e.clusters.CRDs, Fail: e.fail, OwnerPermissions: e.plan.OwnerPermissions}
+		run := realcluster.Run{Ledger: &e.clusters.Ledger, CRDs: e.clusters.CRDs, Fail: e.fail, OwnerPermissions: e.plan.OwnerPermissions, Converter: e.converter}
 		if tenancy, err = e.plan.Real.Open(name, run); err == nil {
 			return tenancy, nil
 		}
 	}
-	return cluster.NewMemory(name, apiserver.Options{Offset: e.schedule.Offset, OwnerPermissions: e.plan.OwnerPermissions}), err
+	memory := cluster.NewMemory(name, apiserver.Options{Offset: e.schedule.Offset, OwnerPermissions: e.plan.OwnerPermissions})
+	e.serveConverters(memory.Server)
+	return memory, err
 }
 
 // Trace is what has happened so far.

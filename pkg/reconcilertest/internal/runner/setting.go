@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +14,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/apiserver"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/cluster"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/compare"
@@ -46,6 +48,9 @@ type Setting struct {
 	implied []schema.GroupVersionKind
 	// controllers and handlers run in two processes, so that admission goes on while the controllers are down.
 	controllers, handlers []controller.Definition
+	converters            []*webhook.Converter
+	// These are set by the run that checks the webhooks for the whole table.
+	checkedRegistration, checkedRoundTrips atomic.Bool
 }
 
 // NewSetting loads a table's options, and builds each definition once.
@@ -85,17 +90,27 @@ func (s *Setting) sortDefinitions(definitions []controller.Definition) {
 		empty := cluster.NewMemory("", apiserver.Options{})
 		defer empty.Close()
 		for _, d := range definitions {
-			role := &s.controllers
-			h, err := host.New(ctx, host.Options{Config: empty.Config(cluster.RowClient, ""), Namespace: s.Namespace, Manual: true}, d)
-			if err == nil {
-				if watched = append(watched, s.watchedKinds(h)...); h.Scopes[0].Hook != nil {
-					role = &s.handlers
-				}
-				h.Stop()
+			h, err := host.New(ctx, host.Options{Config: empty.Config(cluster.RowClient, ""), Namespace: s.Namespace, Scheme: s.Scheme, Manual: true}, d)
+			if err != nil {
+				s.controllers = append(s.controllers, d)
+				continue
 			}
-			*role = append(*role, d)
+			scope := h.Scopes[0]
+			if scope.ServesWebhooks() {
+				s.handlers = append(s.handlers, d)
+			}
+			if scope.Loop != nil || !scope.ServesWebhooks() {
+				s.controllers = append(s.controllers, d)
+			}
+			s.converters, watched = append(s.converters, scope.Converters...), append(watched, s.watchedKinds(h)...)
+			h.Stop()
 		}
 	})
+	for _, c := range s.converters {
+		for _, version := range c.Versions() {
+			watched = append(watched, c.Kind.WithVersion(version))
+		}
+	}
 	// A table that gives CRDs can have rows about a kind that the cluster lacks.
 	if len(s.crds) == 0 {
 		s.implied = slices.Concat(watched, objects.SchemeKinds(s.Scheme))

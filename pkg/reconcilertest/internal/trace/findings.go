@@ -20,6 +20,7 @@ const (
 	FinalizersReleased Rule = "finalizers released"
 	NoLeaks            Rule = "no leaks"
 	Permitted          Rule = "permitted"
+	RoundTrips         Rule = "round trips"
 	Deterministic      Rule = "deterministic"
 	SurvivesCrashes    Rule = "survives crashes"
 	SurvivesFailures   Rule = "survives failures"
@@ -43,7 +44,7 @@ const (
 // Waivable reports whether a row may turn the rule off.
 func (r Rule) Waivable() bool {
 	return slices.Contains([]Rule{
-		Settles, Idempotent, CachesUntouched, NothingDropped, OwnersInScope, FinalizersReleased, NoLeaks, Permitted,
+		Settles, Idempotent, CachesUntouched, NothingDropped, OwnersInScope, FinalizersReleased, NoLeaks, Permitted, RoundTrips,
 		Deterministic, SurvivesCrashes, SurvivesFailures, SurvivesTimeouts, SurvivesLag, SurvivesCoalescing, SurvivesRecreation,
 		SurvivesDeletion, SurvivesStaleStart, SurvivesReordering,
 	}, r)

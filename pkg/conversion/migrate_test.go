@@ -1,0 +1,61 @@
+package conversion_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
+	"github.com/trimtab-dev/trimtab/pkg/internal/testkit/processtest"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+)
+
+func TestMain(m *testing.M) { clustertest.Main(m) }
+
+func TestStorageMovesToANewVersion(t *testing.T) {
+	rig := testkit.New(t, clustertest.Shared(t, localcluster.Options{NoControllers: true}))
+	apply := func(manifest string) {
+		t.Helper()
+		if err := rig.Cluster.Apply(t.Context(), []byte(manifest)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	storedVersions := func() string {
+		crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+		crd := testkit.Must(rig.Dynamic.Resource(crds).Get(t.Context(), "disks.example.com", metav1.GetOptions{}))(t)
+		versions, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions")
+		return strings.Join(versions, " ")
+	}
+	storingV2 := strings.NewReplacer("storage: true", "storage: false", "storage: false", "storage: true").Replace(diskCRD)
+	apply(diskCRD)
+	apply("apiVersion: example.com/v1\nkind: Disk\nmetadata: {name: a, namespace: " + rig.Namespace + "}\ngib: 3")
+	apply(storingV2)
+
+	// With no conversion, a rewrite would prune the size.
+	rig.Start(Storage)
+	rig.Eventually("the migration to wait", func() bool { return rig.Logs.FilterMessageSnippet("Waiting for the CRD's conversion").Len() > 0 })
+	if got := storedVersions(); got != "v1 v2" {
+		t.Fatalf("the stored versions are %s", got)
+	}
+
+	converter := processtest.Run(t, rig.Cluster.Config(), rig.Namespace, Versions)
+	rig.Eventually("the migration", func() bool { return storedVersions() == "v2" })
+
+	// The object is whole once the old version and the conversion have gone.
+	converter.Stop()
+	before, rest, _ := strings.Cut(storingV2, "  - name: v1")
+	_, v2, _ := strings.Cut(rest, "  - name: v2")
+	apply(before + "  - name: v2" + v2)
+	clustertest.Eventually(t, "the object in v2", func() error {
+		disk, err := rig.Dynamic.Resource(disks.WithVersion("v2").GroupVersion().WithResource("disks")).Namespace(rig.Namespace).Get(t.Context(), "a", metav1.GetOptions{})
+		if err == nil && disk.Object["size"] != int64(3) {
+			return fmt.Errorf("it is %v", disk.Object)
+		}
+		return err
+	})
+}
