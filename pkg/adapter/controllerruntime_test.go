@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -228,9 +229,9 @@ func TestRuntimeRefusals(t *testing.T) {
 			_ = owners(mgr).Complete(done)
 			return nil
 		},
-		"webhooks are not served": func(mgr manager.Manager) error {
-			mgr.GetWebhookServer()
-			return owners(mgr).Complete(done)
+		"set Options.WebhookManifests": func(mgr manager.Manager) error {
+			mgr.GetWebhookServer().Register("/pods", http.NotFoundHandler())
+			return nil
 		},
 		"NeedLeaderElection": func(mgr manager.Manager) error {
 			return owners(mgr).WithOptions(ccontroller.Options{NeedLeaderElection: new(false)}).Complete(done)

@@ -60,9 +60,6 @@ func TestOutcomesAreCountedAndActedOn(t *testing.T) {
 	eachStyle(t, func(t *testing.T, r rig, s style) {
 		var panicked, failed atomic.Bool
 		r.Start(s(r.Namespace, 1, func(ctx context.Context, owner *corev1.ConfigMap, _ api) error {
-			if _, ok := ctx.Deadline(); !ok {
-				t.Error("the run has no deadline")
-			}
 			switch {
 			case owner.Name == "panic" && !panicked.Swap(true):
 				panic("oops")

@@ -287,16 +287,16 @@ func TestKnativeKeysWaitForALeader(t *testing.T) {
 	}
 }
 
-type webhook struct{ plain }
+type admitting struct{ plain }
 
-func (*webhook) Path() string { return "/" }
-func (*webhook) Admit()       {}
+func (*admitting) Path() string { return "/" }
+func (*admitting) Admit()       {}
 
 func TestKnativeRefusals(t *testing.T) {
 	r := newRig(t)
 	for want, constructor := range map[string]injection.ControllerConstructor{
 		"must return the result": func(context.Context, configmap.Watcher) *kcontroller.Impl { return nil },
-		"is a Knative webhook":   func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl { return bare(ctx, &webhook{}) },
+		"is a Knative webhook":   func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl { return bare(ctx, &admitting{}) },
 		"no such image": func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl {
 			logging.FromContext(ctx).Fatal("no such image")
 			return nil

@@ -77,8 +77,13 @@ func field[T any](value reflect.Value, name string, into **T) (ok bool) {
 	return ok
 }
 
-func (c *stockController) spec() loop.Spec {
-	return loop.Spec{Reconcile: c.reconcile, Workers: *c.workers, Timeout: max(*c.timeout, 0)}
+func (c *stockController) spec(b *bridge.Bridge) loop.Spec {
+	return loop.Spec{Workers: *c.workers, Timeout: max(*c.timeout, 0), Reconcile: func(run *loop.Run) error {
+		if *c.timeout > 0 {
+			return c.reconcile(run, run.Key()) // With a timeout, controller-runtime also ends the context on return.
+		}
+		return b.Outlive(run, func(ctx context.Context) error { return c.reconcile(ctx, run.Key()) })
+	}}
 }
 
 // startSources returns once they are synced.
@@ -88,9 +93,9 @@ func (c *stockController) startSources(ctx context.Context, q queue) error {
 	return c.warmup(ctx)
 }
 
-func (c *stockController) reconcile(run *loop.Run) error {
-	request, id := reconcile.Request{NamespacedName: run.Key()}, uuid.NewUUID()
-	ctx := logr.NewContext(context.WithValue(run, reconcileIDKey, id), (*c.logger)(&request).WithValues("reconcileID", id))
+func (c *stockController) reconcile(ctx context.Context, key loop.Key) error {
+	request, id := reconcile.Request{NamespacedName: key}, uuid.NewUUID()
+	ctx = logr.NewContext(context.WithValue(ctx, reconcileIDKey, id), (*c.logger)(&request).WithValues("reconcileID", id))
 	result, err := c.do.Reconcile(ctx, request)
 	switch {
 	case errors.Is(err, reconcile.TerminalError(nil)):

@@ -27,11 +27,20 @@ type Options struct {
 	Cache cache.Options
 	// Client can give a field owner, or the kinds that are read without the cache.
 	Client client.Options
+	// WebhookManifests is the YAML of the webhook configurations, which kubebuilder writes to
+	// config/webhook/manifests.yaml. Each handler is registered as the entries with its path say, and without one not at
+	// all. By default a handler must have the builder's path for a kind, and is registered as kubebuilder's marker would:
+	// for creates and updates of that kind, failing closed.
+	WebhookManifests []byte
+	// Convert has an object of each kind whose CRD is to be pointed at the conversion webhook. It is needed only if the
+	// scheme has several convertible kinds, since some may be another program's.
+	Convert []client.Object
 }
 
-// Define names a controller-runtime controller, so that sharedmain can run it and reconcilertest can test it. setup must
-// add exactly one controller to the manager, usually by calling SetupWithManager. It is called once for each process or
-// table row, and never if the controller is disabled.
+// Define names a controller-runtime controller, its webhooks, or both, so that sharedmain can run them and
+// reconcilertest can test them. setup can add one controller to the manager, usually by calling SetupWithManager, and any
+// number of webhooks, Runnables and health checks. It is called once for each process, and never if the definition is
+// disabled.
 func Define(name string, options Options, setup func(ctx context.Context, mgr manager.Manager) error) controller.Definition {
 	if options.Scheme == nil {
 		options.Scheme = scheme.Scheme
@@ -48,26 +57,39 @@ func Define(name string, options Options, setup func(ctx context.Context, mgr ma
 		if err := setup(scope.Context(), mgr); err != nil {
 			return err
 		}
-		if m.controller == nil {
-			return errors.New("setup added no controller to the manager that it was given: call SetupWithManager with it")
+		if err := m.webhooks.host(options, m.converters); err != nil {
+			return err
+		}
+		if m.controller == nil && m.runnables.empty() && len(m.webhooks.handlers)+len(scope.Checks) == 0 {
+			return errors.New("setup added no controller or webhook to the manager that it was given: call SetupWithManager with it")
 		}
 		if gather := scope.Host.Gather; gather != nil {
 			host.Shared(scope.Host, func() *gathered { return &gathered{} }).Do(func() { gather(metrics.Registry) })
 		}
-		spec := m.controller.spec()
-		spec.Demote = m.runnables.demote
-		spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
-			m.runnables.promote(bucket)
-			m.sources.replay(enqueue)
-			return nil
-		}
-		if err := m.bridge.Connect(spec); err != nil {
+		if err := m.connect(); err != nil {
 			return err
 		}
 		scope.Go(m.runnables.run)
 		scope.Host.Caches.AfterStart(m.start)
 		return nil
 	})
+}
+
+// connect makes the definition's loop, if it has anything that only a leader runs.
+func (m *hostedManager) connect() error {
+	spec := loop.Spec{Workers: 1, Reconcile: func(*loop.Run) error { return nil }}
+	if m.controller != nil {
+		spec = m.controller.spec(m.bridge)
+	} else if m.runnables.leader.empty() {
+		return nil
+	}
+	spec.Demote = m.runnables.demote
+	spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
+		m.runnables.promote(bucket)
+		m.sources.replay(enqueue)
+		return nil
+	}
+	return m.bridge.Connect(spec)
 }
 
 // gathered adds controller-runtime's registry to a host once.
@@ -78,7 +100,7 @@ func (m *hostedManager) start() {
 	ctx := m.scope.Context()
 	m.runnables.startClusters()
 	err := m.cache.openIndexed(ctx)
-	if err == nil {
+	if err == nil && m.controller != nil {
 		err = m.controller.startSources(ctx, m.sources)
 	}
 	if err != nil {

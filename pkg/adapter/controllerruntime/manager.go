@@ -24,7 +24,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 )
 
-// hostedManager is a manager of one controller, with no listener, Lease or informer of its own.
+// hostedManager is a manager of at most one controller, with no listener, Lease or informer of its own.
 type hostedManager struct {
 	scope      *host.Scope
 	bridge     *bridge.Bridge
@@ -34,11 +34,12 @@ type hostedManager struct {
 	client     client.Client
 	reader     client.Reader
 	converters conversion.Registry
+	webhooks   *webhookServer
 	controller *stockController
 }
 
 func newManager(scope *host.Scope, options Options) (m *hostedManager, err error) {
-	m = &hostedManager{scope: scope, runnables: newRunnables(scope), converters: conversion.NewRegistry()}
+	m = &hostedManager{scope: scope, runnables: newRunnables(scope), converters: conversion.NewRegistry(), webhooks: newWebhookServer(scope)}
 	if m.bridge, err = bridge.New(scope, options.Scheme); err != nil {
 		return nil, err
 	}
@@ -112,20 +113,24 @@ func (*hostedManager) AddMetricsServerExtraHandler(path string, _ http.Handler) 
 	return byProcess("serving " + path)
 }
 
-func (*hostedManager) AddHealthzCheck(name string, _ healthz.Checker) error {
-	return byProcess("the liveness check " + name)
+func (m *hostedManager) AddHealthzCheck(name string, check healthz.Checker) error {
+	return m.addCheck(host.HealthCheck{Name: name, Liveness: true, Check: check})
 }
 
-func (*hostedManager) AddReadyzCheck(name string, _ healthz.Checker) error {
-	return byProcess("the readiness check " + name)
+func (m *hostedManager) AddReadyzCheck(name string, check healthz.Checker) error {
+	return m.addCheck(host.HealthCheck{Name: name, Check: check})
+}
+
+func (m *hostedManager) addCheck(check host.HealthCheck) error {
+	if !m.scope.Building() {
+		return fmt.Errorf("the health check %s must be added during setup", check.Name)
+	}
+	m.scope.Checks = append(m.scope.Checks, check)
+	return nil
 }
 
 func byProcess(what string) error {
 	return fmt.Errorf("%s is not supported: sharedmain runs the controller, and serves the probes and metrics", what)
 }
 
-// GetWebhookServer fails the build, and returns a server that is never started.
-func (m *hostedManager) GetWebhookServer() webhook.Server {
-	m.scope.Fail(errors.New("controller-runtime's webhooks are not served: keep them in a stock manager, or port them to package admission"))
-	return webhook.NewServer(webhook.Options{})
-}
+func (m *hostedManager) GetWebhookServer() webhook.Server { return m.webhooks }

@@ -46,6 +46,10 @@ func (r *runnables) add(runnable manager.Runnable) {
 	g.add(func(ctx context.Context) { r.keep(ctx, runnable) })
 }
 
+func (r *runnables) empty() bool {
+	return r.clusters.empty() && r.everywhere.empty() && r.leader.empty()
+}
+
 func (r *runnables) startClusters() { r.clusters.start(r.scope.Context()) }
 
 func (r *runnables) run(ctx context.Context) {
@@ -110,6 +114,12 @@ func (g *group) add(f func(context.Context)) {
 	if ctx := g.ctx; ctx != nil {
 		g.running.Go(func() { f(ctx) })
 	}
+}
+
+func (g *group) empty() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.members) == 0
 }
 
 func (g *group) start(parent context.Context) {

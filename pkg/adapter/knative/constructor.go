@@ -66,9 +66,9 @@ func (g *guest) start(ctx context.Context, log *zap.Logger, definition controlle
 	if err != nil {
 		return err
 	}
-	if h.Scopes[0].Loop == nil {
+	if h.Scopes[0].Loop == nil || h.Scopes[0].ServesWebhooks() {
 		h.Stop()
-		return errors.New("it is an admission handler, which only Trimtab's sharedmain serves")
+		return errors.New("it is a webhook, which only Trimtab's sharedmain serves")
 	}
 	h.Start()
 	context.AfterFunc(ctx, h.Stop)

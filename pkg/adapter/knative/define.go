@@ -1,9 +1,11 @@
 package knative
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -21,6 +23,10 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 )
 
+// never stands in for a resync period of zero. A tracker's lease is three periods, and one that has run out enqueues its
+// key as soon as that key's reconcile renews it.
+const never = 30 * 365 * 24 * time.Hour
+
 // Define names a Knative controller, so that sharedmain can run it and reconcilertest can test it. It gets as many
 // workers as its Impl's Concurrency. A Fatal on the constructor's logger panics instead of exiting, which makes it an
 // error in the constructor, in a ConfigMap's observer and in a reconcile.
@@ -31,13 +37,22 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 			return err
 		}
 		ctx := logging.WithLogger(scope.Context(), scope.Logger.WithOptions(zap.WithFatalHook(panicOnFatal{})).Sugar())
+		if knative.GetResyncPeriod(ctx) == 0 {
+			ctx = knative.WithResyncPeriod(ctx, never)
+		}
 		configs := &watcher{scope: scope}
 		impl := constructor(knative.WithEventRecorder(ctx, b), configs)
 		if impl == nil || impl.Reconciler == nil || reflect.ValueOf(impl.WorkQueue()).IsNil() {
 			return errors.New("the constructor must return the result of a generated NewImpl, or of controller.NewContext")
 		}
+		if scope.ServesWebhooks() {
+			// Its reconciler would only register it, which the process does.
+			impl.WorkQueue().ShutDown()
+			configs.begin()
+			return nil
+		}
 		scope.LegacyName = impl.Name
-		spec := specOf(impl)
+		spec := specOf(impl, b)
 		err = errors.Join(check(impl.Reconciler), observe(scope, b, impl.Reconciler, &spec))
 		if err == nil {
 			err = b.Connect(spec)
@@ -69,7 +84,7 @@ func (panicOnFatal) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) { pa
 func check(r knative.Reconciler) error {
 	value := reflect.ValueOf(r)
 	if has(value, "Path") && (has(value, "Admit") || has(value, "Convert")) {
-		return fmt.Errorf("%T is a Knative webhook, which would never be served: keep it in a stock process, or port it to package admission", r)
+		return fmt.Errorf("%T is a Knative webhook, which would never be served: pass it to Define in package adapter/knative/webhook", r)
 	}
 	return nil
 }
@@ -78,11 +93,13 @@ func has(value reflect.Value, method string) bool {
 	return value.IsValid() && value.MethodByName(method).IsValid()
 }
 
-func specOf(impl *knative.Impl) loop.Spec {
+func specOf(impl *knative.Impl, b *bridge.Bridge) loop.Spec {
 	spec := loop.Spec{
 		Workers: max(impl.Concurrency, 0),
 		Reconcile: func(run *loop.Run) error {
-			err := impl.Reconciler.Reconcile(run, cache.ObjectName(run.Key()).String())
+			err := b.Outlive(run, func(ctx context.Context) error {
+				return impl.Reconciler.Reconcile(ctx, cache.ObjectName(run.Key()).String())
+			})
 			if apierrors.IsConflict(err) {
 				return bridge.Retry(err.Error()) // Knative retries these quietly.
 			}

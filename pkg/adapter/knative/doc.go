@@ -3,10 +3,12 @@
 // Under [Define], an unmodified constructor's keys go through the same loop as a native controller's:
 //
 //   - They are timed and counted by the same code, have a deadline, survive a panic, and are sharded and fenced.
-//   - A key does not run again until the injected informers show what it wrote with the reconcile's context.
+//   - A key is not reconciled again until the injected informers show what it wrote with the reconcile's context.
 //   - EnqueueSlow and GlobalResync wait behind fresh changes.
-//   - A missing CRD, permission or ConfigMap holds up this controller alone, is named in readiness, and heals.
+//   - A missing CRD, permission or ConfigMap blocks this controller alone, and is named in readiness until it is fixed.
 //   - A key is reconciled only on the replica that leads it. The others call ObserveKind, if there is one.
+//
+// Package webhook, below this one, hosts Knative's admission and conversion webhooks.
 //
 // Under [Constructor], a definition keeps its own loop and caches, and follows the stock process's leader election.
 package knative

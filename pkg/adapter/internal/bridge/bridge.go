@@ -8,6 +8,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,20 +42,24 @@ type Bridge struct {
 	mu      sync.Mutex
 	pending *simplelru.LRU
 	running map[loop.Key]*loop.Run
+	// lifetimes has those of the newest MaxPending keys. One that is dropped goes on until the process exits.
+	lifetimes *simplelru.LRU
 }
 
 // New returns a bridge that finds the kinds of Events' objects in scheme.
 func New(scope *host.Scope, scheme *runtime.Scheme) (*Bridge, error) {
-	pending, err := simplelru.NewLRU(MaxPending, nil)
+	scope.Adapted = true
+	pending, pendingErr := simplelru.NewLRU(MaxPending, nil)
+	lifetimes, lifetimesErr := simplelru.NewLRU(MaxPending, nil)
 	return &Bridge{
 		scope: scope, scheme: scheme, strays: rate.NewLimiter(strayRate, strayBurst),
-		pending: pending, running: map[loop.Key]*loop.Run{},
-	}, err
+		pending: pending, lifetimes: lifetimes, running: map[loop.Key]*loop.Run{},
+	}, errors.Join(pendingErr, lifetimesErr)
 }
 
 // Connect makes the scope's loop.
 func (b *Bridge) Connect(spec loop.Spec) error {
-	reconcile, promote := spec.Reconcile, spec.Promote
+	reconcile, promote, demote := spec.Reconcile, spec.Promote, spec.Demote
 	spec.Adapted = true
 	spec.Reconcile = func(run *loop.Run) error {
 		settled := false
@@ -68,6 +73,13 @@ func (b *Bridge) Connect(spec loop.Spec) error {
 		b.EachPending(enqueue)
 		return promote(bucket, enqueue)
 	}
+	spec.Demote = func(bucket reconciler.Bucket) {
+		b.endLifetimes(bucket)
+		if demote != nil {
+			demote(bucket)
+		}
+	}
+	context.AfterFunc(b.scope.Context(), func() { b.endLifetimes(reconciler.UniversalBucket()) })
 	l, err := b.scope.NewLoop(b.scope.Context(), spec)
 	b.loop.Store(l)
 	return err
