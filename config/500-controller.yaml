@@ -24,9 +24,8 @@ spec:
       # Longer than --drain-timeout and the time that releasing Leases can take.
       terminationGracePeriodSeconds: 40
       securityContext:
+        # The image names its user. OpenShift gives the pod another, and refuses a fixed runAsUser.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:

@@ -23,9 +23,8 @@ spec:
       # Longer than --drain-timeout and the time that releasing Leases can take.
       terminationGracePeriodSeconds: 40
       securityContext:
+        # The image names its user. OpenShift gives the pod another, and refuses a fixed runAsUser.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
@@ -38,13 +37,15 @@ spec:
       containers:
       - name: webhook
         image: ko://github.com/trimtab-dev/trimtab/cmd/webhook
+        # A private GKE cluster's control plane reaches pods only on 443 and 10250.
+        args: [--webhook-address=:10250]
         ports:
         - name: probes
           containerPort: 8081
         - name: metrics
           containerPort: 9091
         - name: https
-          containerPort: 8443
+          containerPort: 10250
         readinessProbe:
           httpGet:
             path: /readyz
