@@ -63,8 +63,6 @@ func TestCompletionWithoutACluster(t *testing.T) {
 
 func TestCompletionFromACluster(t *testing.T) {
 	c := newTenancy(t)
-	c.install("300-crd-applicationbinding.yaml")
-	c.install("300-crd-applicationdeployment.yaml")
 	setCompletionPatience(t, time.Minute)
 	t.Setenv("KUBECONFIG", c.kubeconfig)
 	c.apply(`
@@ -115,6 +113,7 @@ current-context: c`))
 }
 
 func TestCompletionScripts(t *testing.T) {
+	t.Parallel()
 	for shell, want := range map[string]string{"bash": "-F __start_trimtab trimtab", "zsh": "#compdef trimtab", "fish": "complete -c trimtab"} {
 		if got := runTrimtab(t, "", "completion", shell); got.Code != exitOK || !strings.Contains(got.Stdout, want) {
 			t.Errorf("%s: exit %d, and the script lacks %q: %s", shell, got.Code, want, got.Stderr)

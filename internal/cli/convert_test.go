@@ -19,6 +19,7 @@ spec:
 `
 
 func TestConvertExitCodesAndStreams(t *testing.T) {
+	t.Parallel()
 	const readOnly = velaShop + "  policies: [{name: keep, type: read-only}]\n"
 	for name, tc := range map[string]struct {
 		input, flag string
@@ -45,6 +46,7 @@ func TestConvertExitCodesAndStreams(t *testing.T) {
 }
 
 func TestTextSurvivesConvertAndRender(t *testing.T) {
+	t.Parallel()
 	const data = `{"<<": "yes", "on": "0777", "1e3": "1e3", a: "\\(x) $HOME \"'", b: " one\r\n---\ntwo \n", c: "9007199254740993"}`
 	for _, data := range []string{data, strings.Replace(data, "<<", "plain", 1)} {
 		object := `{apiVersion: example.com/v1, kind: Thing, spec: {count: 9007199254740993, data: ` + data + `}}`
@@ -61,10 +63,8 @@ func TestTextSurvivesConvertAndRender(t *testing.T) {
 }
 
 func TestConvertWritesWhatTheServerAccepts(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
-	for _, kind := range []string{"applicationbinding", "componentdefinition", "traitdefinition", "placement", "remoteresource", "target"} {
-		c.install("300-crd-" + kind + ".yaml")
-	}
 	got := runTrimtab(t, velaShop+`  policies:
   - {name: far, type: topology, properties: {clusters: [eu, us], namespace: live}}
   - {name: more, type: override, properties: {components: [{name: web, traits: [{type: scaler, properties: {replicas: 3}}]}]}}

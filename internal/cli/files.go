@@ -10,6 +10,11 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
+var (
+	errNoInput   = errors.New("no input: give -f FILE, -f FOLDER or -f -")
+	errNoObjects = errors.New("the input holds no objects")
+)
+
 // fileFlags are -f and -R.
 type fileFlags struct {
 	paths     []string
@@ -40,24 +45,58 @@ func (f *fileFlags) read(cmd *cobra.Command) ([]manifest.Document, error) {
 		return nil, err
 	}
 	if len(documents) == 0 {
-		return nil, errors.New("the input holds no objects")
+		return nil, errNoObjects
 	}
 	for _, d := range documents {
-		for _, duplicate := range d.Duplicates {
-			warnf(cmd, "%s:%d: %s; the last value is used", d.File, duplicate.Line, duplicate)
-		}
+		warnOfDuplicates(cmd, d)
 	}
 	return documents, nil
+}
+
+func warnOfDuplicates(cmd *cobra.Command, d manifest.Document) {
+	for _, duplicate := range d.Duplicates {
+		warnf(cmd, "%s:%d: %s; the last value is used", d.File, duplicate.Line, duplicate)
+	}
+}
+
+// each is read for a command that needs one object at a time, and keeps none.
+func (f *fileFlags) each(cmd *cobra.Command, use func(manifest.Document) error) error {
+	if len(f.paths) == 0 {
+		return usageError(cmd, errNoInput)
+	}
+	_, err := interruptible(cmd.Context(), func() ([]manifest.Document, error) {
+		var errs []error
+		found := false
+		for d, err := range f.reader(cmd).All(f.paths...) {
+			if err == nil && len(errs) == 0 {
+				found = true
+				warnOfDuplicates(cmd, d)
+				err = use(d)
+			}
+			if err != nil {
+				errs = append(errs, err)
+			}
+		}
+		if !found && len(errs) == 0 {
+			return nil, errNoObjects
+		}
+		return nil, errors.Join(errs...)
+	})
+	return err
+}
+
+func (f *fileFlags) reader(cmd *cobra.Command) manifest.Reader {
+	return manifest.Reader{Stdin: cmd.InOrStdin(), Recursive: f.recursive, Formats: f.formats}
 }
 
 // readAll prints nothing, and returns the objects of the good files along with
 // the errors of the others, which causes separates.
 func (f *fileFlags) readAll(cmd *cobra.Command) ([]manifest.Document, error) {
 	if len(f.paths) == 0 {
-		return nil, usageError(cmd, errors.New("no input: give -f FILE, -f FOLDER or -f -"))
+		return nil, usageError(cmd, errNoInput)
 	}
 	return interruptible(cmd.Context(), func() ([]manifest.Document, error) {
-		return manifest.Reader{Stdin: cmd.InOrStdin(), Recursive: f.recursive, Formats: f.formats}.Read(f.paths...)
+		return f.reader(cmd).Read(f.paths...)
 	})
 }
 

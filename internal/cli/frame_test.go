@@ -23,6 +23,7 @@ func tempFileWith(t *testing.T, content string) string {
 }
 
 func TestReportExit(t *testing.T) {
+	t.Parallel()
 	a, b := errors.New("a"), errors.New("b\nerror: forged")
 	for _, tc := range []struct {
 		err  error
@@ -43,6 +44,7 @@ func TestReportExit(t *testing.T) {
 }
 
 func TestUntrustedTextCannotSteerATerminal(t *testing.T) {
+	t.Parallel()
 	const text = "é🐟\x1b[2J\r\u009b\u202e\x7f"
 	if got, want := terminalSafe(text+"\xff"), `é🐟\x1b[2J\r\u009b\u202e\x7f\xff`; got != want {
 		t.Errorf("terminalSafe gives %s, want %s", got, want)
@@ -53,6 +55,7 @@ func TestUntrustedTextCannotSteerATerminal(t *testing.T) {
 }
 
 func TestInterruptEndsABlockedRead(t *testing.T) {
+	t.Parallel()
 	in, writer := io.Pipe()
 	defer func() { _ = writer.Close() }()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -8,6 +8,7 @@ import (
 )
 
 func TestLint(t *testing.T) {
+	t.Parallel()
 	const (
 		clean   = "apiVersion: trimtab.dev/v1alpha1\nkind: Application\nmetadata: {name: shop}\nspec:\n  selector: {matchLabels: {app: shop}}\n"
 		faulty  = clean + "  descriptor:\n"

@@ -8,6 +8,7 @@ import (
 )
 
 func TestNewAndAdd(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "my site")
 	names := []string{"--module", "example.com/site", "--group", "web.example.com", "--kind", "Website"}
 	for _, step := range []struct {

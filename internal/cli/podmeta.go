@@ -58,11 +58,7 @@ func (o *explainOptions) run(cmd *cobra.Command, names []string) error {
 	if len(names) > 0 && len(o.files.paths) == 0 {
 		return usageError(cmd, errors.New("files are given with -f"))
 	}
-	documents, err := o.files.read(cmd)
-	if err != nil {
-		return err
-	}
-	subjects, err := findPods(documents, cmp.Or(o.namespace, "default"), names)
+	subjects, err := findPods(cmd, o.files, cmp.Or(o.namespace, "default"), names)
 	if err != nil {
 		return err
 	}

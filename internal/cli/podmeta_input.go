@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,11 +30,15 @@ type podSubject struct {
 
 // findPods returns the named pods and workloads, or all of them, each joined to
 // its Namespace, controller and owner where the input has those.
-func findPods(documents []manifest.Document, namespace string, names []string) ([]podSubject, error) {
+func findPods(cmd *cobra.Command, files *fileFlags, namespace string, names []string) ([]podSubject, error) {
 	var all []podSubject
 	namespaces := map[string]*metav1.ObjectMeta{}
 	inputs := map[objectID]podmeta.Input{}
-	for _, d := range documents {
+	var first manifest.Document
+	err := files.each(cmd, func(d manifest.Document) error {
+		if first.Object == nil {
+			first = d
+		}
 		fields := &fieldReader{document: d}
 		if d.Object["kind"] == "Namespace" {
 			meta := readMeta(fields, "metadata")
@@ -43,12 +48,13 @@ func findPods(documents []manifest.Document, namespace string, names []string) (
 			s := readPod(fields, at, namespace)
 			all, inputs[s.objectID] = append(all, s), s.input
 		}
-		if fields.err != nil {
-			return nil, fields.err
-		}
+		return fields.err
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(all) == 0 {
-		return nil, documents[0].Errorf([]string{"kind"}, "kind %q is not Pod and has no pod template, and the input holds no Pod elsewhere", documents[0].Object["kind"])
+		return nil, first.Errorf([]string{"kind"}, "kind %q is not Pod and has no pod template, and the input holds no Pod elsewhere", first.Object["kind"])
 	}
 	for i := range all {
 		s, in := &all[i], &all[i].input
@@ -95,7 +101,7 @@ func readPod(fields *fieldReader, at []string, namespace string) podSubject {
 	meta := readMeta(fields, "metadata")
 	id := objectID{fields.text("kind"), cmp.Or(meta.Namespace, namespace), cmp.Or(meta.Name, meta.GenerateName)}
 	if len(validation.IsDNS1123Label(id.namespace)) > 0 {
-		fields.fail([]string{"metadata", "namespace"}, fmt.Sprintf("%q is no namespace name", id.namespace))
+		fields.fail([]string{"metadata", "namespace"}, fmt.Sprintf("%q is an invalid namespace", id.namespace))
 	}
 	in := podmeta.Input{Namespace: id.namespace, Pod: &corev1.Pod{
 		ObjectMeta: readMeta(fields, subpath(at, "metadata")...),

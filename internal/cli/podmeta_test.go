@@ -30,6 +30,7 @@ func explainOne(t *testing.T, input string, args ...string) explanationJSON {
 }
 
 func TestExplainText(t *testing.T) {
+	t.Parallel()
 	want := outcome{Code: exitFinding, Stderr: "error: sources disagree in 1 of 1 objects\n", Stdout: `Pod etl/driver
   RULE        VALUE        SOURCE
   app-id      nightly      annotation yunikorn.apache.org/app-id
@@ -46,6 +47,7 @@ Withholds label queue: the value is no legal label value.
 }
 
 func TestExplainJSONShape(t *testing.T) {
+	t.Parallel()
 	got := runTrimtab(t, "{apiVersion: v1, kind: Pod}", "podmeta", "explain", "-f-", "--preset=yunikorn", "-ojson", "-nx")
 	const want = `"values":{"app-id":{"value":"yunikorn-x-autogen","source":"generated","conflicts":[]},"queue":{"value":"","source":"","conflicts":[]}}`
 	if !strings.Contains(strings.Join(strings.Fields(got.Stdout), ""), want) {
@@ -54,6 +56,7 @@ func TestExplainJSONShape(t *testing.T) {
 }
 
 func TestExplainJoinsRelatedObjects(t *testing.T) {
+	t.Parallel()
 	const input = conflictedPod + `---
 {apiVersion: v1, kind: Pod, metadata: {name: holder, namespace: etl, labels: {placeholder: "true"}, ownerReferences: [{apiVersion: v1, kind: Pod, name: driver}]}}
 ---
@@ -77,6 +80,7 @@ func TestExplainJoinsRelatedObjects(t *testing.T) {
 }
 
 func TestExplainPolicyForms(t *testing.T) {
+	t.Parallel()
 	const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: config-podmeta}\ndata: {_example: x, mode: 'off', preset: yunikorn, excludeNamespaces: 'a,b'}\n"
 	for _, policy := range []string{
 		"mode: off\npreset: yunikorn\nexcludeNamespaces: [a, b]\nbackfillRate: 5\nuniqueIDs: no\n",
@@ -90,6 +94,7 @@ func TestExplainPolicyForms(t *testing.T) {
 }
 
 func TestExplainRefusesBadInput(t *testing.T) {
+	t.Parallel()
 	const pod, configMap = "apiVersion: v1\nkind: Pod\n", "apiVersion: v1\nkind: ConfigMap\n"
 	for _, tc := range []struct{ input, policy, args, want string }{
 		{input: "# nothing", want: "holds no objects"},
@@ -122,6 +127,7 @@ func TestExplainRefusesBadInput(t *testing.T) {
 }
 
 func TestCorpusPodmetaYuniKorn(t *testing.T) {
+	t.Parallel()
 	corpus := os.Getenv("TRIMTAB_CORPUS")
 	if corpus == "" {
 		t.Skip("TRIMTAB_CORPUS is not set")

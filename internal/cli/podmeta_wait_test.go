@@ -6,6 +6,7 @@ import (
 )
 
 func TestPodmetaVersionDependsOnlyOnTheSettings(t *testing.T) {
+	t.Parallel()
 	shipped := runTrimtab(t, "", "podmeta", "version", "-f", "../../config/400-config-podmeta.yaml")
 	if shipped.Code != 0 || !policyVersionForm.MatchString(strings.TrimSuffix(shipped.Stdout, "\n")) {
 		t.Fatalf("got %+v, want a version", shipped)
@@ -19,6 +20,7 @@ func TestPodmetaVersionDependsOnlyOnTheSettings(t *testing.T) {
 }
 
 func TestPodmetaWaitRefusesBadInputBeforeConnecting(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ stdin, args, want string }{
 		{"", "policy.yaml", "is no version"},
 		{"mode: report", "0123456789abcdef -f -", "one version or one file"},

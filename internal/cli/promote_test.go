@@ -10,6 +10,7 @@ import (
 )
 
 func TestPromoteRefusesInTheMiddleOfARollout(t *testing.T) {
+	t.Parallel()
 	const was, is = "{name: s-1, revision: shop-v1}", "{name: s-2, revision: shop-v2}"
 	for name, row := range map[string]struct {
 		current, west string

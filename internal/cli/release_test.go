@@ -6,6 +6,7 @@ import (
 )
 
 func TestReleaseSaysWhatItDid(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	c.want(outcome{Stderr: "No app.k8s.io Applications in namespace NS.\n"}, "release")
 	app := c.app("app.k8s.io", "shop", "spec: {addOwnerRef: true}")

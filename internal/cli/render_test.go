@@ -18,6 +18,7 @@ spec:
 `
 
 func TestRenderCommand(t *testing.T) {
+	t.Parallel()
 	const (
 		where = renderedApplication + `    type: where
 ---
@@ -70,6 +71,7 @@ metadata:
 }
 
 func TestPrintedBuiltinsRenderAlike(t *testing.T) {
+	t.Parallel()
 	const app = renderedApplication + `    type: webservice
     properties: {image: i, ports: [{port: 80, expose: true}]}
     traits: [{type: scaler}, {type: env, properties: {env: {A: a}}}, {type: gateway, properties: {http: {/: 81}}}]

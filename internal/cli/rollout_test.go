@@ -11,8 +11,8 @@ import (
 )
 
 func TestRollout(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
-	c.install("300-crd-applicationdeployment.yaml")
 	const v1, v2 = "{name: shop-v1, revision: shop-v1}", "{name: shop-v2, revision: shop-v2}"
 	desire := func(snapshot, latest string) {
 		c.app("trimtab.dev", "shop", "status: {observedGeneration: 1, latestRevision: "+latest+", desired: "+snapshot+

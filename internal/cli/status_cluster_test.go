@@ -4,6 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +23,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/trimtab-dev/trimtab/config"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
@@ -34,19 +42,12 @@ type tenancy struct {
 	namespace, kubeconfig string
 }
 
-var installApplicationCRDs sync.Once
+var installCRDs sync.Once
 
 func newTenancy(t *testing.T) *tenancy {
-	c := tenancyOn(t, clustertest.Shared(t, localcluster.Options{NoWorkloads: true}))
-	installApplicationCRDs.Do(func() {
-		c.install("300-crd-application.yaml")
-		c.install("optional/app-k8s-io-crd.yaml")
-	})
-	return c
-}
-
-func tenancyOn(t *testing.T, cluster *localcluster.Cluster) *tenancy {
+	cluster := clustertest.Shared(t, localcluster.Options{NoWorkloads: true})
 	c := &tenancy{T: t, cluster: cluster, namespace: clustertest.Namespace(t, cluster), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	installCRDs.Do(c.installCRDs)
 	unlimited := cluster.Config()
 	unlimited.QPS = -1
 	client, err := dynamic.NewForConfig(unlimited)
@@ -63,16 +64,18 @@ func (c *tenancy) must(err error) {
 	}
 }
 
-func (c *tenancy) install(name string) {
+func (c *tenancy) installCRDs() {
 	required, err := config.Required()
 	c.must(err)
 	optional, err := config.Optional()
 	c.must(err)
+	var crds [][]byte
 	for _, file := range append(required, optional...) {
-		if file.Name == name {
-			c.must(c.cluster.Apply(c.Context(), file.Data))
+		if strings.Contains(file.Name, "-crd") {
+			crds = append(crds, file.Data)
 		}
 	}
+	c.must(c.cluster.Apply(c.Context(), crds...))
 }
 
 // apply writes objects and then their status. As a namespace, NS stands for the test's own.
@@ -107,6 +110,29 @@ func (c *tenancy) app(group, name, fields string) *unstructured.Unstructured {
 	c.Helper()
 	version := map[string]string{"trimtab.dev": "v1alpha1", "app.k8s.io": "v1beta1"}[group]
 	return c.apply(fmt.Sprintf("apiVersion: %s/%s\nkind: Application\nmetadata: {name: %s}\n%s", group, version, name, fields))
+}
+
+// proxy makes later commands reach the server through a proxy, for which the absent paths do not exist.
+func (c *tenancy) proxy(absent func(path string) bool) *httptest.Server {
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig)
+	c.must(err)
+	server, err := url.Parse(config.Host)
+	c.must(err)
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(config)
+	c.must(err)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if absent(req.URL.Path) {
+			http.NotFound(w, req)
+		} else {
+			proxy.ServeHTTP(w, req)
+		}
+	}))
+	c.Cleanup(front.Close)
+	c.must(os.WriteFile(c.kubeconfig, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: c,
+  contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, front.URL), 0o600))
+	return front
 }
 
 // restrict makes later commands run with only the given RBAC rules, which must allow the command in probe.

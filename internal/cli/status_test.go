@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http/httptest"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/tree"
-	"github.com/trimtab-dev/trimtab/pkg/localcluster"
-	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 
 const (
@@ -34,6 +35,7 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`
 )
 
 func TestStatusDrawsNestedApplicationsOfBothKinds(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	c.apply(pendingClaim)
 	c.app("app.k8s.io", "db", "spec: {info: [{name: port, value: '5432'}]}\n"+statusOfSig)
@@ -78,6 +80,7 @@ status:
 }
 
 func TestStatusBoundsDepth(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	for i := range 11 {
 		next := fmt.Sprintf("{group: trimtab.dev, kind: Application, namespace: NS, name: a%d, status: Ready}", i+1)
@@ -87,6 +90,7 @@ func TestStatusBoundsDepth(t *testing.T) {
 }
 
 func TestStatusNeverTakesAnOldStatusForReady(t *testing.T) {
+	t.Parallel()
 	for _, group := range []string{"trimtab.dev", "app.k8s.io"} {
 		c, head := newTenancy(t), "Application."+group+" NS/shop  "
 		c.app(group, "shop", "")
@@ -99,6 +103,7 @@ func TestStatusNeverTakesAnOldStatusForReady(t *testing.T) {
 }
 
 func TestStatusNames(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	c.want(outcome{Stdout: "[]\n", Stderr: "No Applications in namespace NS.\n"}, "status", "-o", "json")
 	c.app("trimtab.dev", "shop", statusReady)
@@ -115,6 +120,7 @@ func TestStatusNames(t *testing.T) {
 }
 
 func TestStatusKeepsClusterTextHarmless(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	c.app("app.k8s.io", "shop", strings.ReplaceAll(`spec:
   descriptor: {type: BAD, version: BAD, description: BAD, links: [{url: BAD}], owners: [{name: BAD}]}
@@ -136,6 +142,7 @@ status:
 }
 
 func TestStatusWaits(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	app := c.app("trimtab.dev", "shop", statusSlow)
 	c.want(outcome{1, "Application.trimtab.dev NS/shop  InProgress: slow\n", "error: not ready after 1ms\n"}, "status", "shop", "--wait", "--timeout", "1ms")
@@ -149,6 +156,7 @@ func TestStatusWaits(t *testing.T) {
 }
 
 func TestStatusWatchesTheMembersItExplains(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	c.apply(pendingClaim)
 	c.app("app.k8s.io", "db", statusOfSig)
@@ -165,26 +173,37 @@ func TestStatusWatchesTheMembersItExplains(t *testing.T) {
 }
 
 func TestStatusAndReleaseWithAbsentCRDs(t *testing.T) {
-	c := tenancyOn(t, clustertest.Start(t, localcluster.Options{NoControllers: true}))
+	t.Parallel()
+	c := newTenancy(t)
+	hide := func(groups ...string) *httptest.Server {
+		return c.proxy(func(path string) bool {
+			return slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(path, "/apis/"+group) })
+		})
+	}
+	hide("trimtab.dev", "app.k8s.io")
 	c.mentions(c.run("status"), 2, "serves no Applications of trimtab.dev or app.k8s.io")
 	c.mentions(c.run("release", "-A"), 2, "does not serve app.k8s.io")
-	c.install("300-crd-application.yaml")
 	c.app("trimtab.dev", "shop", statusSlow)
+	c.must(os.WriteFile(c.kubeconfig, c.cluster.Kubeconfig(), 0o600))
+	hide("app.k8s.io")
 	c.mentions(c.run("status", "app/shop"), 2, "serves no Applications of app.k8s.io")
 
-	// The absent kind is now forbidden too, which deserves no warning.
+	// The server forbids a kind before it looks for it. For an absent one that deserves no warning.
 	c.restrict(`[{apiGroups: [trimtab.dev], resources: [applications], verbs: [get, list, watch]}]`, "status")
-	c.want(outcome{Code: 1, Stdout: "Application.trimtab.dev NS/shop  InProgress: slow\n"}, "status")
+	front := c.proxy(func(path string) bool { return path == "/apis/app.k8s.io/v1beta1" })
+	if got := c.run("status"); got.Code != 1 || got.Stdout != "Application.trimtab.dev NS/shop  InProgress: slow\n" || strings.Contains(got.Stderr, "app.k8s.io") {
+		t.Errorf("got %+v, want the one Application, and no word of app.k8s.io", got)
+	}
 
 	waiting := c.start(t.Context(), "status", "--wait", "--watch", "--timeout", "3m")
 	waiting.await("slow")
-	c.cluster.Pause()
-	c.must(c.cluster.Resume(t.Context()))
+	front.CloseClientConnections()
 	c.app("trimtab.dev", "shop", statusReady)
 	c.mentions(waiting.finish(), 0, "shop  Ready")
 }
 
 func TestStatusGivesTheRootCause(t *testing.T) {
+	t.Parallel()
 	c := newTenancy(t)
 	workload := func(kind, name, status string) *unstructured.Unstructured {
 		return c.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, status: {replicas: 0, %s}, spec: {selector: {matchLabels: {app: %[2]s}},

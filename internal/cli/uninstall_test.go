@@ -13,6 +13,7 @@ import (
 )
 
 func TestUninstallRefusesBadInputBeforeConnecting(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"shop":                   `unknown command "shop"`,
 		"-n shop":                "unknown shorthand flag",
@@ -31,6 +32,7 @@ func TestUninstallRefusesBadInputBeforeConnecting(t *testing.T) {
 }
 
 func TestSavedObjectsOnlyGrow(t *testing.T) {
+	t.Parallel()
 	object := func(kind string, spec map[string]any) map[string]any {
 		return map[string]any{"apiVersion": "trimtab.dev/v1alpha1", "kind": kind, "metadata": map[string]any{"namespace": "n", "name": "on"}, "spec": spec}
 	}

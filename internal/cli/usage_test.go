@@ -8,6 +8,7 @@ import (
 )
 
 func TestMisuseGetsOneLine(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"frobnicate":         `unknown command "frobnicate"; see 'trimtab --help'`,
 		"podmta":             `unknown command "podmta"; did you mean 'trimtab podmeta'?`,

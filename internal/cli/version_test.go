@@ -11,6 +11,7 @@ import (
 )
 
 func TestVersion(t *testing.T) {
+	t.Parallel()
 	want := version.Get()
 	for _, arg := range []string{"version", "--version"} {
 		if diff := cmp.Diff(outcome{Stdout: "trimtab " + want.String() + "\n"}, runTrimtab(t, "", arg)); diff != "" {

@@ -15,9 +15,11 @@ const (
 	MaxFileBytes = 16 << 20
 	// MaxTotalBytes bounds all the files of one Read.
 	MaxTotalBytes = 128 << 20
-	// MaxValues bounds the keys and values of one file, which take far more memory than their text. They are counted
-	// before parsing, by the punctuation that introduces them.
-	MaxValues = 1_500_000
+	// MaxValues bounds the keys and values of one document, or of one item of a List. They take far more memory than
+	// their text, so they are counted before parsing, by the punctuation that introduces them.
+	MaxValues = 400_000
+	// MaxFileValues bounds those of one file, unless it is read with [Reader.All], which does not keep them.
+	MaxFileValues = 1_200_000
 	// MaxDepth bounds the nesting of maps and lists.
 	MaxDepth = 200
 	// MaxAliasValues bounds the values that one file's aliases expand to. Their

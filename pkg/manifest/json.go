@@ -1,48 +1,21 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
 	"math"
 	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// parseJSON reads a stream of JSON values.
-func parseJSON(text []byte) ([]located, *Error) {
-	var values []located
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for line, offset := 1, 0; ; {
-		var raw json.RawMessage
-		err := decoder.Decode(&raw)
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, errorAt(lineAt(text, int(syntax.Offset)), "invalid JSON: %w", err)
-		} else if errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, errorAt(lineAt(text, len(bytes.TrimSpace(text))), "invalid JSON: the input ends in the middle of a value")
-		}
-		start := int(decoder.InputOffset()) - len(raw)
-		line, offset = line+bytes.Count(text[offset:start], newline), start
-		v, fault := jsonValue(raw, line)
-		if fault != nil {
-			return nil, fault
-		}
-		values = append(values, v)
-	}
-}
-
 // yamlEscapes replaces the escapes that JSON has and YAML lacks: of a slash, and of a surrogate.
 var yamlEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, `/`, `\ud`, `\u0`, `\uD`, `\u0`)
 
 // jsonValue takes the lines from the YAML parser, since encoding/json reports none. If that parser refuses the value,
 // as for a key of over 1,024 characters, all of it is placed on its first line.
-func jsonValue(raw []byte, line int) (located, *Error) {
+func jsonValue(p piece) (located, *Error) {
+	raw, line := p.text, p.line
 	v := located{at: &position{line: line}}
-	if asYAML, err := (&converter{offset: line - 1}).parse([]byte(yamlEscapes.Replace(string(raw)))); err == nil {
+	if asYAML, err := (&converter{}).parse(piece{text: []byte(yamlEscapes.Replace(string(raw))), line: line}); err == nil {
 		v.at = asYAML[0].at
 	}
 	if err := kjson.Unmarshal(raw, &v.value); err != nil {

@@ -1,8 +1,7 @@
 package manifest
 
 import (
-	"bytes"
-	"regexp"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -14,36 +13,45 @@ import (
 // Parse returns the Kubernetes objects in data, in order, with Lists unpacked
 // and empty documents skipped. Each has an apiVersion and a kind.
 func Parse(file string, data []byte) ([]Document, error) {
-	values, err := parse(data)
 	var documents []Document
-	for i := 0; err == nil && i < len(values); i++ {
-		documents, err = appendObjects(documents, file, values[i])
-	}
-	if err != nil {
-		err.File = file
+	if err := eachObject(file, data, MaxFileValues, func(d Document) bool {
+		documents = append(documents, d)
+		return true
+	}); err != nil {
 		return nil, err
 	}
 	return documents, nil
 }
 
+// errStopped ends a reading whose caller wants no more.
+var errStopped = &Error{}
+
+func eachObject(file string, data []byte, maxValues int, yield func(Document) bool) error {
+	return eachValue(file, data, maxValues, func(v located) *Error {
+		documents, err := appendObjects(nil, file, v)
+		for _, d := range documents {
+			if !yield(d) {
+				return errStopped
+			}
+		}
+		return err
+	})
+}
+
 // ParsePlain returns the documents in data, which must be maps but need not be
-// Kubernetes objects. Empty documents are skipped.
+// Kubernetes objects. Empty documents are skipped, and a large List comes as
+// one List for each of its items.
 func ParsePlain(file string, data []byte) ([]Document, error) {
-	values, err := parse(data)
-	if err != nil {
-		err.File = file
-		return nil, err
-	}
 	var documents []Document
-	for _, v := range values {
+	if err := eachValue(file, data, MaxFileValues, func(v located) *Error {
 		if v.value == nil {
-			continue
+			return nil
 		}
 		document, err := newDocument(file, v)
-		if err != nil {
-			return nil, err
-		}
 		documents = append(documents, document)
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	return documents, nil
 }
@@ -61,11 +69,6 @@ func Objects(plain []Document) ([]Document, error) {
 	return documents, nil
 }
 
-var (
-	jsonStart = regexp.MustCompile(`^\s*[\[{]`)
-	bareKey   = regexp.MustCompile(`^[\s\[]{0,64}\{\s*[^"\s]`)
-)
-
 func decode(data []byte) ([]byte, *Error) {
 	if len(data) > MaxFileBytes {
 		return nil, tooLarge()
@@ -77,44 +80,68 @@ func decode(data []byte) ([]byte, *Error) {
 	return text, nil
 }
 
-func parse(data []byte) ([]located, *Error) {
+func eachValue(file string, data []byte, maxValues int, use func(located) *Error) error {
 	text, err := decode(data)
-	if err != nil {
-		return nil, err
+	if err == nil && countValues(text) > maxValues {
+		err = errorAt(0, "more than the limit of %d keys and values a file; split it", maxValues)
 	}
-	if countValues(text) > MaxValues {
-		return nil, errorAt(0, "more than the limit of %d keys and values a file; split it", MaxValues)
+	var pieces []piece
+	if err == nil {
+		pieces, err = split(text)
 	}
-	if !jsonStart.Match(text) {
-		return parseYAML(text)
+	c := &converter{}
+	for i := 0; err == nil && i < len(pieces); i++ {
+		err = c.each(pieces[i], use)
 	}
-	values, jsonErr := parseJSON(text)
-	if jsonErr == nil {
-		return values, nil
+	if err == nil || err == errStopped {
+		return nil
 	}
-	// YAML's flow style starts like JSON.
-	values, yamlErr := parseYAML(text)
-	if yamlErr != nil && !bareKey.Match(text) && !bytes.Contains(text, []byte("\n---")) {
-		return nil, jsonErr
-	}
-	return values, yamlErr
+	err.File = file
+	return err
 }
 
-// countValues estimates how many nodes the parser would allocate, since it cannot be stopped at a limit. A map counts
-// for more, as it costs more.
-func countValues(text []byte) (n int) {
-	for i, b := range text {
-		spaced := i+1 == len(text) || text[i+1] <= ' '
-		switch {
-		case b == '{':
-			n += 4
-		case spaced && (b == ':' || b == '?' || b == '-'):
-			n += 2
-		case b == ',', b == '[', b == ':':
-			n++
+// largeList is the count of values from which a List's items are parsed one at a time, to bound the parser's memory.
+const largeList = 50_000
+
+// each gives use the values of a document. Of a large List, it gives a List for each item.
+func (c *converter) each(document piece, use func(located) *Error) *Error {
+	if countValues(document.text) > largeList {
+		rest, items := document.cutItems()
+		if head, err := c.parse(rest); err == nil && len(items) > 0 && len(head) == 1 && isList(head[0].value) {
+			return c.eachItem(head[0], items, use)
 		}
 	}
-	return n
+	values, err := c.parse(document)
+	for i := 0; err == nil && i < len(values); i++ {
+		err = use(values[i])
+	}
+	return err
+}
+
+func isList(value any) bool {
+	object, _ := value.(map[string]any)
+	kind, _ := object["kind"].(string)
+	return strings.HasSuffix(kind, "List")
+}
+
+func (c *converter) eachItem(head located, items []piece, use func(located) *Error) *Error {
+	for _, item := range items {
+		values, err := c.parse(item)
+		if err != nil {
+			return err
+		}
+		one := values[0]
+		if item.json {
+			one = located{[]any{one.value}, &position{inner: &children{items: []position{*one.at}}}}
+		}
+		list := maps.Clone(head.value.(map[string]any))
+		list["items"] = one.value
+		at := &position{line: head.at.line, inner: &children{fields: []position{{line: item.line, key: "items", inner: one.at.inner}}}}
+		if err := use(located{list, at}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func tooLarge() *Error {
@@ -155,10 +182,10 @@ func appendObjects(documents []Document, file string, v located) ([]Document, *E
 			return nil, errorAt(d.LineOf(field), "%s must be a string, not %s", field, describe(value))
 		}
 	}
-	itemKind, isList := strings.CutSuffix(d.Unstructured().GetKind(), "List")
+	itemKind, listKind := strings.CutSuffix(d.Unstructured().GetKind(), "List")
 	items, hasItems := d.Object["items"]
 	// A custom kind may be called AllowList.
-	if !isList || (!hasItems && itemKind != "") {
+	if !listKind || (!hasItems && itemKind != "") {
 		return append(documents, d), nil
 	}
 	list, ok := items.([]any)

@@ -100,6 +100,24 @@ func TestStreamsAndLists(t *testing.T) {
 	}
 }
 
+func TestALargeListReadsLikeASmallOne(t *testing.T) {
+	const n = largeList / 4
+	for name, form := range map[string][3]string{
+		"kubectl's YAML": {"apiVersion: v1\nitems:\n", "- a: |\n    - text\n\n# note\n  b: [1]\n", "kind: PodList\n"},
+		"indented":       {"apiVersion: v1\nkind: PodList\nitems:\n", "  - a:\n    - 1\n\n\n    b: 2\n", ""},
+		"JSON":           {"{\"apiVersion\": \"v1\",\n\"items\": [\n", "{\"a\": 1,\n\n\n\n\"b\": 2},\n", "{}], \"kind\": \"PodList\"}"},
+	} {
+		small, large := mustParse(t, form[0]+form[1]+form[2]), mustParse(t, form[0]+strings.Repeat(form[1], n)+form[2])
+		if _, items := (piece{text: []byte(form[0] + form[1] + form[2]), json: name == "JSON"}).cutItems(); len(items) != len(small) {
+			t.Errorf("%s: cut into %d items, want %d", name, len(items), len(small))
+		}
+		last, shift := large[n-1], 5*(n-1)
+		if len(large) != len(small)+n-1 || !cmp.Equal(small[0].Object, last.Object) || last.Line != small[0].Line+shift || last.LineOf("b") != small[0].LineOf("b")+shift {
+			t.Errorf("%s: %d objects; the last is %v on line %d", name, len(large), last.Object, last.Line)
+		}
+	}
+}
+
 func TestLineOf(t *testing.T) {
 	const asJSON = "{\"apiVersion\": \"v1\", \"kind\": \"Pod\",\n\"a\":\n[\n1,\n{\n\"b\": null}]}"
 	for _, tc := range []struct {
@@ -164,7 +182,8 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		{head + "a: " + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth), "f:3:", "nested deeper"},
 		{strings.Repeat("[", 300) + strings.Repeat("]", 300), "f:1:", "nested deeper"},
 		{strings.Repeat("[", 100_000), "f:1:", "exceeded max depth"},
-		{head + "a: [" + strings.Repeat("1,", MaxValues) + "]", "f: ", "keys and values"},
+		{head + "a: [" + strings.Repeat("1,", MaxValues) + "]", "f:1:", "keys and values in one document"},
+		{strings.Repeat("a: 1\n---\n", MaxFileValues/2), "f: ", "keys and values a file"},
 		{head + "---\n" + head + "a: .nan\n", "f:6:", "quote it"},
 		{strings.Repeat("#", MaxFileBytes+1), "f: ", "limit of 16 MiB"},
 	} {

@@ -2,8 +2,11 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,38 +35,71 @@ type Reader struct {
 // A faulty file does not hide the others: Read returns their objects along with
 // errors.Join of one *Error for each faulty path.
 func (r Reader) Read(paths ...string) ([]Document, error) {
-	var (
-		documents []Document
-		errs      []error
-		total     int
-	)
-	seen := map[string]bool{}
-	for _, path := range paths {
-		files, err := r.expand(path)
-		errs = append(errs, err)
-		for _, file := range files {
-			if seen[filepath.Clean(file)] {
-				continue
-			}
-			seen[filepath.Clean(file)] = true
-			name, data, err := r.load(file)
-			if total += len(data); total > MaxTotalBytes {
-				tooMuch := errorAt(0, "the input is larger than the limit of %d MiB in all", MaxTotalBytes>>20)
-				tooMuch.File = name
-				return documents, errors.Join(append(errs, tooMuch)...)
-			}
-			if err == nil {
-				data, err = r.translate(name, data)
-			}
-			if err == nil {
-				var found []Document
-				found, err = Parse(name, data)
-				documents = append(documents, found...)
-			}
-			errs = append(errs, err)
+	var documents []Document
+	var errs []error
+	for file, err := range r.files(paths) {
+		if err == nil {
+			var found []Document
+			found, err = Parse(file.name, file.data)
+			documents = append(documents, found...)
 		}
+		errs = append(errs, err)
 	}
 	return documents, errors.Join(errs...)
+}
+
+// All yields the objects and the errors that Read would return, and keeps none
+// of them. A faulty file's objects up to the fault are yielded too.
+func (r Reader) All(paths ...string) iter.Seq2[Document, error] {
+	return func(yield func(Document, error) bool) {
+		more := true
+		for file, err := range r.files(paths) {
+			if err == nil {
+				err = eachObject(file.name, file.data, math.MaxInt, func(d Document) bool {
+					more = yield(d, nil)
+					return more
+				})
+			}
+			if !more || err != nil && !yield(Document{}, err) {
+				return
+			}
+		}
+	}
+}
+
+type content struct {
+	name string
+	data []byte
+}
+
+// files yields each file's YAML or JSON, or why a path cannot be read.
+func (r Reader) files(paths []string) iter.Seq2[content, error] {
+	return func(yield func(content, error) bool) {
+		seen, total := map[string]bool{}, 0
+		for _, path := range paths {
+			files, err := r.expand(path)
+			if err != nil && !yield(content{}, err) {
+				return
+			}
+			for _, file := range files {
+				if seen[filepath.Clean(file)] {
+					continue
+				}
+				seen[filepath.Clean(file)] = true
+				name, data, err := r.load(file)
+				if total += len(data); total > MaxTotalBytes {
+					yield(content{}, fileError(name, fmt.Errorf("the input is larger than the limit of %d MiB in all", MaxTotalBytes>>20)))
+					return
+				}
+				if err == nil {
+					data, err = r.translate(name, data)
+				}
+				if !yield(content{name, data}, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (r Reader) translate(file string, data []byte) ([]byte, error) {

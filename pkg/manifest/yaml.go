@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -11,34 +10,19 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
-	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// parseYAML splits a stream into documents with kubectl's reader.
-func parseYAML(text []byte) ([]located, *Error) {
-	var (
-		values []located
-		c      converter
-	)
-	// The reader drops an unterminated last line that exactly fills its buffer.
-	stream := kyaml.NewYAMLReader(bufio.NewReaderSize(bytes.NewReader(text), len(text)+1))
-	for {
-		document, err := stream.Read()
-		if errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, errorAt(c.offset+1, "%w", err)
-		}
-		found, fault := c.parse(document)
-		if fault != nil {
-			return nil, fault
-		}
-		values = append(values, found...)
-		c.offset += bytes.Count(document, newline) + 1 // and the separator
+// parse returns the values of a piece, which are several only if it ends a document with "...".
+func (c *converter) parse(p piece) ([]located, *Error) {
+	if countValues(p.text) > MaxValues {
+		return nil, errorAt(p.line, "more than the limit of %d keys and values in one document", MaxValues)
 	}
-}
-
-func (c *converter) parse(document []byte) ([]located, *Error) {
+	if p.json {
+		v, err := jsonValue(p)
+		return []located{v}, err
+	}
+	document := p.text
+	c.offset = p.line - 1
 	var values []located
 	decoder := yaml.NewDecoder(bytes.NewReader(document))
 	for {

@@ -43,6 +43,7 @@ func isPatchOf(r *http.Request, name string) bool {
 
 // The cluster has no garbage collector, which would remove the illegal references itself.
 func TestWithoutACollector(t *testing.T) {
+	t.Parallel()
 	cluster, install := clustertest.Start(t, localcluster.Options{NoControllers: true}), &sync.Once{}
 
 	t.Run("references from other namespaces go, and a namesake's stay", func(t *testing.T) {
@@ -79,6 +80,7 @@ func TestWithoutACollector(t *testing.T) {
 }
 
 func TestDryRunShowsTheReleaseAndASecondReleaseWritesNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, other := f.app("shop"), f.app("other")
 	shared, foreign := f.configMap("shared", other, app), f.configMap("foreign", other)
@@ -112,6 +114,7 @@ func TestDryRunShowsTheReleaseAndASecondReleaseWritesNothing(t *testing.T) {
 }
 
 func TestAConflictKeepsTheOtherWritersReference(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, newcomer := f.app("shop"), f.configMap("newcomer")
 	member := f.configMap("member", app)
@@ -125,6 +128,7 @@ func TestAConflictKeepsTheOtherWritersReference(t *testing.T) {
 }
 
 func TestAReferenceAddedBehindThePassIsFound(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, late := f.app("shop"), f.configMap("late")
 	f.configMap("member", app)
@@ -137,6 +141,7 @@ func TestAReferenceAddedBehindThePassIsFound(t *testing.T) {
 }
 
 func TestWhatTheControllerReleasesIsReportedToo(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	member := f.configMap("member", f.app("shop"))
 	report := f.release(Options{}, func(r *http.Request) {
@@ -151,6 +156,7 @@ func TestWhatTheControllerReleasesIsReportedToo(t *testing.T) {
 }
 
 func TestASlowReconcileIsAwaited(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, late := f.app("shop"), f.configMap("late")
 	var polls atomic.Int32
@@ -169,6 +175,7 @@ func TestASlowReconcileIsAwaited(t *testing.T) {
 }
 
 func TestAWriterThatUndoesTheReleaseIsReported(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app := f.app("shop")
 	f.wantProblems(f.release(Options{}, func(r *http.Request) {
@@ -179,6 +186,7 @@ func TestAWriterThatUndoesTheReleaseIsReported(t *testing.T) {
 }
 
 func TestListsArePagedAndHoldOnlyMetadata(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	for i := range dependents.PageSize {
 		f.create(secrets, f.namespace, fmt.Sprint("a", i), "{}")
@@ -200,6 +208,7 @@ func TestListsArePagedAndHoldOnlyMetadata(t *testing.T) {
 }
 
 func TestMissingRightsAreNamed(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, locked := f.app("shop"), f.app("locked")
 	member, kept := f.configMap("member", app), f.configMap("kept", locked)
@@ -231,6 +240,7 @@ subjects: [{kind: User, name: tenant}]`, f.namespace)))
 }
 
 func TestAnApplicationBeingDeletedIsReleasedButNotCalledSafe(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app := f.app("shop")
 	member := f.configMap("member", app)
@@ -241,6 +251,7 @@ func TestAnApplicationBeingDeletedIsReleasedButNotCalledSafe(t *testing.T) {
 }
 
 func TestAnObjectIsNotLeftToAnOwnerThatMayBeGoing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	app, other := f.app("shop"), f.create(secrets, f.namespace, "other", `metadata: {finalizers: [example.com/hold]}`)
 	member := f.configMap("member", app, other)
@@ -259,6 +270,7 @@ func TestAnObjectIsNotLeftToAnOwnerThatMayBeGoing(t *testing.T) {
 }
 
 func TestAnInterruptedReleaseIsNotCalledSafe(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.app("shop")
 	ctx, cancel := context.WithCancel(t.Context())
@@ -278,6 +290,7 @@ func TestAnInterruptedReleaseIsNotCalledSafe(t *testing.T) {
 
 // It comes last, because the collector takes up to 30 seconds to learn of a new kind.
 func TestDeletingCollectsOnlyWhatWasNotReleased(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	released, unreleased := f.app("released"), f.app("unreleased")
 	saved, lost := f.configMap("saved", released), f.configMap("lost", unreleased)
