@@ -34,7 +34,7 @@ type localRun struct {
 	exited                     chan struct{}
 	dir, temp, log, kubeconfig string
 	config                     *rest.Config
-	// deprived is set once the controller has lost rights on purpose.
+	// deprived is set once the controller has lost permissions on purpose.
 	deprived bool
 }
 
@@ -95,7 +95,7 @@ func (r *localRun) checkQuiet() {
 	}
 }
 
-// interrupt presses Ctrl-C, and checks that the controller lacked no right and that nothing is left.
+// interrupt presses Ctrl-C, and checks that the controller lacked no permission and that nothing is left.
 func (r *localRun) interrupt() {
 	t := r.t
 	t.Helper()
@@ -141,10 +141,17 @@ func checkLifecycle(t *testing.T, r *localRun) {
 		})
 	}
 	awaitReplicas(2)
+	// The example is of v1alpha1, and was stored only once the webhooks were registered.
+	cache, err := dynamic.NewForConfigOrDie(r.config).Resource(schema.GroupVersionResource{Group: "web.example.com", Version: "v1", Resource: "caches"}).
+		Namespace("default").Patch(ctx, "sample", types.MergePatchType, []byte(`{"spec":{"eviction":"lru"}}`), metav1.PatchOptions{})
+	must(t, err)
+	if got := fmt.Sprint(cache.Object["spec"], cache.GetLabels()); got != "map[eviction:lru image:nginx:1.27] map[tier:standard]" {
+		t.Errorf("the Cache in v1 has %s", got)
+	}
 	if _, err := websites.Patch(ctx, "sample", types.MergePatchType, []byte(`{"spec":{"replicas":-1}}`), metav1.PatchOptions{}); !apierrors.IsInvalid(err) {
 		t.Errorf("setting replicas to -1: %v, want the regenerated CRD to refuse it", err)
 	}
-	_, err := websites.Patch(ctx, "sample", types.MergePatchType, []byte(`{"spec":{"replicas":3}}`), metav1.PatchOptions{})
+	_, err = websites.Patch(ctx, "sample", types.MergePatchType, []byte(`{"spec":{"replicas":3}}`), metav1.PatchOptions{})
 	must(t, err)
 	awaitReplicas(3)
 	must(t, deployments.Delete(ctx, "sample-website", metav1.DeleteOptions{}))

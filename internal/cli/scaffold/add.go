@@ -13,6 +13,9 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const generateScript = "hack/generate.sh"
@@ -20,37 +23,49 @@ const generateScript = "hack/generate.sh"
 // Addition describes what [Add] writes. Group and Version default to the repository's, if it has only one.
 type Addition struct {
 	API
+	// Scope is Namespaced or Cluster. The default is Namespaced, or that of a kind that exists.
+	Scope string
+	// Webhook gives the kind admission handlers.
+	Webhook bool
 	// NoGenerate leaves the generators for the user to run. The repository does not compile until then.
 	NoGenerate bool
 	// Log gets what the generators print.
 	Log io.Writer
 }
 
-// Add gives the repository that holds dir another kind. It returns the repository's root and the files that it made,
-// apart from the generated ones.
+// A plan is what [Add] is about to write.
+type plan struct {
+	project
+	created, edited files
+	// definitions are those of the kind's package that the main file is to run.
+	definitions []string
+}
+
+// Add gives the repository that holds dir another kind, or gives a kind another version or admission handlers. It returns
+// the repository's root and the files that it made, apart from the generated ones.
 func Add(ctx context.Context, dir string, a Addition) (root string, created []string, err error) {
 	repo, err := open(dir)
 	if err != nil {
 		return "", nil, err
 	}
-	p, rendered, err := repo.plan(a.API)
+	p, err := repo.plan(a)
 	if err != nil {
 		return "", nil, err
 	}
-	declared, err := repo.declaredIn(path.Dir(mainFile))
-	if err != nil {
-		return "", nil, err
-	}
-	main, err := register(repo.main, p, declared)
-	if err != nil {
-		return "", nil, err
-	}
-	return repo.root, slices.Sorted(maps.Keys(rendered)), atomically(func(c *change) error {
-		if err := errors.Join(c.createAll(ctx, repo.root, rendered), c.protect(repo.path(mainFile))); err != nil {
+	return repo.root, slices.Sorted(maps.Keys(p.created)), atomically(func(c *change) error {
+		if err := c.createAll(ctx, repo.root, p.created); err != nil {
 			return err
 		}
-		if err := replaceFile(repo.path(mainFile), main); err != nil || a.NoGenerate {
-			return err
+		for name, content := range p.edited {
+			if err := c.protect(repo.path(name)); err != nil {
+				return err
+			}
+			if err := replaceFile(repo.path(name), content); err != nil {
+				return err
+			}
+		}
+		if a.NoGenerate {
+			return nil
 		}
 		// The script writes only these in place, and the rest once nothing can fail.
 		for _, api := range append(repo.apis, apiPackage{name: p.Package, version: p.Version}) {
@@ -78,14 +93,67 @@ func generate(ctx context.Context, root string, log io.Writer) error {
 	return nil
 }
 
-// plan renders the files that a kind needs, and refuses one that the repository has no room for.
-func (r *repository) plan(api API) (project, files, error) {
-	p := project{API: api, Module: r.module, Name: r.namespace, Account: r.account}
-	if err := r.fillIn(&p.API); err != nil {
-		return p, nil, err
+// plan renders what an addition needs, and refuses one that the repository has no room for.
+func (r *repository) plan(a Addition) (*plan, error) {
+	if a.Scope != "" && a.Scope != "Namespaced" && a.Scope != "Cluster" {
+		return nil, fmt.Errorf("--scope %q must be Namespaced or Cluster", a.Scope)
+	}
+	p := &plan{
+		project: project{API: a.API, Module: r.module, Name: r.namespace, Account: r.account, ClusterScoped: a.Scope == "Cluster"},
+		created: files{}, edited: files{},
+	}
+	if err := cmp.Or(r.fillInGroup(&p.API), checkKind(a.Kind)); err != nil {
+		return nil, err
+	}
+	existing, err := r.findKind(p.API)
+	switch {
+	case err != nil:
+	case existing == nil:
+		err = r.planKind(p)
+	default:
+		err = r.planExisting(p, existing, a)
+	}
+	if err == nil && a.Webhook {
+		err = r.planAdmission(p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.created)) {
+		if err := r.checkFree(p.Kind, name); err != nil {
+			return nil, err
+		}
+	}
+	declared, err := r.declaredIn(path.Dir(mainFile))
+	p.edited[mainFile] = r.main
+	for _, definition := range p.definitions {
+		if err == nil {
+			p.edited[mainFile], err = register(p.edited[mainFile], p.project, definition, declared)
+		}
+	}
+	return p, err
+}
+
+func (p *plan) create(folders ...string) error {
+	rendered, err := p.render(folders...)
+	maps.Copy(p.created, rendered)
+	return err
+}
+
+func (r *repository) checkFree(kind, name string) error {
+	if _, err := os.Lstat(r.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fmt.Errorf("--kind %q needs %s, which exists already", kind, name))
+	}
+	return nil
+}
+
+// planKind plans a kind that the repository does not have.
+func (r *repository) planKind(p *plan) error {
+	if err := r.fillInVersion(&p.API); err != nil {
+		return err
 	}
 	if err := p.check(); err != nil {
-		return p, nil, err
+		return err
 	}
 	candidates, folders := packageNames(p.Group), []string{kindTemplates, apiTemplates}
 	for _, existing := range r.apis {
@@ -99,37 +167,40 @@ func (r *repository) plan(api API) (project, files, error) {
 			}
 		}
 	}
+	// The templates of generated code, which serve here only to find clashes, are those of a namespaced kind.
 	whole, err := p.choosePackage(candidates)
 	if err != nil {
-		return p, nil, err
+		return err
 	}
-	rendered, err := p.render(folders...)
-	if err != nil {
-		return p, nil, err
+	p.definitions, p.Example = []string{"Controller"}, types.NamespacedName{Name: "sample"}
+	if !p.ClusterScoped {
+		p.Example.Namespace = metav1.NamespaceDefault
 	}
-	taken := append([]string{"pkg/reconciler/" + p.Singular()}, slices.Sorted(maps.Keys(rendered))...)
-	for _, name := range append(taken, "config/300-crd-"+p.Plural+".yaml") {
-		if _, err := os.Lstat(r.path(name)); !errors.Is(err, fs.ErrNotExist) {
-			return p, nil, cmp.Or(err, fmt.Errorf("--kind %q needs %s, which exists already", p.Kind, name))
-		}
-	}
-	return p, rendered, r.checkDeclarations(p, whole)
+	return cmp.Or(
+		r.checkFree(p.Kind, "pkg/reconciler/"+p.Singular()), r.checkFree(p.Kind, "config/300-crd-"+p.Plural+".yaml"),
+		r.checkDeclarations(p.project, whole), p.create(folders...))
 }
 
-// fillIn gives api the group and version that it leaves out.
-func (r *repository) fillIn(api *API) error {
-	var groups, versions []string
+func (r *repository) fillInGroup(api *API) error {
+	var groups []string
 	for _, existing := range r.apis {
 		groups = append(groups, existing.group)
-		if api.Group == "" || api.Group == existing.group {
-			versions = append(versions, existing.version)
-		}
 	}
 	switch groups = slices.Compact(groups); {
 	case api.Group == "" && len(groups) != 1:
 		return fmt.Errorf("--group is needed: pkg/apis has the groups %v, going by its +groupName markers", groups)
 	case api.Group == "":
 		api.Group = groups[0]
+	}
+	return nil
+}
+
+func (r *repository) fillInVersion(api *API) error {
+	var versions []string
+	for _, existing := range r.apis {
+		if api.Group == existing.group {
+			versions = append(versions, existing.version)
+		}
 	}
 	switch {
 	case api.Version != "":

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/format"
@@ -13,9 +14,10 @@ import (
 	"strings"
 )
 
-// register returns the main file with the kind's controller imported, and passed to the call of Main. It only inserts,
-// and formats the result only if the file was formatted. The import keeps clear of the names that the package declares.
-func register(source []byte, p project, declared map[string]string) ([]byte, error) {
+// register returns the main file with one of the definitions in the kind's package passed to the call of Main. It only
+// inserts, and formats the result only if the file was formatted. A new import keeps clear of the names that the package
+// declares.
+func register(source []byte, p project, definition string, declared map[string]string) ([]byte, error) {
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, mainFile, source, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
@@ -25,6 +27,8 @@ func register(source []byte, p project, declared map[string]string) ([]byte, err
 	var calls []*ast.CallExpr
 	var lastImport *ast.ImportSpec
 	var imports *ast.GenDecl
+	var importedAs string
+	own := p.Module + "/pkg/reconciler/" + p.Singular()
 	ast.Inspect(file, func(node ast.Node) bool {
 		switch node := node.(type) {
 		case *ast.Ident:
@@ -36,6 +40,9 @@ func register(source []byte, p project, declared map[string]string) ([]byte, err
 		case *ast.ImportSpec:
 			imported, _ := strconv.Unquote(node.Path.Value)
 			used[path.Base(imported)] = true
+			if imported == own {
+				importedAs = cmp.Or(node.Name, ast.NewIdent(p.Singular())).Name
+			}
 		case *ast.CallExpr:
 			if callee, ok := node.Fun.(*ast.SelectorExpr); ok && callee.Sel.Name == "Main" && len(node.Args) > 0 {
 				calls = append(calls, node)
@@ -47,7 +54,7 @@ func register(source []byte, p project, declared map[string]string) ([]byte, err
 		return nil, fmt.Errorf("%s must list the controllers in one call of sharedmain.Main, for the new one to join them", mainFile)
 	}
 
-	name, spec := p.Singular(), strconv.Quote(p.Module+"/pkg/reconciler/"+p.Singular())
+	name, spec := p.Singular(), strconv.Quote(own)
 	for used[name] || declared[name] != "" {
 		name += "controller"
 	}
@@ -68,11 +75,13 @@ func register(source []byte, p project, declared map[string]string) ([]byte, err
 		return slices.Concat(text[:at], []byte(strings.ReplaceAll(addition, "\n", newline)), text[at:])
 	}
 	// The later insertion comes first, so that the offsets hold.
-	call, entry := calls[0], name+".Controller"
+	call, entry := calls[0], cmp.Or(importedAs, name)+"."+definition
 	edited := insert(source, call.Args[len(call.Args)-1], call.Rparen, entry+",", ", "+entry)
-	if imports.Rparen.IsValid() {
+	switch {
+	case importedAs != "":
+	case imports.Rparen.IsValid():
 		edited = insert(edited, lastImport, imports.Rparen, spec, "; "+spec)
-	} else {
+	default:
 		edited = insert(edited, lastImport, token.NoPos, "", "\nimport "+spec)
 	}
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/kmeta"
 	"sigs.k8s.io/yaml"
 )
@@ -25,6 +26,14 @@ const (
 	apiTemplates        = "api"
 	kindTemplates       = "kind"
 	generatedTemplates  = "generated"
+
+	// A repository needs the first of these for any webhook, and the second for any admission handler.
+	servingTemplates      = "serving"
+	registrationTemplates = "registration"
+	admissionTemplates    = "admission"
+	// A kind needs the first of these for its first further version, and the second for each.
+	conversionTemplates = "conversion"
+	versionTemplates    = "version"
 )
 
 // files are contents by slash-separated path.
@@ -36,10 +45,19 @@ type project struct {
 	Module string
 	// Package names the group's folder in pkg/apis.
 	Package string
-	// Name is that of the process and of its namespace, and Account that of its ServiceAccount.
+	// Name is that of the process's namespace, and Account that of its ServiceAccount.
 	Name, Account string
 	Framework     Framework
+	ClusterScoped bool
+
+	// The rest is for webhooks. Hub is the version that a further one converts to and from.
+	deployment
+	Hub     string
+	Example types.NamespacedName
 }
+
+// Definition names one of the kind's definitions, in a DNS label.
+func (p project) Definition(role string) string { return kmeta.ChildName(p.Singular(), "-"+role) }
 
 // Meta is what generated files in a package named after the version call meta/v1.
 func (p project) Meta() string {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
@@ -26,6 +27,8 @@ type repository struct {
 	namespace, account string
 	apis               []apiPackage
 	main               []byte
+	// config has the objects in config/ that could be read.
+	config []*unstructured.Unstructured
 }
 
 type apiPackage struct{ name, group, version string }
@@ -70,6 +73,11 @@ func (r *repository) path(elements ...string) string {
 	return filepath.Join(r.root, path.Join(elements...))
 }
 
+func (r *repository) has(name string) bool {
+	_, err := os.Lstat(r.path(name))
+	return err == nil
+}
+
 // goFiles reads those of one folder, which may be absent.
 func (r *repository) goFiles(dir string) (files, error) {
 	entries, err := os.ReadDir(r.path(dir))
@@ -108,13 +116,15 @@ func (r *repository) readAPIs() error {
 	return nil
 }
 
-// readAccount finds whom a new kind's rights go to. A file that holds no objects, such as a patch or a template,
+// readAccount finds whom a new kind's permissions go to. A file that holds no objects, such as a patch or a template,
 // matters only if it might hide the answer.
 func (r *repository) readAccount() error {
 	documents, unread := manifest.Reader{}.Read(r.path("config"))
 	var accounts []string
 	for _, document := range documents {
-		if obj := document.Unstructured(); obj.GetKind() == "ServiceAccount" {
+		obj := document.Unstructured()
+		r.config = append(r.config, obj)
+		if obj.GetKind() == "ServiceAccount" {
 			accounts = append(accounts, obj.GetNamespace()+"/"+obj.GetName())
 		}
 	}
@@ -129,7 +139,7 @@ func (r *repository) readAccount() error {
 		r.namespace, r.account, _ = strings.Cut(accounts[0], "/")
 	}
 	if len(validation.IsDNS1123Label(r.namespace))+len(validation.IsDNS1123Subdomain(r.account)) > 0 {
-		return fmt.Errorf("config/ must have one ServiceAccount with a namespace, or one named %s, to give the kind's rights to: it has %v", controllerAccount, accounts)
+		return fmt.Errorf("config/ must have one ServiceAccount with a namespace, or one named %s, to give the kind's permissions to: it has %v", controllerAccount, accounts)
 	}
 	return nil
 }

@@ -13,12 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-const usage = "usage: localrun [--config PATH]... [--examples PATH]... [--service-account NAMESPACE/NAME] [--write-kubeconfig FILE] -- PROGRAM [ARG...]"
+const usage = "usage: localrun [--config PATH]... [--examples PATH]... [--service-account NAMESPACE/NAME] [--write-kubeconfig FILE] [--await-ready] -- PROGRAM [ARG...]"
 
 type options struct {
 	config, examples   []string
 	namespace, account string
 	kubeconfig         string
+	awaitReady         bool
 	program            []string
 }
 
@@ -39,6 +40,7 @@ func parseFlags(args []string) (o options, err error) {
 		return nil
 	})
 	flags.StringVar(&o.kubeconfig, "write-kubeconfig", "", "the `FILE` that holds the administrator's kubeconfig meanwhile (default: a temporary one)")
+	flags.BoolVar(&o.awaitReady, "await-ready", false, "apply the examples only once the program, which takes --probe-address, is ready")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}

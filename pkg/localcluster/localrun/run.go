@@ -65,6 +65,12 @@ func run(ctx context.Context, o options) (err error) {
 	defer group.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	var probes string
+	if o.awaitReady {
+		if o.program, probes, err = withProbeAddress(ctx, o.program); err != nil {
+			return err
+		}
+	}
 	program, err := command(ctx, cluster, o, filepath.Join(private, "program"))
 	if err != nil {
 		return err
@@ -82,7 +88,7 @@ func run(ctx context.Context, o options) (err error) {
 	}()
 	defer func() { end(nil); <-exited }()
 
-	err = serve(ctx, cluster, admin, examples, o.examples)
+	err = serve(ctx, cluster, admin, probes, examples, o.examples)
 	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, errSucceeded) {
 		return nil
 	}
@@ -90,14 +96,17 @@ func run(ctx context.Context, o options) (err error) {
 }
 
 // serve returns once ctx or the cluster ends.
-func serve(ctx context.Context, cluster *localcluster.Cluster, admin *claim, examples []*object, paths []string) error {
-	if err := apply(ctx, cluster, examples); err != nil {
-		return err
-	}
+func serve(ctx context.Context, cluster *localcluster.Cluster, admin *claim, probes string, examples []*object, paths []string) error {
 	if err := admin.publish(cluster.Kubeconfig()); err != nil {
 		return err
 	}
 	defer admin.withdraw()
+	if err := awaitReady(ctx, probes, admin.path); err != nil {
+		return err
+	}
+	if err := apply(ctx, cluster, examples); err != nil {
+		return err
+	}
 	say("\nRunning. Press Ctrl-C to stop. To look around, in another terminal:\n")
 	fmt.Printf("  export KUBECONFIG=%s\n", shellescape.Quote(admin.path))
 	if len(examples) > 0 {
