@@ -75,6 +75,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	args := []string{
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.apiPort),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		// A webhook's Service is then reached by its endpoints. Its cluster IP would lead out of this machine.
+		"--enable-aggregator-routing",
 		"--etcd-servers=" + loopbackURL(c.etcdPort),
 		"--etcd-cafile=" + etcdCAFile, "--etcd-certfile=" + etcdCertFile, "--etcd-keyfile=" + etcdKeyFile,
 		"--tls-cert-file=" + servingCertFile, "--tls-private-key-file=" + servingKeyFile, "--client-ca-file=" + caFile,

@@ -1,9 +1,12 @@
 package localcluster_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -112,4 +115,21 @@ func TestClaimsAreBound(t *testing.T) {
 	})
 	f.await("api/v1", "persistentvolumeclaims/unused", `"phase":"Pending"`)
 	f.await("api/v1", "persistentvolumeclaims/unknown", `"phase":"Pending"`)
+}
+
+func TestAWebhooksServiceIsResolvedByItsEndpoints(t *testing.T) {
+	f := sharedFixture(t)
+	f.apply(`{apiVersion: v1, kind: Service, metadata: {name: hook, namespace: $NS}, spec: {ports: [{port: 443}]}}`)
+	f.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
+  name: hook.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: hook}},
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [podtemplates]}]}]}`)
+	template := &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: "t"}}
+	template.Template.Spec.Containers = []corev1.Container{{Name: "main", Image: "none"}}
+	clustertest.Eventually(t, "the call to fail", func() error {
+		_, err := f.kube.CoreV1().PodTemplates(f.ns).Create(t.Context(), template, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if got := fmt.Sprint(err); !strings.Contains(got, "no endpoints available") {
+			return errors.New(got)
+		}
+		return nil
+	})
 }
