@@ -80,8 +80,10 @@ func Golden(path string) Expectation {
 	}}}
 }
 
-// Writes expects exactly these write requests of the controllers, in order, refused ones included and Events left
-// out. With no arguments it expects none. They read "create ConfigMap default/blog", "patch Website default/blog
+// Writes expects exactly these write requests of the controllers, in order, refused ones included. Events and
+// the framework's records of children are left out. With no arguments it expects none.
+//
+// They read "create ConfigMap default/blog", "patch Website default/blog
 // status", "create Pod default/blog-*" for a generated name, or "apply Secret shop/db in cluster east". Writes that one
 // reconcile makes in parallel may be in any order.
 func Writes(writes ...string) Expectation {

@@ -219,6 +219,19 @@ func TestRBAC(t *testing.T) {
 	fails(t, servesRow().With(rt.Options{RBAC: rt.Objects{rt.Files("../../config/*.yaml")}}), "row", says("set Options.ServiceAccount"), sites)
 }
 
+func TestOwnerPermissionsAreCheckedOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	options := rt.Options{RBAC: rt.Objects{rt.YAML(`
+		apiVersion: rbac.authorization.k8s.io/v1
+		kind: ClusterRole
+		metadata: {name: site}
+		rules: [{apiGroups: ["*"], resources: [widgets, widgets/status, configmaps, events], verbs: ["*"]}]
+	`)}}
+	servesRow().With(options).Run(t, sites)
+	options.OwnerPermissions = true
+	fails(t, servesRow().With(options), rt.Permitted, says("cannot set blockOwnerDeletion"), sites)
+}
+
 func TestALeaseKeptInTheBackgroundIsNoWriteOfTheRow(t *testing.T) {
 	t.Parallel()
 	lease := &coordinationv1.Lease{ObjectMeta: named("alive")}

@@ -16,10 +16,10 @@ type PodState string
 
 // The states that [Pods] can put a running pod into.
 const (
-	Ready     = PodState(workloads.Ready)
-	Unready   = PodState(workloads.Unready)
-	Succeeded = PodState(workloads.Succeeded)
-	Failed    = PodState(workloads.Failed)
+	Ready     PodState = "ready"
+	Unready   PodState = "unready"
+	Succeeded PodState = "succeeded"
+	Failed    PodState = "failed"
 )
 
 // Pods puts the running pods of Deployments, StatefulSets or Jobs, or single Pods, into a state. An object with no

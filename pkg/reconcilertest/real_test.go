@@ -39,6 +39,7 @@ func TestRealRows(t *testing.T) {
 	}
 	t.Setenv("TRIMTAB_TEST_CLUSTER", "real")
 	table := append(siteRows(), admissionRows()...)
+	table = append(table, workloadRows()...)
 	table = append(table, servesRow().With(role("list, watch, create"))...)
 	table = append(table, rt.Row{Name: "moves the clock, and is skipped", Steps: rt.Steps{rt.Advance(1)}, Want: rt.Objects{site("never", "")}})
 	forbidden := servesRow().With(role("list, watch"))

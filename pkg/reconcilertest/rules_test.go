@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
+	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/capture"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
@@ -81,7 +82,7 @@ func TestEveryRowIsHeldToTheRules(t *testing.T) {
 			return nil
 		}},
 		"hang":  {rt.Settles, "does not return", func(context.Context, *env, *widget) error { select {} }},
-		"panic": {"panic", "oops", func(context.Context, *env, *widget) error { panic("oops") }},
+		"panic": {"panic", "rules_test.go:", func(context.Context, *env, *widget) error { panic("oops") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fails(t, servesRow(), tc.rule, says(tc.says), after(tc.more))
@@ -190,4 +191,18 @@ func TestTheAbsenceOfAMisspeltKindFails(t *testing.T) {
 func TestAnUnusedInstrumentIsZero(t *testing.T) {
 	t.Parallel()
 	rt.Table{{Expect: rt.Expectations{rt.Metric(metrics.ReconcileDuration, 0), rt.Absent(configMap("", "hello"))}}}.Run(t, sites)
+}
+
+// The public names are spelt out for their documentation, and the runner has its own.
+func TestEveryRuleCanBeWaived(t *testing.T) {
+	t.Parallel()
+	waivers := rt.Waivers{}
+	for _, rule := range []rt.Rule{
+		rt.Settles, rt.Idempotent, rt.CachesUntouched, rt.NothingDropped, rt.OwnersInScope, rt.FinalizersReleased, rt.NoLeaks, rt.Permitted,
+		rt.RoundTrips, rt.Deterministic, rt.SurvivesCrashes, rt.SurvivesFailures, rt.SurvivesTimeouts, rt.SurvivesLag, rt.SurvivesCoalescing,
+		rt.SurvivesRecreation, rt.SurvivesDeletion, rt.SurvivesStaleStart, rt.SurvivesReordering,
+	} {
+		waivers[rule] = "on purpose"
+	}
+	contains(t, passes(t, capture.Sink{}, servesRow()[0], rt.Options{Waive: waivers}, sites), "0 fault schedules pass")
 }

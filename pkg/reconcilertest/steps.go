@@ -135,7 +135,7 @@ func Restart() Action {
 }
 
 // Forever is the Times of a [Request] that fails every match until [Heal].
-const Forever = runner.Forever
+const Forever = -1
 
 // Request picks requests of the controllers and handlers to fail. An empty field matches everything, apart from Cluster.
 type Request struct {

@@ -132,18 +132,31 @@ var builtinGroups = []struct {
 	}},
 }
 
-// selectableFields gives the field selector labels of built-in kinds. Each is also the path of its field.
+// selectableFields gives the field selector labels of built-in kinds. Each is also the path of its field,
+// unless selectedPaths has another.
 var selectableFields = map[string]string{
 	"Event": "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid involvedObject.apiVersion " +
-		"involvedObject.resourceVersion involvedObject.fieldPath reason reportingComponent type",
+		"involvedObject.resourceVersion involvedObject.fieldPath reason reportingComponent source type",
 	"Pod": "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork " +
-		"status.phase status.podIP status.nominatedNodeName",
+		"spec.host status.phase status.podIP status.podIPs status.nominatedNodeName",
 	"CertificateSigningRequest": "spec.signerName",
 	"Namespace":                 "status.phase",
 	"Node":                      "spec.unschedulable",
 	"Secret":                    "type",
 	"Service":                   "spec.clusterIP spec.type",
+	"Job":                       "status.successful",
+	"ReplicationController":     "status.replicas",
+	"ResourceSlice":             "spec.driver spec.nodeName spec.pool.name",
 }
+
+const selectableEventFields = "regarding.kind regarding.namespace regarding.name regarding.uid regarding.apiVersion " +
+	"regarding.resourceVersion regarding.fieldPath reason reportingController type"
+
+// selectedPaths gives the fields of the labels that are not their paths, and selectedZeros what an absent one reads as.
+var (
+	selectedPaths = map[string]string{"status.successful": "status.succeeded", "spec.host": "spec.nodeName", "source": "source.component"}
+	selectedZeros = map[string]string{"spec.hostNetwork": "false", "spec.unschedulable": "false", "status.successful": "0", "status.replicas": "0"}
+)
 
 type builtinIndex struct {
 	all        []*resource
@@ -159,7 +172,7 @@ var builtins = sync.OnceValue(func() builtinIndex {
 			r := newBuiltin(schema.GroupVersionKind{Group: g.group, Version: g.version, Kind: k.kind}, k)
 			r.model = models[k.kind]
 			if g.group == "events.k8s.io" {
-				r.storage, r.selectable = index.byResource[events.WithVersion("v1")], []string{"reason", "type"}
+				r.storage, r.selectable = index.byResource[events.WithVersion("v1")], strings.Fields(selectableEventFields)
 			}
 			index.all = append(index.all, r)
 			index.byResource[r.GroupVersionResource], index.byKind[r.gvk()] = r, r

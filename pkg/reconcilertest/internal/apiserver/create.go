@@ -11,12 +11,16 @@ import (
 )
 
 func (s *Server) create(c *call) (reply, error) {
-	obj, err := c.decodeBody(c.res)
+	c.identifyWrite(nil)
+	obj, err := c.remembered(sentStage, nil, func() (*object, error) {
+		obj, err := c.decodeBody(c.res)
+		if err != nil {
+			return nil, err
+		}
+		wipeSystemFields(obj)
+		return c.res.track(nil, obj, "", c.manager())
+	})
 	if err != nil {
-		return reply{}, err
-	}
-	wipeSystemFields(obj)
-	if obj, err = c.res.track(nil, obj, "", c.manager()); err != nil {
 		return reply{}, err
 	}
 	e, err := s.insert(c, obj)
@@ -38,14 +42,17 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	sent := obj
 	if obj, err = s.mutate(c, admissionv1.Create, obj, nil); err != nil {
 		return nil, err
 	}
+	c.admitted(sent, obj)
 	if err := s.checkPrivileges(c, obj, nil); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
-	obj, err = s.prepareCreate(c.res, obj, nil)
+	s.name(c.res, obj, nil)
+	obj, err = c.remembered(obj.GetName()+" "+string(obj.GetUID()), nil, func() (*object, error) { return s.prepareCreate(c.res, obj) })
 	s.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -55,6 +62,9 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	}
 	if v := obj.GetResourceVersion(); c.Verb == "create" && v != "" && v != "0" && !c.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
+	}
+	if obj, err = c.fitStorage(obj, len(c.body)); err != nil {
+		return nil, err
 	}
 	e, err := entryOf(c.res, obj)
 	if err != nil {
@@ -96,14 +106,18 @@ func (s *Server) checkRoom(c *call, name string) error {
 	return s.checkNamespace(c, name)
 }
 
-// prepareCreate fills in what the server decides about a new object, and validates it. It may change obj. The caller
-// holds the lock.
-func (s *Server) prepareCreate(res *resource, obj *object, replaces *entry) (*object, error) {
+// name gives a new object its name, UID and creation time. The caller holds the lock.
+func (s *Server) name(res *resource, obj *object, replaces *entry) {
 	wipeSystemFields(obj)
 	if prefix := obj.GetGenerateName(); obj.GetName() == "" && prefix != "" {
 		obj.SetName(s.generateName(res, obj.GetNamespace(), prefix))
 	}
 	s.identify(res, obj, replaces)
+}
+
+// prepareCreate fills in what else the server decides about a new object, and validates it. It may change obj. The
+// caller holds the lock.
+func (s *Server) prepareCreate(res *resource, obj *object) (*object, error) {
 	if res.is(hasGeneration) {
 		obj.SetGeneration(1)
 	}

@@ -58,6 +58,9 @@ func (c *call) bodyJSON() ([]byte, error) {
 	case t != runtime.ContentTypeProtobuf:
 		return nil, unsupportedMedia(runtime.ContentTypeJSON, runtime.ContentTypeYAML, runtime.ContentTypeProtobuf)
 	}
+	if c.converted != nil {
+		return c.converted, nil
+	}
 	envelope, err := unwrapProtobuf(c.body)
 	if err != nil {
 		return nil, err
@@ -71,15 +74,8 @@ func (c *call) bodyJSON() ([]byte, error) {
 		return nil, badRequest(err)
 	}
 	typed.GetObjectKind().SetGroupVersionKind(envelope.GroupVersionKind())
-	return json.Marshal(typed)
-}
-
-func (c *call) parseBody() (*object, error) {
-	data, err := c.bodyJSON()
-	if err != nil {
-		return nil, err
-	}
-	return parseObject(data)
+	c.converted, err = json.Marshal(typed)
+	return c.converted, err
 }
 
 func parseObject(data []byte) (*object, error) {

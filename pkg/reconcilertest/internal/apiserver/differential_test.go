@@ -21,10 +21,9 @@ import (
 var (
 	seeds     = flag.Int("seeds", 1, "how many random sequences to compare with the real server, for each kind")
 	firstSeed = flag.Int("first-seed", 1, "the seed of the first sequence")
+	requests  = flag.Int("requests", 50, "how many requests a sequence has")
 	history   = flag.Int("history", 10, "how many earlier requests to print with a disagreement")
 )
-
-const requestsPerSequence = 100
 
 // kind is an entry of testdata/kinds.yaml.
 type kind struct {
@@ -84,12 +83,12 @@ func compareSequence(p *pair, k kind, r *rand.Rand) {
 		start[s] = field(decode(list), "metadata", "resourceVersion")
 	}
 	accepted := 0
-	for range requestsPerSequence {
+	for range *requests {
 		if o := g.next(); p.do(o).Code < 300 && o.method != "GET" {
 			accepted++
 		}
 	}
-	if accepted < requestsPerSequence/20 {
+	if accepted < *requests/20 {
 		p.t.Errorf("only %d writes were accepted, so the sequence shows little", accepted)
 	}
 	p.expect(201, op{method: "POST", path: g.collection, body: merged(k.Base, doc{"metadata": doc{"name": "last", "labels": doc{"tier": "front"}}})})

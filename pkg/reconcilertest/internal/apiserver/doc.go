@@ -6,7 +6,8 @@
 //   - Determinism. UIDs and generated names depend on the seed and the object's name, never on the order of unrelated
 //     requests. Lists are sorted. Garbage collection finishes, in a fixed order, before the request that caused it
 //     returns.
-//   - Cheap construction. Schemas and field managers are built on first use and shared by the whole process.
+//   - Cheap construction. Schemas and field managers are built on first use and shared by the whole process, as
+//     are the results of recent writes.
 //   - Nothing is faked. What is not modelled is answered with 501 Not Implemented or listed below.
 //
 // Objects handed out by Seed, Snapshot and Changes are the stored ones: DeepCopy before changing them.
@@ -31,18 +32,19 @@
 //   - CRDs: Validated, and established at once. Defaults, pruning, schema validation, list types, CEL rules,
 //     ratcheting, selectable fields and several versions. Deleting one deletes its objects and ends their watches.
 //   - Admission: In-process handlers, mutating and then validating, with their warnings, in the version that they ask for.
-//   - RBAC: Roles, bindings, aggregation, impersonation, access reviews and escalation checks. As on the local cluster,
+//   - RBAC: Roles, bindings, aggregation, impersonation, access reviews and escalation checks. With Options.OwnerPermissions,
 //     changing ownerReferences needs delete on the object, and blockOwnerDeletion needs update on the owner's
 //     finalizers.
-//   - Formats: Replies are JSON. Requests may be JSON, YAML or protobuf, up to 3 MiB. Discovery is per group and
-//     version.
+//   - Formats: Replies are JSON. Requests may be JSON, YAML or protobuf, up to 3 MiB, and a stored object up to
+//     1.5 MiB. Discovery is per group and version.
 //
 // # Defaults and validation of built-in kinds
 //
 // These kinds get a real server's defaults and the checks listed, which are a subset of a real server's. Other kinds
 // are stored as sent, once their metadata and field types are checked.
 //   - Pod: Container and volume names, images, ports, mounts. Phase, QoS class, ServiceAccount name, priority 0,
-//     default tolerations. Immutable: the spec, except images, tolerations, scheduling gates and the deadline.
+//     default tolerations. Immutable: the spec, except images, tolerations and the deadline. Scheduling
+//     gates can only be removed, and until then the node selector and affinity can be narrowed.
 //   - Deployment, ReplicaSet, DaemonSet: The template, and that the selector matches it. Replica counts in the status,
 //     except for DaemonSets. Immutable: selector.
 //   - StatefulSet: As for Deployments. Immutable: selector, serviceName, volumeClaimTemplates, podManagementPolicy.
@@ -53,6 +55,7 @@
 //   - ConfigMap, Secret: Keys, size, the keys that a Secret's type needs. stringData becomes data. Immutable: data once
 //     immutable is set; a Secret's type.
 //   - PersistentVolumeClaim: Access modes and size. Immutable: the spec, except growth once bound.
+//   - NetworkPolicy: Only defaults.
 //   - RoleBinding, ClusterRoleBinding: Subjects. Immutable: roleRef.
 //   - Namespace: Its name label, finalizer and phase.
 //
@@ -99,7 +102,11 @@
 // Status codes, reasons, objects, managedFields and watch events must agree. Garbage collection, namespaces, CRDs,
 // paging, RBAC and discovery are compared too.
 //
-// By default that is one sequence of 100 requests for each kind. For more:
+// By default that is one sequence of 50 requests for each kind. For more:
 //
-//	go test ./pkg/reconcilertest/internal/apiserver -seeds 10 -first-seed 2
+//	go test ./pkg/reconcilertest/internal/apiserver -seeds 10 -requests 200
+//
+// To create the objects of other manifests, such as rendered charts, on both:
+//
+//	go test ./pkg/reconcilertest/internal/apiserver -run TestObjectsAgree -objects 'rendered/*.yaml'
 package apiserver

@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -65,12 +67,13 @@ func (s *Server) Changes(after int64) []Change {
 func (s *Server) Snapshot() []*unstructured.Unstructured {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entries := s.entries(func(key) bool { return true })
-	objects := make([]*unstructured.Unstructured, len(entries))
-	for i, e := range entries {
-		objects[i] = e.obj
+	if s.snapshotAt != s.version {
+		s.snapshot, s.snapshotAt = nil, s.version
+		for _, e := range s.entries(func(key) bool { return true }) {
+			s.snapshot = append(s.snapshot, e.obj)
+		}
 	}
-	return objects
+	return slices.Clone(s.snapshot)
 }
 
 // Mapping says where a kind is served.

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -150,7 +151,15 @@ func defaultStatefulSet(s *appsv1.StatefulSet) {
 }
 
 func statefulSetRules(_ *Server, f *faults, s, old *appsv1.StatefulSet) {
-	f.workload(s.Spec.Replicas, s.Spec.Selector, &s.Spec.Template)
+	// Each claim template is a volume of the pods, in place of any other of its name.
+	template := s.Spec.Template
+	template.Spec.Volumes = slices.Clone(template.Spec.Volumes)
+	for _, claim := range s.Spec.VolumeClaimTemplates {
+		if !slices.ContainsFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name }) {
+			template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: claim.Name})
+		}
+	}
+	f.workload(s.Spec.Replicas, s.Spec.Selector, &template)
 	if old == nil {
 		return
 	}

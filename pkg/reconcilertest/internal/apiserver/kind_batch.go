@@ -26,6 +26,11 @@ func defaultJob(job *batchv1.Job) {
 	orPointer(&spec.ManualSelector, false)
 	if spec.PodFailurePolicy != nil {
 		orPointer(&spec.PodReplacementPolicy, batchv1.Failed)
+		for _, rule := range spec.PodFailurePolicy.Rules {
+			for i := range rule.OnPodConditions {
+				orDefault(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+			}
+		}
 	}
 	orPointer(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
 	if spec.Selector != nil { // or else its template's labels are yet to be generated
@@ -59,7 +64,14 @@ func jobRules(_ *Server, f *faults, job, old *batchv1.Job) {
 		f.immutable(specPath.Child("completions"), spec.Completions, old.Spec.Completions)
 	}
 	now, was := spec.Template, old.Spec.Template
-	if ptr.Deref(old.Spec.Suspend, false) && old.Status.StartTime == nil { // where its pods will run is still open
+	if ptr.Deref(old.Spec.Suspend, false) && old.Status.Active == 0 { // where its pods will run, and with what, is still open
+		now = *now.DeepCopy()
+		before := containersOf(&was.Spec)
+		for i, c := range containersOf(&now.Spec) {
+			if i < len(before) {
+				c.Resources = before[i].Resources
+			}
+		}
 		now.ObjectMeta, now.Spec.NodeSelector, now.Spec.Affinity = was.ObjectMeta, was.Spec.NodeSelector, was.Spec.Affinity
 		now.Spec.Tolerations, now.Spec.SchedulingGates = was.Spec.Tolerations, was.Spec.SchedulingGates
 	}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -155,6 +156,13 @@ func podRules(_ *Server, f *faults, pod, old *corev1.Pod) {
 	f.podSpec(specPath, &pod.Spec)
 	if old == nil {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+		if len(pod.Spec.SchedulingGates) > 0 {
+			f.forbid(pod.Spec.NodeName != "", specPath.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")
+			pod.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
+				Message: "Scheduling is blocked due to non-empty scheduling gates", LastTransitionTime: metav1.Now(),
+			}}
+		}
 		return
 	}
 	orDefault(&pod.Status.QOSClass, old.Status.QOSClass)
@@ -164,9 +172,28 @@ func podRules(_ *Server, f *faults, pod, old *corev1.Pod) {
 			c.Image = was[i].Image
 		}
 	}
+	for i, gate := range pod.Spec.SchedulingGates {
+		f.forbid(!slices.Contains(old.Spec.SchedulingGates, gate), specPath.Child("schedulingGates").Index(i), "only deletion is allowed, but found a new scheduling gate")
+	}
+	if len(old.Spec.SchedulingGates) > 0 { // where it may run can still be narrowed
+		for key, value := range old.Spec.NodeSelector {
+			f.forbid(rest.NodeSelector[key] != value, specPath.Child("nodeSelector"), "only additions to spec.nodeSelector are allowed")
+		}
+		rest.NodeSelector, rest.Affinity = old.Spec.NodeSelector, withNodeAffinityOf(rest.Affinity, old.Spec.Affinity)
+	}
 	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = old.Spec.ActiveDeadlineSeconds, old.Spec.Tolerations, old.Spec.SchedulingGates
 	f.forbid(!equality.Semantic.DeepEqual(rest, &old.Spec), specPath,
 		"pod updates may not change fields other than images, activeDeadlineSeconds, tolerations and schedulingGates")
+}
+
+// withNodeAffinityOf returns affinity with the node affinity of other. Either may be nil.
+func withNodeAffinityOf(affinity, other *corev1.Affinity) *corev1.Affinity {
+	merged := ptr.Deref(affinity, corev1.Affinity{})
+	merged.NodeAffinity = ptr.Deref(other, corev1.Affinity{}).NodeAffinity
+	if other == nil && merged == (corev1.Affinity{}) {
+		return nil
+	}
+	return &merged
 }
 
 // admitPod sets the fields that the ServiceAccount, Priority and DefaultTolerationSeconds plugins give every Pod.

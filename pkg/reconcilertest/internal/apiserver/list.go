@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -82,10 +83,12 @@ func (q *query) matches(e *entry) bool {
 	}
 	values := fields.Set{}
 	for _, r := range q.FieldSelector.Requirements() {
-		if v, _, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(r.Field, ".")...); v != nil {
+		path := r.Field
+		if q.res.custom == nil {
+			path, values[r.Field] = cmp.Or(selectedPaths[path], path), selectedZeros[path]
+		}
+		if v, _, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(path, ".")...); v != nil {
 			values[r.Field] = fmt.Sprint(v)
-		} else if q.res.custom == nil && (r.Field == "spec.hostNetwork" || r.Field == "spec.unschedulable") {
-			values[r.Field] = "false"
 		}
 	}
 	return q.FieldSelector.Matches(values)

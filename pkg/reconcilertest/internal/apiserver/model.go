@@ -56,6 +56,7 @@ func builtinModels() map[string]model {
 		"EndpointSlice":            {generationMetadata: "labels", qualifiedFinalizers: true},
 		"Job":                      newModel(defaultJob, jobRules),
 		"Namespace":                newModel(defaultNamespace, namespaceRules),
+		"NetworkPolicy":            newModel(defaultNetworkPolicy, nil),
 		"PersistentVolumeClaim":    newModel(defaultClaim, claimRules),
 		"Pod":                      newModel(defaultPod, podRules),
 		"ReplicaSet":               newModel(defaultReplicaSet, replicaSetRules),

@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -63,12 +65,24 @@ func ParseRequest(req *http.Request) (Request, error) {
 		if opts, err := c.deleteOptions(); err == nil {
 			c.DryRun = len(opts.DryRun) > 0
 		}
-	} else if obj, err := c.parseBody(); err == nil && c.Name == "" {
-		if c.Name = obj.GetName(); c.Name == "" {
-			c.GenerateName = obj.GetGenerateName()
+	} else if c.Name == "" {
+		if c.Name, c.GenerateName = c.namesInBody(); c.Name != "" {
+			c.GenerateName = ""
 		}
 	}
 	return c.Request, nil
+}
+
+// namesInBody decodes no more of the body than it must. Both names are empty if it is malformed.
+func (c *call) namesInBody() (name, generateName string) {
+	if envelope, err := unwrapProtobuf(c.body); err == nil {
+		var partial metav1.PartialObjectMetadata // metadata is field 1 of every object
+		_ = partial.Unmarshal(envelope.Raw)
+		return partial.Name, partial.GenerateName
+	}
+	data, _ := c.bodyJSON()
+	metadata := gjson.GetBytes(data, "metadata")
+	return metadata.Get("name").String(), metadata.Get("generateName").String()
 }
 
 var requestInfos = &request.RequestInfoFactory{
@@ -107,13 +121,15 @@ func mediaType(req *http.Request) string {
 // call is one request being served.
 type call struct {
 	Request
-	http     *http.Request
-	query    url.Values
-	body     []byte
-	client   Client
-	user     authenticationv1.UserInfo // after impersonation
-	res      *resource
-	warnings []string
+	http      *http.Request
+	query     url.Values
+	body      []byte
+	client    Client
+	user      authenticationv1.UserInfo // after impersonation
+	res       *resource
+	warnings  []string
+	write     writeID
+	converted []byte // a protobuf body as JSON
 }
 
 func (c *call) key() key { return c.res.key(c.Namespace, c.Name) }

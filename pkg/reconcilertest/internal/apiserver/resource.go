@@ -3,6 +3,7 @@ package apiserver
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -149,6 +150,9 @@ func renameEventFields(event *object, toCore bool) {
 		}
 		copyField(event.Object, to, event.Object, from)
 		delete(event.Object, from)
+	}
+	if !toCore { // unlike a core Event, it omits these when they are empty
+		maps.DeleteFunc(event.Object, func(name string, value any) bool { return strings.HasPrefix(name, "reporting") && value == "" })
 	}
 }
 

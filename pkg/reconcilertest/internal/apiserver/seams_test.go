@@ -223,3 +223,24 @@ func TestRefusals(t *testing.T) {
 		same(t, row.method+" "+row.path, row.code, memory.do(row.op).Code)
 	}
 }
+
+// The servers differ in their resourceVersions, which a remembered write must neither carry over nor ignore.
+func TestRememberedWritesKeepTheirOwnVersions(t *testing.T) {
+	t.Parallel()
+	first := ""
+	for offset := range 3 {
+		synctest.Test(t, func(t *testing.T) {
+			maps := clientOf(apiserver.New(apiserver.Options{Offset: offset}), apiserver.Client{}).CoreV1().ConfigMaps("default")
+			made := must(maps.Create(t.Context(), configMap("remembered"), metav1.CreateOptions{}))
+			if first == "" {
+				first = made.ResourceVersion
+			}
+			same(t, "the version after no change", made.ResourceVersion, must(maps.Update(t.Context(), made, metav1.UpdateOptions{})).ResourceVersion)
+			patch := `{"metadata":{"resourceVersion":"` + first + `"},"data":{"k":"v"}}`
+			_, err := maps.Patch(t.Context(), made.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{"All"}})
+			same(t, "a conflict with the first server's version", offset > 0, apierrors.IsConflict(err))
+			made.Data = map[string]string{"resourceVersion": made.ResourceVersion}
+			same(t, "a copied version", made.Data, must(maps.Update(t.Context(), made, metav1.UpdateOptions{})).Data)
+		})
+	}
+}

@@ -88,7 +88,8 @@ func (s *Server) prepareSeed(res *resource, given *object) (*object, error) {
 		obj.SetNamespace("")
 	}
 	kept := withOwnMetadata(obj)
-	if obj, err = s.prepareCreate(res, obj, s.find(res.key(obj.GetNamespace(), obj.GetName()))); err != nil {
+	s.name(res, obj, s.find(res.key(obj.GetNamespace(), obj.GetName())))
+	if obj, err = s.prepareCreate(res, obj); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"uid", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"} {

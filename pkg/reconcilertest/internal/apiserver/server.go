@@ -50,8 +50,10 @@ type Server struct {
 	watchers    []*watcher
 	manual      bool
 	stale       map[string]int64 // by client, the version that its caches are filled from
-	addresses   int              // cluster IPs handed out
-	nodePorts   int              // node ports handed out
+	snapshot    []*object        // what Snapshot returned at snapshotAt
+	snapshotAt  int64
+	addresses   int // cluster IPs handed out
+	nodePorts   int // node ports handed out
 }
 
 // New returns a server that holds only the namespaces default, kube-node-lease, kube-public and kube-system.

@@ -27,11 +27,16 @@ const maxAttempts = 1000
 type edit func(live *object) (*object, error)
 
 func (s *Server) update(c *call) (reply, error) {
-	sent, err := c.decodeBody(c.res)
-	if err != nil {
-		return reply{}, err
+	if s.lookup(c.key()) == nil { // a bad body comes before a missing object
+		if _, err := c.decodeBody(c.res); err != nil {
+			return reply{}, err
+		}
 	}
 	return s.replyToEdit(c, c.res.is(createOnUpdate), func(live *object) (*object, error) {
+		sent, err := c.decodeBody(c.res)
+		if err != nil {
+			return nil, err
+		}
 		var liveUID types.UID
 		if live != nil {
 			liveUID = live.GetUID()
@@ -39,7 +44,7 @@ func (s *Server) update(c *call) (reply, error) {
 		if uid := sent.GetUID(); uid != "" && uid != liveUID {
 			return nil, c.conflict(fmt.Errorf("Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, liveUID)) //nolint:staticcheck // kube-apiserver's wording
 		}
-		return c.res.track(live, sent.DeepCopy(), c.Subresource, c.manager())
+		return c.res.track(live, sent, c.Subresource, c.manager())
 	})
 }
 
@@ -67,7 +72,8 @@ func (s *Server) write(c *call, mayCreate bool, change edit) (*entry, int, error
 		if !mayCreate {
 			return nil, 0, s.notFound(c)
 		}
-		obj, err := change(nil)
+		c.identifyWrite(nil)
+		obj, err := c.remembered(sentStage, nil, func() (*object, error) { return change(nil) })
 		if err == nil {
 			err = s.authorize(c, "create")
 		}
@@ -93,13 +99,16 @@ func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	obj, err := change(live)
+	c.identifyWrite(old)
+	sent, err := c.remembered(sentStage, live, func() (*object, error) { return change(live) })
 	if err != nil {
 		return nil, err
 	}
-	if obj, err = s.mutate(c, admissionv1.Update, obj, live); err != nil {
+	obj, err := s.mutate(c, admissionv1.Update, sent, live)
+	if err != nil {
 		return nil, err
 	}
+	c.admitted(sent, obj)
 	if err := s.checkPrivileges(c, obj, live); err != nil {
 		return nil, err
 	}
@@ -107,12 +116,16 @@ func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
 		return nil, err
 	}
 	s.mu.Lock()
-	obj, err = s.prepareUpdate(c.res, c.Subresource, obj, live)
+	obj, err = c.remembered("prepared", live, func() (*object, error) { return s.prepareUpdate(c.res, c.Subresource, obj, live) })
 	s.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
 	if err := s.validate(c, admissionv1.Update, obj, live); err != nil {
+		return nil, err
+	}
+	stored, _ := old.json() // Decoded JSON always encodes.
+	if obj, err = c.fitStorage(obj, len(stored)+len(c.body)); err != nil {
 		return nil, err
 	}
 	e, err := entryOf(c.res, obj)

@@ -64,8 +64,18 @@ type Patch struct {
 	Data []byte
 }
 
-// Send makes a request about an object. A POST or PUT sends the object itself.
+// Send is Do with the reply decoded.
 func (c *Client) Send(ctx context.Context, method string, obj *object, subresource string, p *Patch) (*object, error) {
+	body, err := c.Do(ctx, method, obj, subresource, p)
+	if err != nil {
+		return nil, err
+	}
+	reply := &object{}
+	return reply, kjson.Unmarshal(body, &reply.Object)
+}
+
+// Do makes a request about an object. A POST or PUT sends the object itself.
+func (c *Client) Do(ctx context.Context, method string, obj *object, subresource string, p *Patch) ([]byte, error) {
 	kind := obj.GroupVersionKind()
 	resource, ok := c.Mapping(kind)
 	if !ok {
@@ -95,12 +105,7 @@ func (c *Client) Send(ctx context.Context, method string, obj *object, subresour
 	if p != nil {
 		request.Body(p.Data).SetHeader("Content-Type", string(p.Type)).Param("fieldManager", c.Manager).Param("fieldValidation", "Strict")
 	}
-	body, err := kube.Body(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	reply := &object{}
-	return reply, kjson.Unmarshal(body, &reply.Object)
+	return kube.Body(ctx, request)
 }
 
 // Find returns nil for an object that does not exist.

@@ -54,6 +54,14 @@ type Cluster struct {
 // ID identifies an object of the cluster.
 func (c *Cluster) ID(obj *object) objects.ID { return objects.Identify(c.Name, obj) }
 
+// Version is the newest resourceVersion of a server in memory, and zero for a real one.
+func (c *Cluster) Version() int64 {
+	if c.Server == nil {
+		return 0
+	}
+	return c.Server.ResourceVersion()
+}
+
 // IsFixture reports whether an object was there before the row's own.
 func (c *Cluster) IsFixture(id objects.ID) bool { return c.fixtures[id] != "" }
 

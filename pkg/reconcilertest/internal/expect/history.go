@@ -13,7 +13,7 @@ import (
 // Writes compares the writes among requests with those wanted. Those that one reconcile made in parallel may be in
 // any order.
 func Writes(want []string, requests []trace.Request) error {
-	writes := slices.DeleteFunc(slices.Clone(requests), func(q trace.Request) bool { return !q.Write })
+	writes := slices.DeleteFunc(slices.Clone(requests), func(q trace.Request) bool { return !q.Write || q.Optional })
 	got := trace.Writes(writes)
 	for from, to := 0, 0; from < len(writes); from = to {
 		for to = from + 1; to < len(writes) && writes[from].Parallel && writes[to].Parallel && writes[to].Reconcile == writes[from].Reconcile; {

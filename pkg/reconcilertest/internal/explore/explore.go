@@ -101,6 +101,11 @@ func (e *explorer) explore() []capture.Failure {
 		schedules[i] = singles[i : i+1]
 	}
 	trials := e.tryAll(schedules)
+	for _, t := range trials {
+		if t.advice != "" {
+			e.notef("advice: when %s, %s", t.Schedule.Words(), t.advice)
+		}
+	}
 	if causes := e.confirm(trials); len(causes) > 0 {
 		return e.reportCauses(causes, len(trials))
 	}
@@ -129,9 +134,6 @@ func (e *explorer) notePassed(trials []*trial) {
 	for _, t := range trials {
 		if t.Impossible {
 			impossible++
-		}
-		if t.advice != "" {
-			e.notef("advice: when %s, %s", t.Schedule.Words(), t.advice)
 		}
 	}
 	if e.notef("%d fault schedules pass", len(trials)-impossible); impossible > 0 {
@@ -177,17 +179,32 @@ func (e *explorer) confirm(trials []*trial) [][]*trial {
 		if at < 0 {
 			return causes
 		}
-		t := causes[at][0]
-		again := e.try(t.Schedule.Faults)
-		if confirmed[t] = again.failed(); confirmed[t] {
-			continue
-		}
-		if t.End == nil || again.End == nil || len(e.noise.Learn(t.End, again.End)) == 0 {
-			e.notef("%s failed once, and passed when it ran alone. If runs share state, set Options.Serial. It was:\n%s",
-				t.Schedule.Name(), trace.Indent(t.findings()[0].Text))
-		}
-		t.outcome = again.outcome
+		confirmed[causes[at][0]] = true
+		e.repeat(causes[at][0])
 	}
+}
+
+// maxRepeats is how often a failed schedule is run again before it is taken to pass.
+const maxRepeats = 6
+
+// repeat runs a failed schedule with no other beside it. It makes the trial a pass if the difference turns out to be
+// noise, or never comes back. A bug that follows map order may well need a few tries.
+func (e *explorer) repeat(t *trial) {
+	for range maxRepeats {
+		again := e.try(t.Schedule.Faults)
+		if again.failed() {
+			return
+		}
+		if noise := e.noise.Clone(); len(t.Findings) == 0 && again.End != nil && len(noise.Learn(t.End, again.End)) > 0 && noise.Equal(t.End, again.End) {
+			e.noise = noise
+			if e.assess(t); !t.failed() {
+				return
+			}
+		}
+	}
+	e.notef("%s failed once, and passed %d times when it ran alone. If runs share state, set Options.Serial. It was:\n%s",
+		t.Schedule.Name(), maxRepeats, trace.Indent(t.findings()[0].Text))
+	t.outcome = &outcome{Schedule: t.Schedule}
 }
 
 var digits = regexp.MustCompile(`\d+`)

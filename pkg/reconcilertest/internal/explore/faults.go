@@ -46,7 +46,8 @@ func strikeRequest(effect trace.Rule, q trace.Request) fault {
 
 func requestFaults(requests []trace.Request) (all []fault) {
 	for _, q := range requests {
-		if q.Write && q.Accepted {
+		// After a write that changed nothing, a crash is as after the write before, and a timeout is as a failure.
+		if q.Accepted && q.Changed {
 			all = append(all, strikeRequest(trace.SurvivesCrashes, q), strikeRequest(trace.SurvivesTimeouts, q))
 		}
 		all = append(all, strikeRequest(trace.SurvivesFailures, q))
@@ -67,12 +68,19 @@ func (j *judge) onlyWrites(phase int) bool {
 	return phase > 0 && phase <= j.plan.Last() && j.plan.Phases[phase].Action.Writes
 }
 
+// racesWorkloads reports whether a phase ends or stalls several workloads at once. A controller that hears of one
+// before the others may rightly act on that, so a lag holds back all of their events or none.
+func (j *judge) racesWorkloads(phase int) bool {
+	step := j.plan.Phases[phase].Action
+	return step != nil && !step.Writes && len(step.Docs) > 0 && (len(step.Docs) > 1 || step.Docs[0].GetName() == "")
+}
+
 func (j *judge) lags() (all []fault) {
 	for phase := range j.plan.Phases {
 		for _, w := range j.clean.Deliveries[phase] {
 			kind := objects.ID{Cluster: w.Cluster, Kind: j.plan.Kinds.For(w.Resource)}
 			f := fault{
-				Rule: trace.SurvivesLag, Lagging: w, First: phase, Last: phase,
+				Rule: trace.SurvivesLag, Lagging: w, First: phase, Last: phase, Brief: j.racesWorkloads(phase),
 				Name: slug("lag", kind, phase), Words: fmt.Sprintf("the cache of %s lags after %s", kind, j.plan.Moment(phase)),
 			}
 			all = append(all, f)
@@ -122,7 +130,7 @@ func (j *judge) recreations() (all []fault) {
 // the cleaning up, whatever the controllers had done.
 func (j *judge) deletions() (all []fault) {
 	for _, q := range j.clean.Requests {
-		if !q.Write || !q.Accepted || q.Reconcile == nil {
+		if !q.Accepted || !q.Changed || q.Reconcile == nil {
 			continue
 		}
 		owners := j.clean.Finalized[q.Reconcile.Phase]

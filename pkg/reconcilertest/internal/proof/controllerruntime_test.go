@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"testing"
 	"time"
@@ -235,5 +236,32 @@ func TestScaleDownThatCountsOnSeeingEverySize(t *testing.T) {
 		buggy: scales(true), twin: scales(false),
 		rule: rt.SurvivesCoalescing, schedule: "coalesce:1:2",
 		says: []string{"happen with no reconcile between them", "ConfigMap default/blog-2 is extra"},
+	}.prove(t)
+}
+
+// The status stands in for a look at the Secret, and is written after it. Every run has its own password, which is masked.
+func TestPasswordGeneratedAgain(t *testing.T) {
+	generates := func(buggy bool) subject {
+		return runtimeStyle(t, eachWidget(func(ctx context.Context, c client.Client, w *widget) error {
+			if w.Status.Value != "" {
+				return nil
+			}
+			password := ownedBy(w, secret(w.Name, rand.Text()))
+			err := c.Create(ctx, password)
+			if buggy && apierrors.IsAlreadyExists(err) {
+				err = c.Update(ctx, password)
+			}
+			if client.IgnoreAlreadyExists(err) != nil {
+				return err
+			}
+			w.Status.Value = "generated"
+			return c.Status().Update(ctx, w)
+		}))
+	}
+	bug{
+		story: story{given: objects{blog("hello")}, want: objects{blogSaying("generated")}},
+		buggy: generates(true), twin: generates(false),
+		rule: rt.SurvivesCrashes, schedule: "crash:create:Secret:default/blog:1",
+		says: []string{"a generated value is generated again", "Secret default/blog data.text: 1 changes here, 0 in the clean run"},
 	}.prove(t)
 }

@@ -36,7 +36,7 @@ func (l *widgetList) DeepCopyObject() runtime.Object {
 	return &out
 }
 
-func newScheme(t *testing.T) *runtime.Scheme {
+func newScheme(t testing.TB) *runtime.Scheme {
 	t.Helper()
 	scheme := runtime.NewScheme()
 	must(t, corev1.AddToScheme(scheme))
@@ -47,7 +47,7 @@ func newScheme(t *testing.T) *runtime.Scheme {
 }
 
 // runtimeStyle hosts a controller-runtime reconciler of widgets that watches the kinds that it owns.
-func runtimeStyle(t *testing.T, build func(client.Client) reconcile.Reconciler, owns ...client.Object) subject {
+func runtimeStyle(t testing.TB, build func(client.Client) reconcile.Reconciler, owns ...client.Object) subject {
 	t.Helper()
 	scheme := newScheme(t)
 	return subject{
@@ -58,7 +58,7 @@ func runtimeStyle(t *testing.T, build func(client.Client) reconcile.Reconciler, 
 			}
 			return b.Complete(build(mgr.GetClient()))
 		}),
-		oneShot: func(t *testing.T, s story) {
+		oneShot: func(t testing.TB, s story) {
 			c := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&widget{}).Build()
 			againstFake(t, c, build(c), s)
 		},
@@ -79,7 +79,7 @@ func eachWidget(f func(context.Context, client.Client, *widget) error) func(clie
 }
 
 // againstFake calls Reconcile by hand, once for each state of the story, and then checks the story's end.
-func againstFake(t *testing.T, c client.Client, r reconcile.Reconciler, s story) {
+func againstFake(t testing.TB, c client.Client, r reconcile.Reconciler, s story) {
 	t.Helper()
 	ctx := t.Context()
 	once := func() {
@@ -118,7 +118,7 @@ func againstFake(t *testing.T, c client.Client, r reconcile.Reconciler, s story)
 	}
 }
 
-func setFields(t *testing.T, obj client.Object) map[string]any {
+func setFields(t testing.TB, obj client.Object) map[string]any {
 	t.Helper()
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	must(t, err)
@@ -128,7 +128,7 @@ func setFields(t *testing.T, obj client.Object) map[string]any {
 
 func copyOf(obj client.Object) client.Object { return obj.DeepCopyObject().(client.Object) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -42,7 +42,7 @@ type subject struct {
 	definition controller.Definition
 	options    rt.Options
 	// oneShot is nil where the harness's single pass stands in for a fake client.
-	oneShot func(*testing.T, story)
+	oneShot func(testing.TB, story)
 }
 
 func (s subject) explore(t *testing.T, row rt.Row) {

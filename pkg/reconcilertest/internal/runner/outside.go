@@ -73,7 +73,7 @@ func (o *outside) exchange(p *process, q *trace.Request, do func() error) (outco
 		return toldFailure, errors.New("a fault made this call fail")
 	}
 	err = do()
-	q.Accepted = err == nil
+	q.Accepted, q.Changed = err == nil, q.Write
 	switch {
 	case effect == trace.SurvivesCrashes:
 		p.dead.Store(true)

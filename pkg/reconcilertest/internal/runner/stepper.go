@@ -129,12 +129,7 @@ type views struct {
 	all []View
 }
 
-func (v *views) now() int64 {
-	if server := v.clusters.Home().Server; server != nil {
-		return server.ResourceVersion()
-	}
-	return 0
-}
+func (v *views) now() int64 { return v.clusters.Home().Version() }
 
 func (v *views) add(version int64, name, words string) {
 	if !slices.ContainsFunc(v.all, func(known View) bool { return known.version == version && known.Phase == v.phase }) {
@@ -143,9 +138,10 @@ func (v *views) add(version int64, name, words string) {
 }
 
 func (v *views) noteReconcile(version int64, requests []trace.Request) {
-	for _, q := range requests {
-		if q.Accepted && strings.HasPrefix(q.Verb, "delete") {
-			v.add(version, q.Name(), fmt.Sprintf("just before %q", q))
-		}
+	deletes := slices.DeleteFunc(slices.Clone(requests), func(q trace.Request) bool { return !q.Accepted || !strings.HasPrefix(q.Verb, "delete") })
+	if len(deletes) > 0 {
+		// Parallel deletes come in any order, and the view must have the same name in every run.
+		q := slices.MinFunc(deletes, func(a, b trace.Request) int { return cmp.Compare(a.Name(), b.Name()) })
+		v.add(version, q.Name(), fmt.Sprintf("just before %q", q))
 	}
 }

@@ -3,15 +3,14 @@ package runner
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -58,6 +57,7 @@ func (t *tap) RoundTrip(given *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	q := t.describe(asked)
+	q.Optional = kube.IsOptional(req.Context())
 	if q.Write && strings.Contains(req.Header.Get("Accept"), "protobuf") {
 		req.Header.Set("Accept", runtime.ContentTypeJSON) // The reply is read here too.
 	}
@@ -122,11 +122,13 @@ func (t *tap) exchange(req *http.Request, asked apiserver.Request, q *trace.Requ
 	if tenancy, ok := t.cluster.Backend.(*realcluster.Tenancy); ok && q.Write {
 		tenancy.Wrote(asked.Resource)
 	}
+	before := t.cluster.Version()
 	resp, err := t.next.RoundTrip(req)
+	q.Changed = q.Write && t.cluster.Version() != before
 	if err != nil {
 		return nil, ": " + err.Error(), err
 	}
-	if outcome, err = t.inspect(req, resp, q); err != nil {
+	if outcome, err = t.inspect(resp, q); err != nil {
 		return nil, ": " + err.Error(), err
 	}
 	switch effect {
@@ -141,17 +143,7 @@ func (t *tap) exchange(req *http.Request, asked apiserver.Request, q *trace.Requ
 	return resp, outcome, nil
 }
 
-// reply holds the fields of an object, an Event or a Status that the harness reads.
-type reply struct {
-	Metadata struct {
-		Name, GenerateName string
-		UID                types.UID
-		OwnerReferences    []metav1.OwnerReference
-	}
-	Type, Reason, Message, Note string
-}
-
-func (t *tap) inspect(req *http.Request, resp *http.Response, q *trace.Request) (outcome string, _ error) {
+func (t *tap) inspect(resp *http.Response, q *trace.Request) (outcome string, _ error) {
 	warnings, _ := utilnet.ParseWarningHeaders(resp.Header["Warning"])
 	for _, w := range warnings {
 		q.Pruned = q.Pruned || strings.HasPrefix(w.Text, "unknown field")
@@ -167,27 +159,26 @@ func (t *tap) inspect(req *http.Request, resp *http.Response, q *trace.Request) 
 		return "", err
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
-	var got reply
-	if json.Unmarshal(body, &got) != nil && !q.Accepted && got.Message == "" {
-		got.Message = strings.ToValidUTF8(string(body), "")
+	field := func(name string) string { return gjson.GetBytes(body, name).String() }
+	if !q.Accepted {
+		if !q.Optional {
+			t.checkRefusal(resp.StatusCode, *q, cmp.Or(field("message"), strings.ToValidUTF8(string(body), "")))
+		}
+		return ": " + cmp.Or(field("reason"), http.StatusText(resp.StatusCode)), nil
 	}
-	switch id := q.Target; {
-	case !q.Accepted:
-		if !kube.IsOptional(req.Context()) {
-			t.checkRefusal(resp.StatusCode, *q, got.Message)
-		}
-		return ": " + cmp.Or(got.Reason, http.StatusText(resp.StatusCode)), nil
-	case got.Metadata.UID == "":
-	default:
-		id.Name = got.Metadata.Name
-		if q.Subresource == "" || q.Subresource == "status" {
-			t.clusters.Saw(id, got.Metadata.UID, got.Metadata.GenerateName)
-		}
-		if t.process != nil && id.IsEvent() {
-			t.trace.Add(trace.Events, fmt.Sprintf("%s %s %s", got.Type, got.Reason, cmp.Or(got.Message, got.Note)))
-		} else if t.process != nil {
-			t.checkOwners(id, got.Metadata.OwnerReferences)
-		}
+	id, metadata := q.Target, gjson.GetBytes(body, "metadata")
+	uid := types.UID(metadata.Get("uid").String())
+	if uid == "" {
+		return "", nil
+	}
+	id.Name = metadata.Get("name").String()
+	if q.Subresource == "" || q.Subresource == "status" {
+		t.clusters.Saw(id, uid, metadata.Get("generateName").String())
+	}
+	if t.process != nil && id.IsEvent() {
+		t.trace.Add(trace.Events, fmt.Sprintf("%s %s %s", field("type"), field("reason"), cmp.Or(field("message"), field("note"))))
+	} else if t.process != nil {
+		t.checkOwners(id, metadata.Get("ownerReferences.#.uid").Array())
 	}
 	return "", nil
 }
@@ -204,9 +195,9 @@ func (t *tap) checkRefusal(code int, q trace.Request, text string) {
 }
 
 // checkOwners looks at what a write stored, since the garbage collector removes the evidence.
-func (t *tap) checkOwners(child objects.ID, owners []metav1.OwnerReference) {
-	for _, ref := range owners {
-		owner, known := t.clusters.Sighting(ref.UID)
+func (t *tap) checkOwners(child objects.ID, owners []gjson.Result) {
+	for _, uid := range owners {
+		owner, known := t.clusters.Sighting(types.UID(uid.String()))
 		crosses := ""
 		switch {
 		case !known:

@@ -81,10 +81,10 @@ func (w *wire) readKubeconfig(p *process, data []byte) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The controller sees the address that the row gave it, whichever server stands behind that.
-	config.Host = given.Host
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return redirect{server.Host, next} })
-	return config, nil
+	// The controller sees the address that the row gave it, whichever of the row's servers stands behind that. As in
+	// memory, the connection is the harness's own, since no dialer could resolve the name.
+	transport, err := rest.TransportFor(config)
+	return &rest.Config{Host: given.Host, Transport: redirect{server.Host, transport}, QPS: -1, WarningHandler: rest.NoWarnings{}}, err
 }
 
 // redirect sends every request to one host.

@@ -20,6 +20,10 @@ type Request struct {
 	Call string
 
 	Write, Accepted bool
+	// Changed is set for a write that may have changed something. It is not known on a real cluster.
+	Changed bool
+	// Optional is set for the framework's own bookkeeping, which it does without if it lacks the permission.
+	Optional bool
 	// Pruned is set if the API server dropped fields that the kind's schema lacks.
 	Pruned bool
 	// Occurrence counts the requests of a run that have the same [Request.Slug], from one.

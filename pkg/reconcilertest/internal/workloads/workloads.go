@@ -157,16 +157,20 @@ func (c *Controllers) send(ctx context.Context, to *cluster.Cluster, writes []wr
 		c.clients[to.Name] = cluster.NewClient(to, "kube-controller-manager", func() *rest.Config { return c.clusters.Connect(to, cluster.WorkloadsClient) })
 	}
 	for _, w := range writes {
-		docs, err := objects.Loader{}.Load(w.obj)
+		d := objects.Document{Object: &objects.Object{}, Cluster: to.Name}
+		kind, err := kube.KindOf(w.obj)
 		if err == nil {
-			docs[0].Cluster = to.Name
-			_, err = c.clients[to.Name].Send(ctx, w.method, docs[0].Object, w.subresource, nil)
+			d.Object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(w.obj)
+		}
+		if err == nil {
+			d.SetGroupVersionKind(kind)
+			_, err = c.clients[to.Name].Do(ctx, w.method, d.Object, w.subresource, nil)
 		}
 		if err != nil {
 			failed = errors.Join(failed, err)
 			continue
 		}
-		told = append(told, strings.TrimSpace(fmt.Sprintf("Kubernetes: %s %s %s", verbs[w.method], docs[0], w.subresource)))
+		told = append(told, strings.TrimSpace(fmt.Sprintf("Kubernetes: %s %s %s", verbs[w.method], d, w.subresource)))
 	}
 	return told, failed
 }
