@@ -11,6 +11,10 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [applications, applicationbindings]
   verbs: [get, list, watch, patch]
+# delete only turns a deletion in progress into one that orphans, when a ServiceAccount can no longer release what must stay.
+- apiGroups: [trimtab.dev]
+  resources: [applications, applicationbindings]
+  verbs: [delete]
 - apiGroups: [trimtab.dev]
   resources: [applicationbindings/status]
   verbs: [patch]

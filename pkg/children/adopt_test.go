@@ -2,7 +2,10 @@ package children_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,27 +86,75 @@ func TestAnotherOwnersChildIsNeverAdopted(t *testing.T) {
 	there.wantUntouched(far)
 }
 
-func TestARecreatedOwnerIsAnotherOwner(t *testing.T) {
+func TestARestoredOwnerTakesItsChildrenBack(t *testing.T) {
 	r := newRig(t)
 	there := r.elsewhere()
-	list := there.namespace + "/a"
+	list := "near " + there.namespace + "/far"
 	r.begin(list, syncing(named))
 	r.Host.Stop()
+	backup := r.here().get("near")
 	r.Patch("Widget", "w", `{"metadata":{"finalizers":null}}`)
 	r.Delete("Widget", "w")
-	// The bare name would let an owner of that name in any namespace take the object.
-	there.patch("a", invitation("w"))
-	was := there.get("a")
+	_ = r.Kube.CoreV1().ConfigMaps(r.Namespace).Delete(t.Context(), "near", metav1.DeleteOptions{}) // The collector may have.
+	backup.ResourceVersion, backup.UID, backup.OwnerReferences, backup.ManagedFields = "", "", nil, nil
+	near, far := r.createMap(backup), there.get("far")
 
-	r.begin("", syncing(named))
-	r.set(list)
-	r.fails("belongs to no one", "trimtab.dev/adopt="+r.Namespace+"/w")
-	there.wantUntouched(was)
-	there.patch("a", invitation(r.Namespace+"/w"))
+	r.start(syncing(named))
+	r.Create("Widget", "other", testkit.WidgetSpec{Value: list})
+	r.Eventually("another name to be refused", func() bool {
+		runs := r.Runs("other")
+		return len(runs) > 0 && children.Classify(runs[len(runs)-1].Err).Failed()
+	})
+	there.wantUntouched(far)
+	r.Delete("Widget", "other")
+	uid := r.Create("Widget", "w", testkit.WidgetSpec{Value: list}).GetUID()
 	r.succeeds()
-	if is := there.get("a"); is.UID != was.UID || is.Labels[ownerLabel] != string(r.Get("Widget", "w").UID) {
-		t.Errorf("after adoption it is %v", is)
+	for was, is := range map[*corev1.ConfigMap]*corev1.ConfigMap{near: r.here().get("near"), far: there.get("far")} {
+		if is.UID != was.UID || is.Labels[ownerLabel] != string(uid) {
+			t.Errorf("after the restore it is %v", is)
+		}
 	}
+	r.awaitEvent("Adopted", "ConfigMap "+r.Namespace+"/near")
+}
+
+func TestManyConflictsTakeOneWatch(t *testing.T) {
+	r := newRig(t)
+	var names []string
+	for i := range 20 {
+		names = append(names, r.createMap(strangers(fmt.Sprint("m", i))).Name)
+	}
+	r.start(syncing(named, controller.Backoff(time.Hour, time.Hour)))
+	r.Create("Widget", "w", testkit.WidgetSpec{Value: strings.Join(names, " ")})
+	r.fails("m19: it already exists")
+	for _, name := range names {
+		r.here().patch(name, invitation("w"))
+	}
+	r.succeeds()
+	watches := slices.DeleteFunc(r.Wire.Requests(), func(q testkit.Request) bool {
+		return !strings.HasSuffix(q.Path, "/configmaps") || !q.Watch
+	})
+	// Each child costs a refused create and a read, once as a conflict and once for its adoption, and then two writes.
+	if requests := len(r.Wire.Requests()); len(watches) > 4 || requests > 12*len(names) {
+		t.Errorf("got %d watches of ConfigMaps and %d requests, want those of two informers", len(watches), requests)
+	}
+}
+
+func TestAdoptionTakesOverTheInstallersFields(t *testing.T) {
+	d := newDriver(t)
+	const debug, tcp = "env: [{name: DEBUG, value: '1'}], ", "readinessProbe: {tcpSocket: {port: 80}}"
+	installed := workload("replicas: 3, minReadySeconds: 5,", debug+tcp)
+	installed.SetAnnotations(map[string]string{children.AdoptAnnotation: "w", "theirs": "stays"})
+	testkit.Must(d.client(installed).Create(t.Context(), installed, metav1.CreateOptions{FieldManager: "old-operator"}))(t)
+	d.patchAs("injector", installed, `{"spec":{"template":{"metadata":{"annotations":{"injected":"yes"}}}}}`)
+
+	d.sync(workload("", debug+tcp))
+	d.want(installed, `"DEBUG"`, `"theirs":"stays"`, `"injected":"yes"`, `"replicas":3`, `!minReadySeconds`)
+	d.sync(workload("", tcp))
+	d.want(installed, `!DEBUG`)
+	d.sync(workload("", "readinessProbe: {httpGet: {port: 80}}"))
+	d.want(installed, `"httpGet"`, `!tcpSocket`)
+	d.sync(workload("", ""))
+	d.want(installed, `!readinessProbe`, `"injected":"yes"`)
 }
 
 func TestWhatTheOwnerAlreadyControlsNeedsNoHandover(t *testing.T) {

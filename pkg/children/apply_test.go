@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/instruments"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
@@ -81,7 +82,7 @@ func TestAnApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
 		apply := func() error {
 			return r.Kube.CoreV1().RESTClient().Patch(types.ApplyPatchType).AbsPath(fmt.Sprintf(path, r.Namespace)).
 				Param("fieldManager", "test").Param("force", "true").
-				Body([]byte(`{` + kind + `,"metadata":{"name":"x","resourceVersion":"` + children.NoVersion + `"}}`)).Do(t.Context()).Error()
+				Body([]byte(`{` + kind + `,"metadata":{"name":"x","resourceVersion":"` + apply.NoVersion + `"}}`)).Do(t.Context()).Error()
 		}
 		if err := apply(); err != nil {
 			t.Errorf("%s, absent: %v", kind, err)
@@ -101,8 +102,8 @@ func TestSettledCostsNoRequestAndARestartNoWrite(t *testing.T) {
 			t.Errorf("a write was refused: %+v", w)
 		}
 	}
-	if got := len(r.Wire.Writes()); got != 9 {
-		t.Errorf("got %d writes, want one for each of 7 children, the inventory and the status: %+v", got, r.Wire.Writes())
+	if got := len(r.Wire.Writes()); got != 10 {
+		t.Errorf("got %d writes, want one for each of 7 children, two for the inventory and one for the status: %+v", got, r.Wire.Writes())
 	}
 
 	requests, runs := len(r.Wire.Requests()), len(r.Runs("w"))
@@ -322,11 +323,12 @@ func TestBadListsChangeNothing(t *testing.T) {
 	bad := map[string]reconciler.Object{
 		"has no name":              configMap(""),
 		"is listed twice":          configMap("b"),
-		"cannot name a ConfigMap":  configMap("../secrets/x"),
-		"cannot name a namespace":  parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: ../x}}`),
-		"name no kind":             parse(`{apiVersion: ../.., kind: ConfigMap, metadata: {name: x}}`),
-		"is no string":             parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, labels: {version: 1}}}`),
+		"invalid name ":            configMap("../secrets/x"),
+		"invalid namespace":        parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: ../x}}`),
+		"invalid apiVersion":       parse(`{apiVersion: ../.., kind: ConfigMap, metadata: {name: x}}`),
+		"must be a string":         parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, labels: {version: 1}}}`),
 		"is not base64":            parse(`{apiVersion: v1, kind: Secret, metadata: {name: x}, data: {pin: "12 4"}}`),
+		"invalid field path":       children.IgnoreFields(configMap("x"), "data[key"),
 		"as its controller":        controlled,
 		"does not serve Nonesuch":  parse(`{apiVersion: test.trimtab.dev/v1, kind: Nonesuch, metadata: {name: x}}`),
 		"and the limit is 65536":   nil,

@@ -8,247 +8,259 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/prune"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// patience is how long a wait is taken to be routine. After that it is reported.
-const patience = 30 * time.Second
+// routineWait is how long a wait goes unreported.
+const routineWait = 30 * time.Second
 
-func overdue(since time.Time) bool { return time.Since(since) > patience }
+func overdue(since time.Time) bool { return time.Since(since) > routineWait }
 
-// observe notes a deletion with orphan propagation, whose finalizer may be gone again before the owner runs.
-func (f *family) observe(e caches.Event) {
-	if e.Old != nil && (e.New == nil || e.New.GetUID() != e.Old.GetUID()) {
-		f.departing.Delete(e.Old.GetUID())
-	}
-	switch {
-	case e.New == nil || !terminating(e.New):
-	case slices.Contains(e.New.GetFinalizers(), metav1.FinalizerOrphanDependents):
-		f.departing.Store(e.New.GetUID(), true)
-	default:
-		f.departing.LoadOrStore(e.New.GetUID(), false)
-	}
+// cleanup is one attempt at the children of a terminating owner.
+type cleanup struct {
+	*state
+	// orphans is whether they all stay, and wish is the owner's OrphanAnnotation.
+	orphans bool
+	wish    string
 }
 
-// orphaning reports whether a terminating owner leaves its children behind. known is false while the cache has shown the
-// run a deletion that it has yet to show observe.
-func (f *family) orphaning(owner kube.Object) (orphans, known bool) {
-	seen, known := f.departing.Load(owner.GetUID())
-	orphans, _ = seen.(bool)
-	orphans = orphans || owner.GetAnnotations()[OrphanAnnotation] == orphanAll ||
-		slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
-	return orphans, known || orphans
-}
-
-// abandoning reports whether the owner is terminating and may want its children left.
-func (j *job) abandoning() bool {
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	orphans, known := j.orphaning(j.state.run.Subject.Object())
-	return j.owner.terminating && (orphans || !known)
-}
-
-// estate is what one set of a terminating owner has in one cluster.
-type estate struct {
-	*job
-	found []found
-	// err is why not all of it could be found.
-	err error
-}
-
-// unknown reports whether children with an ownerReference may have been missed that another attempt would find.
-func (e *estate) unknown() bool { return e.cluster == "" && (unanswered(e.err) || passing(e.err)) }
-
-// cleanUp removes the children that the garbage collector cannot, and saves from it those that are protected.
+// cleanUp removes the children that the garbage collector cannot, and saves from it those that are retained.
 func (f *family) cleanUp(ctx context.Context, owner kube.Object) error {
-	orphans, known := f.orphaning(owner)
-	if !known {
-		return kube.ErrStale
+	st := f.newState(loop.From(ctx))
+	defer f.owners.setActive(st.owner.UID, nil)
+	c := &cleanup{state: st, wish: st.seen.GetAnnotations()[OrphanAnnotation]}
+	if c.wish != "" && c.wish != ownership.OrphanAll && c.wish != ownership.OrphanUnreachable {
+		return reconciler.Permanent(fmt.Errorf("the annotation %s is %q, and must be %q or %q",
+			OrphanAnnotation, c.wish, ownership.OrphanAll, ownership.OrphanUnreachable))
 	}
-	wish := owner.GetAnnotations()[OrphanAnnotation]
-	if wish != "" && wish != orphanAll && wish != orphanUnreachable {
-		return reconciler.Permanent(fmt.Errorf("the annotation %s is %q, and must be %q or %q", OrphanAnnotation, wish, orphanAll, orphanUnreachable))
+	err := c.decide(ctx)
+	if err == nil && !c.orphans {
+		err = c.callHooks(ctx, owner)
 	}
-	st := &state{family: f, run: loop.From(ctx)}
-	clusters, err := st.estates()
-	if err != nil {
-		return err
+	if err == nil {
+		err = c.everywhere(ctx)
 	}
-
-	var errs []error
-	for i, estates := range clusters {
-		for _, e := range estates {
-			if e.err = e.connect(ctx); e.err == nil {
-				e.found, e.err = e.everything(ctx)
-			}
-		}
-		if i == 0 {
-			if orphans, err = st.decide(ctx, estates, orphans); err != nil {
-				return err
-			}
-		}
-		must, may := settle(ctx, estates, orphans)
-		hopeless := loop.Judge(may).Result.Failed() && ctx.Err() == nil && (!passing(may) || overdue(owner.GetDeletionTimestamp().Time))
-		if hopeless && (orphans || wish == orphanUnreachable) {
-			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", estates[0].explain(may))
-			may = nil
-			// A cluster that hangs is then waited for once, and not in every later attempt.
-			for _, e := range estates {
-				if e.cluster != "" && len(clusters) > 2 {
-					may = errors.Join(may, e.store(ctx, nil, false))
-				}
-			}
-		}
-		errs = appendError(errs, estates[0].explain(errors.Join(must, may)))
-	}
-	if err = errors.Join(errs...); loop.Judge(err).Result.Failed() {
+	if Classify(err).Failed() && !isType[*exposedError](err) {
 		return fmt.Errorf("deletion waits for the children: %w; to leave behind what cannot be deleted: kubectl annotate --overwrite %s %s=%s",
-			err, clusters[0][0].owner.id().kubectl(), OrphanAnnotation, orphanUnreachable)
+			err, st.owner.ID().Kubectl(), OrphanAnnotation, ownership.OrphanUnreachable)
 	}
 	return err
 }
 
-// estates returns those of each cluster, starting with the process's own.
-func (st *state) estates() ([][]*estate, error) {
-	f := st.family
-	records, err := f.inventoryOf(st.run.Subject.Object())
+// orphaning reports whether the owner is terminating and leaves its children behind. If the deletion itself went unseen,
+// the inventory's record tells of the garbage collector's work, or else a child that has lost its ownerReference does.
+func (st *state) orphaning(ctx context.Context) (bool, error) {
+	if !st.owner.Terminating {
+		return false, nil
+	}
+	orphans, observed := st.family.owners.collectorOrphans(st.seen)
+	if orphans || st.seen.GetAnnotations()[OrphanAnnotation] == ownership.OrphanAll {
+		return true, nil
+	}
+	if !observed {
+		return false, kube.ErrStale
+	}
+	if orphans, known, err := st.family.inventories.Orphaned(ctx, &st.owner); known || err != nil {
+		return orphans, err
+	}
+	sessions, err := st.sessions(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, s := range sessions[""] {
+		own, err := s.liveListAll(ctx)
+		for _, child := range own {
+			if st.owner.Reaches(child.Namespace) && !ownership.Retained(child.ID, child.Object) && !st.owner.Collects(child.Object) &&
+				child.Object.GetCreationTimestamp().Compare(st.seen.GetDeletionTimestamp().Time) <= 0 {
+				reconciler.Warningf(ctx, "ChildrenLeft", "Leaving every child behind: %s has no ownerReference, as after --cascade=orphan", child.ID)
+				return true, nil
+			}
+		}
+		if mayPass(err) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// mayPass reports whether another attempt is likely to get past an error.
+func mayPass(err error) bool { return client.Unanswered(err) || client.Transient(err) }
+
+// sessions returns one for each set that may have children, by cluster.
+func (st *state) sessions(ctx context.Context) (map[string][]*session, error) {
+	entries, err := st.entries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, def := range f.sets {
-		if !slices.ContainsFunc(records, func(r record) bool { return r.Set == def.name && r.Cluster == "" }) {
-			records = append(records, record{Set: def.name})
+	entries = slices.Clone(entries)
+	for _, def := range st.family.sets {
+		if !slices.ContainsFunc(entries, func(e inventory.Entry) bool { return e.Is(def.name, "") }) {
+			entries = append(entries, inventory.Entry{Set: def.name})
 		}
 	}
-	byCluster := map[string][]*estate{}
-	for _, r := range records {
-		def := f.set(r.Set)
-		if def == nil {
-			def = f.former(r.Set)
-		}
-		j, err := st.newJob(def, r.Cluster)
+	byCluster := map[string][]*session{}
+	for _, e := range entries {
+		s, err := st.newSession(ctx, st.family.setOrFormer(e.Set), e.Cluster)
 		if err != nil {
 			return nil, err
 		}
-		byCluster[r.Cluster] = append(byCluster[r.Cluster], &estate{job: j})
+		byCluster[e.Cluster] = append(byCluster[e.Cluster], s)
 	}
-	var clusters [][]*estate
-	for _, name := range slices.Sorted(maps.Keys(byCluster)) {
-		clusters = append(clusters, byCluster[name])
-	}
-	return clusters, nil
+	return byCluster, nil
 }
 
-// decide settles whether the children are left behind, and stores a yes where a later process will find it. If the
-// deletion itself went unseen, a child that has lost its ownerReference tells of the garbage collector's work.
-func (st *state) decide(ctx context.Context, local []*estate, orphans bool) (bool, error) {
-	for _, e := range local {
-		i := slices.IndexFunc(e.found, func(f found) bool {
-			return e.owner.reaches(f.namespace) && !protected(f.obj) && !e.refers(f.obj)
-		})
-		if !orphans && i >= 0 {
-			orphans = true
-			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving every child behind: %s has no ownerReference, as after --cascade=orphan", e.found[i].id)
-		}
-		if !orphans && e.unknown() {
-			return false, e.err
-		}
+// decide settles whether the children are left behind, and stores a yes where a later process will find it.
+func (c *cleanup) decide(ctx context.Context) (err error) {
+	if c.orphans, err = c.orphaning(ctx); !c.orphans {
+		return err
 	}
-	if !orphans {
-		return false, nil
-	}
-	return true, st.run.Subject.PatchMetadata(ctx, func(obj metav1.Object) {
+	return c.run.Subject.PatchStored(ctx, func(obj metav1.Object) {
 		annotations := map[string]string{}
 		maps.Copy(annotations, obj.GetAnnotations())
-		annotations[OrphanAnnotation] = orphanAll
+		annotations[OrphanAnnotation] = ownership.OrphanAll
 		obj.SetAnnotations(annotations)
 	})
 }
 
-// settle deals with the children in one cluster. must is a failure after which the owner's going would cost an object,
-// and may is one that would only leave some behind.
-func settle(ctx context.Context, estates []*estate, orphans bool) (must, may error) {
-	kept, must := estates[0].ownerRef(ctx)
-	for _, e := range estates {
-		if e.unknown() {
-			must = errors.Join(must, e.err)
-		} else {
-			may = errors.Join(may, e.err)
-		}
-		for _, f := range e.found {
-			if protected(f.obj) {
-				kept = append(kept, f.ref)
-			}
+func (c *cleanup) callHooks(ctx context.Context, owner kube.Object) error {
+	var errs []error
+	for _, def := range c.family.sets {
+		if def.beforeCleanup != nil {
+			errs = appendError(errs, def.beforeCleanup(ctx, owner))
 		}
 	}
-	blind := must != nil || may != nil
-
-	// A Namespace or CRD is released before what it is kept for, which no later attempt would find.
-	var waiting []found
-	for _, containers := range []bool{true, false} {
-		for _, e := range estates {
-			for _, f := range e.found {
-				if f.container() != containers || !orphans && !protected(f.obj) && !slices.ContainsFunc(kept, f.contains) {
-					continue
-				}
-				err := e.release(ctx, f)
-				if err != nil && (e.refers(f.obj) || containers && !orphans) {
-					return errors.Join(must, err), may
-				}
-				if may = errors.Join(may, err); unanswered(err) {
-					return must, may
-				}
-			}
-		}
+	err := c.Finish(errors.Join(errs...))
+	if c.wish != "" && Classify(err).Failed() && c.hopeless(ctx, err) {
+		reconciler.Warningf(ctx, "ChildrenLeft", "Going on with the deletion: %v", err)
+		return nil
 	}
-	if orphans {
-		return must, may
-	}
-
-	for _, containers := range []bool{false, true} {
-		inside := slices.Clone(waiting)
-		for _, e := range estates {
-			var doomed []found
-			for _, f := range e.found {
-				switch {
-				case f.container() != containers || protected(f.obj) || e.refers(f.obj) || slices.ContainsFunc(kept, f.contains):
-				case containers && (blind || slices.ContainsFunc(inside, func(other found) bool { return f.contains(other.ref) })):
-					waiting = append(waiting, f)
-				default:
-					doomed = append(doomed, f)
-				}
-			}
-			remaining, err := e.remove(ctx, doomed)
-			waiting, may = append(waiting, remaining...), errors.Join(may, err)
-		}
-	}
-	if must != nil || may != nil || len(waiting) == 0 {
-		return must, may
-	}
-	return nil, await(ctx, estates, waiting)
+	return err
 }
 
-// await has the owner run again as its terminating children go.
-func await(ctx context.Context, estates []*estate, waiting []found) error {
-	for _, e := range estates {
-		// One may be waiting for a child that the garbage collector would delete only after the owner, as a volume does
-		// for its claim. What cannot be deleted here is still the collector's, and so is a child with a second owner.
-		if slices.ContainsFunc(waiting, func(f found) bool { return terminating(f.obj) }) {
-			_, _ = e.remove(ctx, slices.DeleteFunc(slices.Clone(e.found), func(f found) bool {
-				return !e.refers(f.obj) || len(f.obj.GetOwnerReferences()) > 1 || f.container()
-			}))
-		}
-		e.survey(ctx)
+// hopeless reports whether a failure is one to give up on, for an owner that allows that.
+func (c *cleanup) hopeless(ctx context.Context, err error) bool {
+	return Classify(err).Failed() && ctx.Err() == nil && (!client.Transient(err) || overdue(c.seen.GetDeletionTimestamp().Time))
+}
+
+// everywhere cleans up each cluster, starting with the process's own.
+func (c *cleanup) everywhere(ctx context.Context) error {
+	sessions, err := c.sessions(ctx)
+	if Classify(err) == Permanent && c.wish != "" {
+		reconciler.Warningf(ctx, "ChildrenLeft", "Leaving every child behind: %v", err)
+		return c.orphanByCollector(ctx, err)
 	}
-	for _, f := range waiting {
-		if terminating(f.obj) && overdue(f.obj.GetDeletionTimestamp().Time) {
-			return fmt.Errorf("%s is still terminating, with the finalizers %v", f.id, f.obj.GetFinalizers())
+	if err != nil {
+		return err
+	}
+	var errs []error
+	var exposed error
+	for _, cluster := range slices.Sorted(maps.Keys(sessions)) {
+		report, err := c.in(ctx, sessions[cluster])
+		exposed = errors.Join(exposed, report.Exposed)
+		if (c.orphans || c.wish != "") && c.hopeless(ctx, err) && (cluster != "" || !mayPass(err)) {
+			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", sessions[cluster][0].explain(err))
+			err = nil
+			// A cluster that hangs is then waited for once, and not in every later attempt.
+			for _, s := range sessions[cluster] {
+				if cluster != "" && len(sessions) > 2 {
+					err = errors.Join(err, s.abandon(ctx))
+				}
+			}
+		}
+		errs = appendError(errs, sessions[cluster][0].explain(err))
+	}
+	switch {
+	case len(errs) > 0 || exposed != nil && (!c.orphans && c.wish == "" || mayPass(exposed)):
+		return errors.Join(appendError(errs, exposed)...)
+	case exposed != nil:
+		return c.orphanByCollector(ctx, exposed)
+	}
+	return c.deleteRecord(ctx)
+}
+
+// in cleans up one cluster.
+func (c *cleanup) in(ctx context.Context, sessions []*session) (prune.Report, error) {
+	kept, err := sessions[0].ownerRef(ctx)
+	if err != nil {
+		return prune.Report{}, err
+	}
+	groups := make([]*prune.Group, len(sessions))
+	for i, s := range sessions {
+		own, err := s.liveListAll(ctx)
+		groups[i] = &prune.Group{Pruner: s.pruner(), Children: own, Err: err}
+	}
+	report := prune.CleanUp(ctx, groups, kept, c.orphans)
+	var retained events
+	for _, id := range report.Retained {
+		retained.add(reasonRetained, sessions[0].describeID(id)+", which an owner of the same name takes back")
+	}
+	retained.send(ctx)
+	if report.Failed != nil || len(report.Remaining) == 0 {
+		return report, report.Failed
+	}
+	for _, s := range sessions {
+		// Reading the caches has the owner reconciled again as its children go.
+		s.listUnnamed(ctx)
+	}
+	for _, child := range report.Remaining {
+		if ownership.Terminating(child.Object) && overdue(child.Object.GetDeletionTimestamp().Time) {
+			return report, fmt.Errorf("%s is still terminating, with the finalizers %v", child.ID, child.Object.GetFinalizers())
 		}
 	}
-	return fmt.Errorf("waiting for %s to go: %w", waiting[0].id, kube.ErrStale)
+	return report, fmt.Errorf("waiting for %s to go: %w", report.Remaining[0].ID, kube.ErrStale)
+}
+
+// deleteRecord removes the inventory's record where the garbage collector will not.
+func (c *cleanup) deleteRecord(ctx context.Context) error {
+	if !c.orphans {
+		return nil
+	}
+	if err := c.family.inventories.Delete(ctx, &c.owner); !apierrors.IsForbidden(err) {
+		return err
+	}
+	return nil
+}
+
+// exposedError says that the owner's going would cost a child that must stay.
+type exposedError struct {
+	owner ownership.ID
+	cause error
+}
+
+func (e *exposedError) Error() string {
+	return fmt.Sprintf("deletion waits, since children that must stay would go with their owner: %v; to finish it and leave them: "+
+		"kubectl delete %s --cascade=orphan", e.cause, e.owner.Kubectl())
+}
+
+// orphanByCollector has the garbage collector remove the ownerReferences that the controller may not, by turning the
+// deletion into one that orphans.
+func (c *cleanup) orphanByCollector(ctx context.Context, cause error) error {
+	stored := c.run.Subject.Stored()
+	if orphaned, _ := c.family.owners.collectorOrphans(stored); !orphaned {
+		resource, err := c.home().Resource(ctx, c.owner.Kind)
+		if err == nil {
+			owner := ownership.Child{Ref: ownership.Ref{ID: c.owner.ID(), Resource: resource}, Object: stored}
+			_, err = c.home().Delete(kube.Optional(ctx), owner, metav1.DeletePropagationOrphan)
+		}
+		switch {
+		case apierrors.IsForbidden(err):
+			return &exposedError{c.owner.ID(), cause}
+		case apierrors.IsConflict(err):
+			return kube.ErrStale
+		case err != nil:
+			return err
+		}
+		reconciler.Warningf(ctx, "ChildrenLeft", "Leaving the remaining children behind: %v", cause)
+	}
+	c.orphans = true
+	return c.deleteRecord(ctx)
 }

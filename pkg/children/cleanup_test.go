@@ -179,7 +179,7 @@ func TestADamagedInventoryIsReported(t *testing.T) {
 	r := newRig(t)
 	r.begin("a", syncing(named))
 	r.Patch("Widget", "w", `{"metadata":{"annotations":{"`+inventory+`":"[{\"set\":\"main\",\"kinds\":[\"v1 Secret ../x\"]}]"}},"spec":{"value":""}}`)
-	r.fails(inventory+" cannot be read", "cannot name a namespace")
+	r.fails(inventory+" cannot be read", "invalid namespace")
 	r.here().want("a")
 }
 

@@ -5,13 +5,18 @@ import (
 	"slices"
 	"sync"
 
+	"go.opentelemetry.io/otel/metric"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"knative.dev/pkg/injection"
 
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
+	"github.com/trimtab-dev/trimtab/pkg/internal/instruments"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
@@ -19,37 +24,41 @@ import (
 // family is what the sets of one controller share.
 type family struct {
 	scope *host.Scope
-	home  *kube.Cluster
-	// label is the key under which a child has its owner's UID. key names the owner's inventory and its finalizer.
-	// Both end in the controller's name, so that two controllers of one owner never meet.
-	label, key string
-	// narrow is set in a process that may watch only namespace by namespace.
-	narrow bool
+	// label is the key under which a child has its owner's UID.
+	label string
 
 	// Both are fixed once the constructor has returned.
-	sets     []*definition
-	examples map[schema.GroupVersionKind]kube.Object
+	sets  []*definition
+	types map[schema.GroupVersionKind]kube.Object
 
-	mu    sync.RWMutex
-	views map[viewKey]*view
-	// departing maps the UID of each terminating owner to whether it was ever seen with the orphan finalizer.
-	departing sync.Map
+	inventories *inventory.Store
+	views       views
+	owners      owners
+	probes      client.Probes
+	contested   metric.Int64Counter
 }
 
 type families struct{ byScope sync.Map }
 
 func familyOf(scope *host.Scope) *family {
 	all := host.Shared(scope.Host, func() *families { return &families{} })
-	stored, known := all.byScope.LoadOrStore(scope, &family{
-		scope: scope, home: scope.Host.Cluster,
-		label: labelPrefix + scope.Name, key: inventoryPrefix + scope.Name,
-		narrow:   injection.HasNamespaceScope(scope.Context()),
-		examples: map[schema.GroupVersionKind]kube.Object{}, views: map[viewKey]*view{},
-	})
-	f := stored.(*family)
-	if !known {
-		scope.Cleanups = append(scope.Cleanups, host.Cleanup{Finalizer: f.key, Run: f.cleanUp, Observe: f.observe, Begin: f.begin})
+	if known, ok := all.byScope.Load(scope); ok {
+		return known.(*family)
 	}
+	f := &family{scope: scope, label: OwnerLabel(scope.Name), types: map[schema.GroupVersionKind]kube.Object{}}
+	f.views.family, f.views.narrow = f, injection.HasNamespaceScope(scope.Context())
+	f.inventories = &inventory.Store{
+		Scope: scope, Key: ownership.InventoryPrefix + scope.Name, Narrow: f.views.narrow,
+		Finalizes: func(set string) bool { def := f.set(set); return def != nil && def.finalize },
+	}
+	var err error
+	f.contested, err = scope.Host.MeterProvider.Meter(instruments.Scope).Int64Counter("trimtab.children.contested",
+		metric.WithDescription("Times that a child became contested, because another writer keeps changing one of its fields."))
+	if err != nil {
+		scope.Fail(err)
+	}
+	scope.Cleanups = append(scope.Cleanups, host.Cleanup{Finalizer: f.inventories.Key, Run: f.cleanUp, Observe: f.observe, Begin: f.begin})
+	all.byScope.Store(scope, f)
 	return f
 }
 
@@ -67,8 +76,8 @@ func (f *family) define(name string, examples []reconciler.Object) (*definition,
 			return nil, err
 		}
 		def.kinds = append(def.kinds, kind)
-		if !f.narrow {
-			f.open(viewKey{cluster: f.home, kind: kind}, true)
+		if !f.views.narrow {
+			f.views.open(viewKey{cluster: f.scope.Host.Cluster, kind: kind}, true)
 		}
 	}
 	f.sets = append(f.sets, def)
@@ -84,8 +93,8 @@ func (f *family) learn(example reconciler.Object) (schema.GroupVersionKind, erro
 	switch example.(type) {
 	case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
 	default:
-		if err == nil && f.examples[kind] == nil {
-			f.examples[kind] = emptyLike(example)
+		if err == nil && f.types[kind] == nil {
+			f.types[kind] = client.EmptyLike(example)
 		}
 	}
 	return kind, err
@@ -99,8 +108,11 @@ func (f *family) set(name string) *definition {
 	return nil
 }
 
-// former stands in for a set that only an earlier release of the controller had.
-func (f *family) former(name string) *definition {
+// setOrFormer has a stand-in for a set that only an earlier version of the controller had.
+func (f *family) setOrFormer(name string) *definition {
+	if def := f.set(name); def != nil {
+		return def
+	}
 	def := &definition{family: f, name: name}
 	if i := slices.IndexFunc(f.sets, func(def *definition) bool { return def.connect != nil }); i >= 0 {
 		def.connect = f.sets[i].connect

@@ -3,7 +3,6 @@ package children_test
 import (
 	"context"
 	"net/http"
-	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +70,7 @@ func TestANamespaceStaysForTheChildOfAFormerSet(t *testing.T) {
 			return func(ctx context.Context, w *widget) error {
 				var list objects
 				if w.Spec.Value != "" {
-					list = objects{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: there.namespace}}}
+					list = objects{prunable(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: there.namespace}})}
 				}
 				_, err := spaces.Sync(ctx, w, list...)
 				for _, set := range others {
@@ -104,7 +103,22 @@ func TestANamespaceStaysForTheChildOfAFormerSet(t *testing.T) {
 	r.Eventually("the empty Namespace to be pruned", deleted)
 }
 
-func TestChildrenLeftOnAGuessAreReported(t *testing.T) {
+// The release, and a controller with its permissions, have no record that would tell.
+func TestWithoutARecordAChildThatLostItsReferenceTellsOfOrphaning(t *testing.T) {
+	r := newRig(t)
+	there := r.elsewhere()
+	r.refuseRecords()
+	r.begin("near "+there.namespace+"/far", syncing(named))
+	r.Host.Stop()
+	r.here().patch("near", `{"metadata":{"ownerReferences":null}}`)
+	r.Delete("Widget", "w")
+	r.start(syncing(named))
+	r.ownerGoes()
+	there.wantFree("far")
+	r.awaitEvent("ChildrenLeft", "has no ownerReference")
+}
+
+func TestWithARecordAChildThatLostItsReferenceIsDeleted(t *testing.T) {
 	r := newRig(t)
 	there := r.elsewhere()
 	r.begin("near "+there.namespace+"/far", syncing(named))
@@ -113,9 +127,6 @@ func TestChildrenLeftOnAGuessAreReported(t *testing.T) {
 	r.Delete("Widget", "w")
 	r.start(syncing(named))
 	r.ownerGoes()
-	there.wantFree("far")
-	r.Eventually("a ChildrenLeft Event", func() bool {
-		events := testkit.Must(r.Kube.CoreV1().Events(r.Namespace).List(t.Context(), metav1.ListOptions{}))(t)
-		return slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "ChildrenLeft" })
-	})
+	there.want()
+	r.here().want()
 }

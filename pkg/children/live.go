@@ -1,19 +1,54 @@
 package children
 
 import (
-	"fmt"
-	"strings"
-
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
-	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Live has a child for each object given to [Set.Sync], in their order, and then those that [HoldMatching] held.
+// Outcome is what a sync did with a child, or what a plan expects it to do.
+type Outcome string
+
+// The outcomes of a listed child.
+const (
+	// Unchanged needed no write. That includes a Job that has finished and been removed.
+	Unchanged Outcome = "Unchanged"
+	Created   Outcome = "Created"
+	// Updated includes repaired and adopted.
+	Updated Outcome = "Updated"
+	// Replaced was deleted for a change to an immutable field, and has been created again unless it is still terminating.
+	Replaced Outcome = "Replaced"
+	// Held was left alone because of [Hold] or [HoldMatching].
+	Held Outcome = "Held"
+	// Waiting waits for a cache, for its Namespace or CRD, or for its own deletion before it is recreated. A child that
+	// is no longer listed waits for those that are.
+	Waiting Outcome = "Waiting"
+	// Conflict is an object that is not the owner's: see [ConflictError].
+	Conflict Outcome = "Conflict"
+	// Contested is repaired only with backoff: see [ContestedError]. It does not fail the sync.
+	Contested Outcome = "Contested"
+	// Forbidden lacks a permission: see [PermissionError].
+	Forbidden Outcome = "Forbidden"
+	// Immutable differs in a field that cannot change, and may not be replaced.
+	Immutable Outcome = "Immutable"
+	// Rejected is invalid, was denied by a quota or a policy, or lacks its namespace or its kind.
+	Rejected Outcome = "Rejected"
+	// Failed got a server error, or no answer.
+	Failed Outcome = "Failed"
+)
+
+// The further outcomes of a child that is no longer listed.
+const (
+	Pruned Outcome = "Pruned"
+	// Deleting has been deleted, and waits for its finalizers. The owner is reconciled again when it goes.
+	Deleting Outcome = "Deleting"
+	// Retained stays because it holds data, is protected, or contains a child that stays.
+	Retained Outcome = "Retained"
+)
+
+// Live has a child for each object given to [Set.Sync], in their order, and then the set's other children.
 type Live []Child
 
 // Child is what a sync knows of one child.
@@ -21,112 +56,41 @@ type Child struct {
 	Kind            schema.GroupVersionKind
 	Namespace, Name string
 	// Object is the live one, in the Go type that was listed, or nil if the owner has none. It is shared with a cache,
-	// and must not be changed.
-	Object reconciler.Object
-	Held   bool
-	// Settled is whether Object is as it was listed. After Sync that is so of each child that was not held, has not failed
-	// and is not terminating.
-	Settled bool
-	// Err is why it could not be applied.
+	// and must not be changed. For a child that was just pruned it is the last state.
+	Object  reconciler.Object
+	Outcome Outcome
+	// Err is why it could not be applied or pruned, or is contested.
 	Err error
+	// Unlisted is set for a child that was not among the given objects.
+	Unlisted bool
+	// Held is set for a child that [Hold] or [HoldMatching] covers.
+	Held bool
+	// Settled is whether the child is as it was listed.
+	Settled bool
+	// Finished is set for a Job that has run with the listed spec. Object is nil once it has been removed.
+	Finished bool
+	// Result is set by [Preview.Plan] for a child that it would create or update: the object as it would be stored.
+	Result reconciler.Object
 
-	view *view
+	// session is nil in a literal.
+	session *session
+	scan    *scan
+	job     inventory.JobState
 }
 
-// Get returns the first live child that has a Go type and a name.
+func (c *Child) id() ownership.ID {
+	return ownership.ID{Kind: c.Kind.GroupKind(), Namespace: c.Namespace, Name: c.Name}
+}
+
+// leaving reports whether the child is neither listed nor held.
+func (c *Child) leaving() bool { return c.Unlisted && !c.Held }
+
+// Get returns the first listed or held child that exists, and has a Go type and a name.
 func Get[T reconciler.Object](live Live, name string) (obj T, ok bool) {
 	for i := range live {
-		if typed, ok := live[i].Object.(T); ok && live[i].Name == name {
+		if typed, ok := live[i].Object.(T); ok && live[i].Name == name && !live[i].leaving() {
 			return typed, true
 		}
 	}
 	return obj, false
-}
-
-// Health is how far children have come.
-type Health struct {
-	// Status is True once they are as their specs ask, False if one has failed, and otherwise Unknown.
-	Status metav1.ConditionStatus
-	// Reason is Ready, Progressing, Held, Terminating, Failed or ApplyFailed.
-	Reason string
-	// Message is empty for Ready.
-	Message string
-}
-
-// Ready reports whether Status is True.
-func (h Health) Ready() bool { return h.Status == metav1.ConditionTrue }
-
-// Condition returns the health as a condition of a type, for meta.SetStatusCondition.
-func (h Health) Condition(conditionType string) metav1.Condition {
-	return metav1.Condition{Type: conditionType, Status: h.Status, Reason: h.Reason, Message: h.Message}
-}
-
-var ready = Health{Status: metav1.ConditionTrue, Reason: "Ready"}
-
-// Health is that of the first child that has failed, or else of the first that is not ready. An empty Live is ready.
-func (l Live) Health() Health {
-	worst, others := ready, -1
-	for i := range l {
-		h := l[i].Health()
-		if h.Ready() {
-			continue
-		}
-		if others++; worst.Ready() || h.Status == metav1.ConditionFalse && worst.Status != metav1.ConditionFalse {
-			worst = Health{h.Status, h.Reason, fmt.Sprintf("%s: %s", l[i].id(), h.Message)}
-		}
-	}
-	if others > 0 {
-		worst.Message += fmt.Sprintf(" (and %d more not ready)", others)
-	}
-	return worst
-}
-
-func (c *Child) id() id { return id{c.Kind.GroupKind(), c.Namespace, c.Name} }
-
-// Health judges the live object by kstatus, which knows the built-in kinds and the usual conditions of custom ones. A
-// held child is judged as it is, and is not ready if it does not exist.
-func (c Child) Health() Health {
-	switch {
-	case loop.Judge(c.Err).Result.Failed():
-		return Health{metav1.ConditionFalse, "ApplyFailed", loop.Shorten(c.Err.Error())}
-	case c.Err != nil, c.Object == nil && !c.Held:
-		return Health{metav1.ConditionUnknown, "Progressing", "not applied yet"}
-	case c.Object == nil:
-		return Health{metav1.ConditionUnknown, "Held", "held, and not created yet"}
-	case c.view == nil:
-		return judge(c.Object, c.Kind)
-	}
-	version := c.Object.GetResourceVersion()
-	if n := c.view.note(c.id()); n.healthAt == version {
-		return n.health
-	}
-	h := judge(c.Object, c.Kind)
-	c.view.amend(c.id(), func(n *note) { n.health, n.healthAt = h, version })
-	return h
-}
-
-func judge(obj kube.Object, kind schema.GroupVersionKind) (h Health) {
-	if inert(obj) {
-		return ready
-	}
-	h = Health{metav1.ConditionUnknown, "Progressing", "its status cannot be read"}
-	// kstatus asserts the types of some fields, and a custom resource may hold anything.
-	defer func() { _ = recover() }()
-	converted, err := essence(obj, kind)
-	if err != nil {
-		return h
-	}
-	result, err := status.Compute(converted)
-	if err != nil {
-		return h
-	}
-	switch h.Message = loop.Shorten(strings.TrimSpace(result.Message)); result.Status {
-	case status.CurrentStatus:
-		return ready
-	case status.FailedStatus:
-		h.Status, h.Reason = metav1.ConditionFalse, "Failed"
-	case status.TerminatingStatus:
-		h.Reason = "Terminating"
-	}
-	return h
 }

@@ -2,43 +2,96 @@ package children
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Peek returns what [Set.Sync] would start from, and writes nothing. [Child.Settled] says which entries need no apply, so
-// a run can decide what to [Hold] by the health of the rest. A change to any of them runs the owner again.
+// Peek is [Set.Plan] for computing desired values from live children. It asks the server about a child that the cache
+// lacks, and so also returns an object that Sync would adopt. One that it may not adopt is a [ConflictError].
 //
-// It can be called any number of times, before or in place of Sync. Beside an error the result may lack children.
+// If a child that Peek found absent exists after all, a Sync in the same reconcile writes nothing, and the owner is
+// reconciled again. For a generated value that must then stay, [SetOnce] is simpler.
 func (s *Set) Peek(ctx context.Context, owner reconciler.Object, objs ...reconciler.Object) (Live, error) {
-	j, err := s.job(ctx, owner)
-	if err != nil {
-		return nil, err
-	}
-	live, err := j.peek(ctx, objs)
-	return live, j.explain(err)
+	return s.plan(ctx, owner, objs, true)
 }
 
-func (j *job) peek(ctx context.Context, objs []reconciler.Object) (Live, error) {
-	if err := j.connect(ctx); err != nil {
-		return nil, err
+// absence is a child that Peek has reported as absent.
+type absence struct {
+	ownership.Ref
+	session *session
+	// verified is set if the server has said so during this reconcile.
+	verified bool
+}
+
+// peek looks for an item that the cache lacks. An absence that the server has confirmed before costs no request, and
+// is verified only if the reconcile goes on to write.
+func (l *listing) peek(ctx context.Context, it *item) error {
+	a := &absence{Ref: it.Ref, session: l.session}
+	if !l.recall(it.ID).absent {
+		exists, err := l.lookUp(ctx, it)
+		if err != nil {
+			it.fail(err)
+			return fmt.Errorf("%s: %w", it.ID, it.err)
+		}
+		if exists {
+			return nil
+		}
+		a.verified = true
+		l.remember(it.ID, func(m *memory) { m.absent = true })
 	}
-	list, err := j.plan(ctx, objs)
-	if err != nil {
-		return nil, err
+	l.state.mu.Lock()
+	defer l.state.mu.Unlock()
+	l.state.absent = append(l.state.absent, a)
+	return nil
+}
+
+func (l *listing) lookUp(ctx context.Context, it *item) (exists bool, err error) {
+	obj, err := l.client.Get(ctx, it.Ref)
+	if obj == nil {
+		return false, err
 	}
-	j.find(ctx, list)
-	live, err := j.result(list)
-	for i, w := range list {
-		if live[i].Settled {
-			m, _, err := j.pending(w)
-			live[i].Settled = m == nil && err == nil
+	l.state.family.views.follow(ctx, l.client.Cluster, &it.Desired)
+	if !l.Owns(it.ID, obj) {
+		may, holder, err := l.applier().MayAdopt(ctx, it.ID, obj)
+		if err != nil {
+			return true, err
+		}
+		if !may {
+			return true, l.conflict(it, obj, holder)
 		}
 	}
-	errs := appendError(nil, err)
-	for _, s := range j.scans {
-		errs = appendError(errs, s.err)
+	it.live = client.Trim(l.Controller, obj)
+	return true, nil
+}
+
+func (st *state) assumesAbsent(cluster string, id ownership.ID) bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return slices.ContainsFunc(st.absent, func(a *absence) bool { return a.ID == id && a.session.Cluster == cluster })
+}
+
+// verifyAbsent fails if a child exists that Peek has reported as absent. Any desired value may come from that report.
+func (st *state) verifyAbsent(ctx context.Context) error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	for _, a := range st.absent {
+		if a.verified {
+			continue
+		}
+		obj, err := a.session.client.Get(ctx, a.Ref)
+		if obj != nil {
+			a.session.remember(a.ID, func(m *memory) { m.absent = false })
+			err = apply.ErrNotAbsent
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", a.ID, describe(err))
+		}
+		a.verified = true
 	}
-	return live, errors.Join(errs...)
+	return nil
 }

@@ -294,9 +294,9 @@ func TestNamespacesAndCRDsGoFirstAndLast(t *testing.T) {
 		cm.Namespace = there.namespace
 		all := map[string]objects{
 			"cog": {parse(`{apiVersion: test.trimtab.dev/v1, kind: Cog, metadata: {name: c}}`)},
-			"crd": {parse(string(crd("Cog", "v1")))},
+			"crd": {prunable(parse(string(crd("Cog", "v1"))))},
 			"map": {cm},
-			"ns":  {&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: there.namespace}}},
+			"ns":  {prunable(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: there.namespace}})},
 		}
 		for word := range strings.FieldsSeq(w.Spec.Value) {
 			list = append(list, all[word]...)

@@ -3,6 +3,7 @@ package children_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -102,6 +103,33 @@ func TestChildrenInOtherClusters(t *testing.T) {
 	r.Patch("Widget", "w", `{"metadata":{"annotations":{"trimtab.dev/orphan":"unreachable"}}}`)
 	r.ownerGoes()
 	east.want("east")
+}
+
+// Two clusters may each have an owner of one name. Only a restore, which brings the inventory, makes one the other's successor.
+func TestAChildInAnotherClusterGoesOnlyToARestoredOwner(t *testing.T) {
+	r := newRig(t)
+	east, config := r.remote()
+	hub := func() controller.Definition {
+		return delivering(map[string]string{"east": east.namespace}, map[string]*rest.Config{"east": config})
+	}
+	r.begin("east", hub())
+	was, backup := east.get("east"), r.Get("Widget", "w").Annotations[inventory]
+	recreate := func(annotation string) {
+		r.Host.Stop()
+		r.Patch("Widget", "w", `{"metadata":{"finalizers":null}}`)
+		r.Delete("Widget", "w")
+		r.Create("Widget", "w", testkit.WidgetSpec{Value: "east"})
+		r.Patch("Widget", "w", fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, inventory, annotation))
+		r.start(hub())
+	}
+	recreate("")
+	r.fails("it already exists")
+	east.wantUntouched(was)
+	recreate(backup)
+	r.succeeds()
+	if is := east.get("east"); is.UID != was.UID || is.Labels[ownerLabel] != string(r.Get("Widget", "w").UID) {
+		t.Errorf("after the restore it is %v", is)
+	}
 }
 
 func TestAClusterThatIsGoneCanBeAbandoned(t *testing.T) {

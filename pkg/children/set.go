@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// Set is a named group of children, of which each owner has its own. It is safe for concurrent use, so one run can sync
+// Set is a named group of children, of which each owner has its own. It is safe for concurrent use, so one reconcile can sync
 // several clusters at once.
 type Set struct {
 	def *definition
@@ -30,6 +30,9 @@ type definition struct {
 	kinds    []schema.GroupVersionKind
 	connect  Connector
 	finalize bool
+	health   []health.Rule
+	// beforeCleanup is nil if there is no hook.
+	beforeCleanup func(context.Context, reconciler.Object) error
 }
 
 // Connector finds the cluster that a name stands for. It is also called once the owner is being deleted, perhaps by a
@@ -77,6 +80,19 @@ func (s *Set) WithTypes(kinds ...reconciler.Object) *Set {
 	})
 }
 
+// WithHealth replaces the built-in health rules for some kinds. Call it in the constructor.
+func (s *Set) WithHealth(rules ...health.Rule) *Set {
+	return s.configure("WithHealth", func(def *definition) { def.health = append(def.health, rules...) })
+}
+
+// BeforeCleanup calls hook for a terminating owner that has this package's finalizer and does not orphan its children.
+// That is after the reconciler's Finalize, and the clean-up starts once the hook returns nil. The hook can sync, to
+// remove children in some order, and without [Set.As] does so as the account that wrote them. A hook that fails is
+// skipped if the owner has [OrphanAnnotation]. Call it in the constructor.
+func (s *Set) BeforeCleanup(hook func(ctx context.Context, owner reconciler.Object) error) *Set {
+	return s.configure("BeforeCleanup", func(def *definition) { def.beforeCleanup = hook })
+}
+
 func (s *Set) configure(method string, change func(*definition)) *Set {
 	if s.check() != nil {
 		return s
@@ -98,11 +114,11 @@ func (s *Set) In(cluster string) *Set {
 }
 
 // As returns the same set, written by impersonating a ServiceAccount. The account is recorded on the owner, and also
-// cleans up after it. Watches keep the connection's own rights.
+// cleans up after it. Watches keep the connection's own permissions.
 func (s *Set) As(namespace, serviceAccount string) *Set {
 	as := *s
 	as.account = namespace + "/" + serviceAccount
-	as.err = errors.Join(as.err, checkAccount(as.account))
+	as.err = errors.Join(as.err, inventory.CheckAccount(as.account))
 	return &as
 }
 
@@ -111,12 +127,4 @@ func (s *Set) check() error {
 		return errors.New("the set of children is a zero value: make it with children.NewSet")
 	}
 	return s.err
-}
-
-func checkAccount(account string) error {
-	namespace, name, _ := strings.Cut(account, "/")
-	if problems := append(validation.IsDNS1123Label(namespace), validation.IsDNS1123Subdomain(name)...); len(problems) > 0 {
-		return fmt.Errorf("%q cannot name a ServiceAccount: %s", account, problems[0])
-	}
-	return nil
 }

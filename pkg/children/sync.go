@@ -2,179 +2,291 @@ package children
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"al.essio.dev/pkg/shellescape"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/fields"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 // Sync makes objs the owner's children in this set: it applies those that differ, prunes those that are no longer
-// listed, and runs the owner again when any of them changes. owner is the object being reconciled. A run may sync a set
-// once in each cluster, and a set that it does not sync stays as it is.
+// listed, and has the owner reconciled again when any of them changes. owner is the object being reconciled. A reconcile
+// may sync a set once in each cluster, and a set that it does not sync stays as it is.
 //
-// An object with no namespace goes into the owner's, and nil entries are skipped. objs are not changed. Namespaces and
+// An object with no namespace goes into the owner's, and nil entries are skipped. Namespaces and
 // CustomResourceDefinitions are applied first, and the rest in order. One child's failure does not stop the others, but
-// then nothing is pruned; the result says what is known of each, even beside an error.
+// then nothing is pruned; the result has each child's outcome, even beside an error.
 //
-// If the controller has another set that the run has yet to sync, pruning waits until Reconcile returns, so that a
-// child that moves between sets is kept.
+// If the controller has another set that has yet to be synced, pruning waits until Reconcile returns, so that a child
+// that moves between sets is kept.
 func (s *Set) Sync(ctx context.Context, owner reconciler.Object, objs ...reconciler.Object) (Live, error) {
-	j, err := s.start(ctx, owner)
+	opened, err := s.open(ctx, owner, true)
 	if err != nil {
 		return nil, err
 	}
-	live, err := j.sync(ctx, objs)
-	return live, j.explain(err)
-}
-
-func (j *job) sync(ctx context.Context, objs []reconciler.Object) (Live, error) {
-	if err := j.connect(ctx); err != nil {
-		return nil, err
-	}
-	list, err := j.plan(ctx, objs)
+	l, err := opened.list(ctx, objs)
 	if err == nil {
-		err = j.enlist(list)
+		err = opened.state.publish(l)
 	}
 	if err != nil {
-		return nil, err
+		return nil, opened.explain(err)
 	}
-	j.find(ctx, list)
-	if err := j.record(ctx); err != nil {
-		return nil, errors.Join(err, j.protect(ctx))
-	}
-
-	err = errors.Join(j.applyAll(ctx, list), j.protect(ctx))
-	live, failed := j.result(list)
-	// What is listed may be replacing what is not, so it must exist first.
-	if err = errors.Join(err, failed); err != nil || slices.ContainsFunc(list, (*wanted).leaving) {
-		return live, err
-	}
-	if j.complete() || len(j.leftovers()) == 0 {
-		return live, j.prune(ctx)
-	}
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	j.state.deferred = append(j.state.deferred, j)
-	return live, nil
+	live, err := (&syncer{listing: l}).sync(ctx)
+	return live, opened.explain(err)
 }
 
-// find reads the caches for the listed children, and for any others.
-func (j *job) find(ctx context.Context, list []*wanted) {
-	for _, w := range list {
-		if w.err == nil {
-			w.scan = j.scanFor(ctx, w)
-			w.look(j)
+// syncer makes the writes that a listing calls for.
+type syncer struct {
+	*listing
+	events events
+}
+
+func (s *syncer) sync(ctx context.Context) (Live, error) {
+	defer s.events.send(ctx)
+	pending := s.unsettled(ctx)
+	var err error
+	if len(pending) > 0 {
+		err = s.state.verifyAbsent(ctx)
+	}
+	if err == nil {
+		err = s.record(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.protect(ctx))
+	}
+	s.applyAll(ctx, pending)
+	s.forgetUnlisted()
+
+	errs := appendError(appendError(s.itemErrors(), s.recordJobs(ctx)), s.protect(ctx))
+	leftovers := s.leftovers()
+	switch {
+	case len(errs) > 0 || slices.ContainsFunc(s.items, (*item).recreating):
+		// What is listed may be replacing what is not, so it must exist first.
+	case !slices.ContainsFunc(leftovers, (*leftover).actionable) || s.state.complete(s.Cluster):
+		errs = appendError(errs, s.prune(ctx, leftovers))
+	default:
+		s.state.mu.Lock()
+		s.state.deferred = append(s.state.deferred, s)
+		s.state.mu.Unlock()
+	}
+	live, err := s.result(leftovers)
+	for i, it := range s.items {
+		live[i].Settled = it.err == nil && !it.held && !it.recreating()
+	}
+	return live, errors.Join(appendError(errs, err)...)
+}
+
+// recreating reports whether a child waits for its own deletion.
+func (it *item) recreating() bool {
+	return (it.outcome == Waiting || it.outcome == Replaced) && it.live != nil && ownership.Terminating(it.live)
+}
+
+func (l *listing) itemErrors() (errs []error) {
+	for _, it := range l.items {
+		if it.err != nil && it.outcome != Contested {
+			errs = append(errs, fmt.Errorf("%s: %w", it.ID, it.err))
 		}
 	}
-	j.survey(ctx)
+	return errs
 }
 
-// look finds the child in its scan, which is sorted.
-func (w *wanted) look(j *job) {
-	if w.err = w.scan.err; w.err != nil {
-		return
+// work is an item that may need a write.
+type work struct {
+	*item
+	fingerprint apply.Fingerprint
+	known       apply.Known
+	result      apply.Result
+}
+
+// unsettled gives the items that are known to need no write their outcome, and returns the others.
+func (s *syncer) unsettled(ctx context.Context) (pending []*work) {
+	for _, it := range s.items {
+		if it.outcome == Unchanged {
+			s.checkRemovedJob(ctx, it)
+		}
+		if it.scan == nil && !it.held && slices.ContainsFunc(s.items, func(crd *item) bool { return crd.defines(it) }) {
+			it.fail(fmt.Errorf("waiting for its CustomResourceDefinition to be served: %w", kube.ErrStale))
+		}
+		if it.outcome != "" {
+			continue
+		}
+		m, fingerprint := s.recall(it.ID), apply.FingerprintOf(&s.Scope, &it.Desired, it.live)
+		switch {
+		case !m.contested && s.settled(it, fingerprint):
+			it.outcome = Unchanged
+		case it.live == nil && m.conflict != nil && s.state.family.views.follow(ctx, s.client.Cluster, &it.Desired) == m.conflictAt:
+			it.fail(m.conflict)
+		default:
+			known := apply.Known{Live: it.live, History: m.repairs, AssumedAbsent: it.live == nil && s.state.assumesAbsent(s.Cluster, it.ID)}
+			pending = append(pending, &work{item: it, fingerprint: fingerprint, known: known})
+		}
 	}
-	if i, ok := w.scan.index(w.id); ok {
-		w.live = w.scan.found[i].obj
-	} else if obj, ok := w.scan.view.cache.Lookup(w.namespace, w.name); ok && obj.GetLabels()[j.label] == string(j.owner.uid) && j.owns(w.id, obj) {
-		w.live = obj
-	}
+	return pending
 }
 
-func (s *scan) index(target id) (int, bool) {
-	return slices.BinarySearchFunc(s.found, target, func(f found, target id) int { return f.compare(target) })
+// settled reports whether a live child is known to be as desired.
+func (l *listing) settled(it *item, fingerprint apply.Fingerprint) bool {
+	return it.live != nil && !ownership.Terminating(it.live) && it.scan.view.note(it.ID).settled.Holds(&l.Scope, &it.Desired, fingerprint, it.live)
 }
 
-func (w *wanted) leaving() bool { return !w.held && w.live != nil && terminating(w.live) }
+func (l *listing) prove(it *item, fingerprint apply.Fingerprint) {
+	proof := apply.NewProof(&l.Scope, fingerprint, it.live)
+	it.scan.view.amend(it.ID, func(n *note) { n.settled = proof })
+}
 
-// defines reports whether the entry is a CustomResourceDefinition of a kind, and may be about to serve it.
-func (w *wanted) defines(kind schema.GroupKind) bool {
-	if w.kind != crdKind || w.held {
+// defines reports whether the item is the CustomResourceDefinition of another's kind, and may be about to serve it. One
+// that has been there for long and still does not serve the kind lacks that version, or was refused.
+func (it *item) defines(other *item) bool {
+	if it.Kind != ownership.CRD || it.held || it.live != nil && overdue(it.live.GetCreationTimestamp().Time) {
 		return false
 	}
-	var content object
-	text, err := appendSetFields(nil, w.desired, w.version)
-	if err == nil {
-		err = json.Unmarshal(text, &content)
-	}
-	group, _, _ := unstructured.NestedString(content, "spec", "group")
-	name, _, _ := unstructured.NestedString(content, "spec", "names", "kind")
-	// A CRD that has been there for long and still does not serve the kind lacks that version, or was refused.
-	return err == nil && kind == schema.GroupKind{Group: group, Kind: name} && (w.live == nil || !overdue(w.live.GetCreationTimestamp().Time))
+	// One that cannot be converted is reported when it is applied.
+	content, _ := apply.Content(it.Object)
+	spec := fields.Child(content, "spec")
+	return spec["group"] == other.Kind.Group && fields.Child(spec, "names")["kind"] == other.Kind.Kind
 }
 
-func (j *job) applyAll(ctx context.Context, list []*wanted) error {
-	var errs []error
+// record stores the places that are about to be written, before anything is created in them, and the Jobs that have finished.
+func (s *syncer) record(ctx context.Context) error {
+	var places []inventory.Place
+	for _, sc := range s.scans {
+		// A cache that is still filling will soon be written through, and one write is cheaper than several.
+		needed := sc.written && (sc.err == nil || errors.Is(sc.err, kube.ErrStale)) && !s.implied(sc.Place)
+		if (needed || s.entry.Has(sc.Place)) && !slices.ContainsFunc(places, sc.Same) {
+			places = append(places, sc.Place)
+		}
+	}
+	return s.store(ctx, places, s.jobRecords())
+}
+
+func (s *syncer) applyAll(ctx context.Context, pending []*work) {
+	if len(pending) == 0 {
+		return
+	}
+	applier := s.applier()
 	var down error
-	// missing has the Namespaces and CRDs that could not be made.
-	var missing []ref
+	// missing has the Namespaces and CRDs that could not be created.
+	var missing []ownership.Ref
 	for _, containers := range []bool{true, false} {
-		for _, w := range list {
+		for _, w := range pending {
 			switch {
-			case w.container() != containers:
-				continue
+			case w.IsContainer() != containers:
 			case down != nil:
-				w.err = down
-				continue
-			case w.scan == nil:
-				w.err = j.unserved(ctx, w, list)
-			case w.err != nil || w.held:
-			case w.live == nil && slices.ContainsFunc(missing, func(c ref) bool { return c.contains(w.ref) }):
-				w.err = fmt.Errorf("waiting for its Namespace or CustomResourceDefinition: %w", kube.ErrStale)
+				w.fail(down)
+			case w.live == nil && slices.ContainsFunc(missing, func(c ownership.Ref) bool { return c.Contains(w.Ref) }):
+				w.fail(fmt.Errorf("waiting for its Namespace or CustomResourceDefinition: %w", kube.ErrStale))
 			default:
-				w.err = j.apply(ctx, w)
+				w.result = applier.Apply(ctx, &w.Desired, w.known)
+				s.conclude(ctx, w)
+				// Each further request would wait out its own timeout.
+				if client.Unanswered(w.err) {
+					down = w.err
+				}
 			}
-			if containers && !w.held && w.live == nil {
-				missing = append(missing, w.ref)
+		}
+		for _, it := range s.items {
+			if containers && it.IsContainer() && !it.held && it.live == nil && it.outcome != Conflict {
+				missing = append(missing, it.Ref)
 			}
-			if w.err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", w.id, w.err))
+		}
+	}
+}
+
+var outcomes = map[apply.Action]Outcome{apply.None: Unchanged, apply.Create: Created, apply.Update: Updated, apply.Replace: Replaced, apply.Wait: Waiting}
+
+// take gives an item the result of its apply.
+func (l *listing) take(it *item, r *apply.Result) {
+	switch it.live, it.outcome = r.Live, outcomes[r.Action]; {
+	case r.Err != nil:
+		it.fail(r.Err)
+	case r.Action == apply.Conflict:
+		it.fail(l.conflict(it, r.Foreign, r.Holder))
+	case r.Contested > 0:
+		it.outcome, it.err = Contested, &ContestedError{Field: r.History.Field, Manager: r.History.Manager}
+	}
+}
+
+func (l *listing) conflict(it *item, obj kube.Object, holder string) *ConflictError {
+	e := &ConflictError{
+		Owner:   holder,
+		Command: fmt.Sprintf("kubectl annotate --overwrite %s %s=%s", it.Kubectl(), AdoptAnnotation, shellescape.Quote(l.Owner.NameFrom(it.Namespace))),
+	}
+	if annotations := obj.GetAnnotations(); annotations["meta.helm.sh/release-name"] != "" {
+		e.HelmRelease = annotations["meta.helm.sh/release-namespace"] + "/" + annotations["meta.helm.sh/release-name"]
+	}
+	return e
+}
+
+// conclude notes and reports the result of one apply.
+func (s *syncer) conclude(ctx context.Context, w *work) {
+	r, f := &w.result, s.state.family
+	s.take(w.item, r)
+	conflict, _ := errors.AsType[*ConflictError](w.err)
+	wasContested := false
+	s.remember(w.ID, func(m *memory) {
+		wasContested, m.repairs, m.absent, m.conflict = m.contested, r.History, false, nil
+		m.contested = w.outcome == Contested || m.contested && r.Err != nil
+		if conflict != nil && conflict.Owner == "" {
+			m.conflict, m.conflictAt = conflict, r.Foreign.GetResourceVersion()
+		}
+	})
+	switch {
+	case w.outcome == Contested:
+		s.state.requeueAfter(r.Contested)
+		if !wasContested {
+			reconciler.Warningf(ctx, "Contested", "%v", s.explain(fmt.Errorf("%s: %w", w.ID, w.err)))
+			f.contested.Add(ctx, 1, metric.WithAttributes(attribute.String("controller", s.Controller), attribute.String("kind", w.Kind.String())))
+		}
+	case conflict != nil, w.recreating() && w.scan.lookup(w.ID) == nil:
+		// The children's cache will not show the change that ends this.
+		f.views.follow(ctx, s.client.Cluster, &w.Desired)
+	case w.err == nil && !w.recreating():
+		s.prove(w.item, w.fingerprint)
+	}
+	s.events.applied(func() string { return s.describeID(w.ID) }, r)
+}
+
+func (s *session) describeID(id ownership.ID) string {
+	if s.Cluster == "" {
+		return id.String()
+	}
+	return id.String() + " in cluster " + s.Cluster
+}
+
+// forgetUnlisted drops the memory of the set's children that are no longer listed or peeked at.
+func (s *syncer) forgetUnlisted() {
+	if len(s.holds) == 0 {
+		s.state.mu.Lock()
+		absent := s.state.absent
+		s.state.mu.Unlock()
+		s.state.family.owners.forget(s.Owner.UID, func(key childKey) bool {
+			return key == s.key(key.ID) && s.byID[key.ID] == nil && !slices.ContainsFunc(absent, func(a *absence) bool { return a.ID == key.ID })
+		})
+	}
+}
+
+// protect takes the set's retained children out of the garbage collector's reach.
+func (l *listing) protect(ctx context.Context) error {
+	var errs []error
+	for _, s := range l.scans {
+		for _, child := range s.found {
+			if it := l.byID[child.ID]; it != nil && it.scan != nil {
+				child.Object = it.live
 			}
-			// Each further request would wait out its own timeout.
-			if unanswered(w.err) {
-				down = w.err
+			if child.Object != nil && ownership.Retained(child.ID, child.Object) && l.inSet(child) {
+				errs = appendError(errs, describe(l.pruner().Protect(ctx, child)))
 			}
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// result lists the entries, and after them what a selector holds.
-func (j *job) result(list []*wanted) (Live, error) {
-	live := make(Live, len(list))
-	var errs []error
-	for i, w := range list {
-		live[i] = Child{Kind: w.version, Namespace: w.namespace, Name: w.name, Held: w.held, Err: w.err}
-		live[i].Settled = w.err == nil && w.live != nil && !w.held && !w.leaving()
-		if w.live != nil {
-			obj, err := convert(w.live, w.desired, w.version)
-			live[i].Object, live[i].view, errs = obj, w.scan.view, appendError(errs, err)
-		}
-	}
-	for _, s := range j.scans {
-		for _, f := range s.found {
-			if j.listed[f.id] == nil && j.held(f.obj) && markOf(f.obj).set == j.def.name {
-				live = append(live, Child{Kind: s.kind, Namespace: f.namespace, Name: f.name, Held: true, Object: f.obj, view: s.view})
-			}
-		}
-	}
-	return live, errors.Join(errs...)
-}
-
-func (j *job) held(obj kube.Object) bool {
-	return slices.ContainsFunc(j.holds, func(s labels.Selector) bool { return s.Matches(labels.Set(obj.GetLabels())) })
-}
-
-func appendError(errs []error, err error) []error {
-	if err == nil {
-		return errs
-	}
-	return append(errs, err)
 }

@@ -7,26 +7,24 @@ import (
 	"maps"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
+	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 )
 
-type viewKey struct {
-	cluster *kube.Cluster
-	kind    schema.GroupVersionKind
-	// namespace is empty for all.
-	namespace string
-}
-
-// view is the cache of a controller's children of one kind, and what has been worked out about each.
+// view is the cache of a controller's children of one kind, and what has been worked out about each. A nil view has no notes.
 type view struct {
 	cache *caches.Cache
 
@@ -36,108 +34,161 @@ type view struct {
 
 // note only saves work: losing it costs no write.
 type note struct {
-	settled proof
-	// health is that of the version healthAt.
-	health   Health
+	settled apply.Proof
+	// health is that of the version healthAt, by the rules of a set.
+	health   health.Result
 	healthAt string
+	healthBy *definition
 }
 
-func (v *view) note(i id) note {
+func (v *view) note(id ownership.ID) note {
+	if v == nil {
+		return note{}
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.notes[cache.NewObjectName(i.namespace, i.name)]
+	return v.notes[cache.NewObjectName(id.Namespace, id.Name)]
 }
 
-func (v *view) amend(i id, change func(*note)) {
+func (v *view) amend(id ownership.ID, change func(*note)) {
+	if v == nil {
+		return
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	name := cache.NewObjectName(i.namespace, i.name)
+	name := cache.NewObjectName(id.Namespace, id.Name)
 	n := v.notes[name]
 	change(&n)
 	v.notes[name] = n
 }
 
+type viewKey struct {
+	cluster *kube.Cluster
+	kind    schema.GroupVersionKind
+	// namespace is empty for all.
+	namespace string
+	// foreign is set for the names and versions of all objects of the kind, in place of the controller's children.
+	foreign bool
+}
+
+// views are those of one controller.
+type views struct {
+	family *family
+	// narrow is set in a process that may watch only namespace by namespace.
+	narrow bool
+
+	mu  sync.RWMutex
+	all map[viewKey]*view
+}
+
 // open returns a running view. A pinned one runs for good, and any other while a key reads it.
-func (f *family) open(key viewKey, pinned bool) *view {
-	f.mu.RLock()
-	v := f.views[key]
-	f.mu.RUnlock()
+func (vs *views) open(key viewKey, pinned bool) *view {
+	vs.mu.RLock()
+	v := vs.all[key]
+	vs.mu.RUnlock()
 	if v != nil && !v.cache.Stopped() {
 		return v
 	}
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	maps.DeleteFunc(f.views, func(_ viewKey, v *view) bool { return v.cache.Stopped() })
-	if v := f.views[key]; v != nil {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	maps.DeleteFunc(vs.all, func(_ viewKey, v *view) bool { return v.cache.Stopped() })
+	if v := vs.all[key]; v != nil {
 		return v
 	}
-	spec := &caches.Spec{
-		Cluster: key.cluster, Kind: key.kind, Example: f.examples[key.kind], Labels: f.label, ManagedFields: true,
-		TransformName: "children", Transform: f.slim,
+	v = &view{cache: vs.family.scope.Caches.Open(vs.spec(key), pinned), notes: map[cache.ObjectName]note{}}
+	if !key.foreign {
+		v.cache.Subscribe(func(e caches.Event) {
+			if key.kind.GroupKind() == ownership.Job {
+				vs.family.owners.observeJob(e)
+			}
+			if e.New == nil {
+				v.mu.Lock()
+				defer v.mu.Unlock()
+				delete(v.notes, cache.MetaObjectToName(e.Old))
+			}
+		})
 	}
-	if spec.Example == nil {
-		spec.Example = &unstructured.Unstructured{}
-	}
-	if key.namespace != "" {
-		spec.Namespaces = []string{key.namespace}
-	}
-	v = &view{cache: f.scope.Caches.Open(spec, pinned), notes: map[cache.ObjectName]note{}}
-	v.cache.Subscribe(func(e caches.Event) {
-		if e.New == nil {
-			v.mu.Lock()
-			defer v.mu.Unlock()
-			delete(v.notes, cache.MetaObjectToName(e.Old))
-		}
-	})
-	f.views[key] = v
+	put(&vs.all, key, v)
 	return v
 }
 
-// slim drops other managers' fields, and kubectl's copy of the object, which would put a Secret's data in its metadata.
-func (f *family) slim(obj kube.Object) kube.Object {
-	obj.SetManagedFields(f.entryOf(obj))
-	if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
-		delete(annotations, corev1.LastAppliedConfigAnnotation)
-		obj.SetAnnotations(annotations)
+func (vs *views) spec(key viewKey) *caches.Spec {
+	f := vs.family
+	spec := &caches.Spec{Cluster: key.cluster, Kind: key.kind, Example: f.types[key.kind]}
+	if key.namespace != "" {
+		spec.Namespaces = []string{key.namespace}
 	}
-	return obj
+	if key.foreign {
+		// The cache restores the name and the version.
+		spec.Example, spec.TransformName = &metav1.PartialObjectMetadata{}, "children/foreign"
+		spec.Transform = func(kube.Object) kube.Object { return &metav1.PartialObjectMetadata{} }
+		return spec
+	}
+	spec.Labels, spec.ManagedFields, spec.TransformName = f.label, true, "children"
+	spec.Transform = func(obj kube.Object) kube.Object { return client.Trim(f.scope.Name, obj) }
+	if spec.Example == nil {
+		spec.Example = &unstructured.Unstructured{}
+	}
+	return spec
 }
 
-// cached returns what has the owner's label in a place, and makes any change to that run the owner again. Credentials
-// that may not watch a whole cluster watch the one namespace.
-func (j *job) cached(ctx context.Context, p place) (*view, []kube.Object, error) {
-	key := viewKey{cluster: j.conn, kind: p.kind}
-	if j.narrow && j.cluster == "" {
-		key.namespace = p.namespace
+// read calls f with the view of a place. Credentials that may not watch a whole cluster watch the one namespace.
+func (vs *views) read(ctx context.Context, cluster *kube.Cluster, p inventory.Place, foreign bool, f func(*view) error) error {
+	key := viewKey{cluster: cluster, kind: p.Kind, foreign: foreign}
+	if vs.narrow && cluster == vs.family.scope.Host.Cluster {
+		key.namespace = p.Namespace
 	}
-	v, objs, err := j.read(ctx, key, p.namespace)
-	if apierrors.IsForbidden(err) && key.namespace != p.namespace {
-		key.namespace = p.namespace
-		v, objs, err = j.read(ctx, key, p.namespace)
+	err := vs.readView(ctx, key, f)
+	if apierrors.IsForbidden(err) && key.namespace != p.Namespace {
+		key.namespace = p.Namespace
+		err = vs.readView(ctx, key, f)
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("watching %s: %w", p, redact(p.kind.GroupKind(), err))
-	}
-	return v, objs, nil
+	return err
 }
 
-func (j *job) read(ctx context.Context, key viewKey, namespace string) (v *view, objs []kube.Object, err error) {
+func (vs *views) readView(ctx context.Context, key viewKey, f func(*view) error) (err error) {
 	for range 2 {
-		if err := j.conn.Err(); err != nil {
-			return nil, nil, err
+		if err := key.cluster.Err(); err != nil {
+			return err
 		}
-		v = j.open(key, false)
-		if objs, err = caches.ListSelected[kube.Object](ctx, v.cache, loop.ReaderFrom(ctx), namespace, j.selector); !errors.Is(err, caches.ErrStopped) {
+		if err = f(vs.open(key, false)); !errors.Is(err, caches.ErrStopped) {
 			break
 		}
 	}
 	if meta.IsNoMatchError(err) {
-		if _, unserved := j.conn.Resource(ctx, key.kind); unserved == nil {
+		if _, unserved := key.cluster.Resource(ctx, key.kind); unserved == nil {
 			// The CRD has just come, and the cache is still pausing between attempts.
-			j.scope.Host.Caches.Retry()
+			vs.family.scope.Host.Caches.Retry()
 			err = kube.ErrStale
 		}
 	}
-	return v, objs, err
+	return err
+}
+
+// list returns what a selector matches in a place, and has any change to that reconcile the owner again.
+func (vs *views) list(ctx context.Context, cluster *kube.Cluster, p inventory.Place, selector *caches.Selection) (from *view, objs []kube.Object, err error) {
+	err = vs.read(ctx, cluster, p, false, func(v *view) (err error) {
+		from = v
+		objs, err = caches.ListSelected[kube.Object](ctx, v.cache, loop.ReaderFrom(ctx), p.Namespace, selector)
+		return err
+	})
+	if err != nil {
+		return nil, nil, describe(fmt.Errorf("watching %s: %w", p, client.Redact(p.Kind.GroupKind(), err)))
+	}
+	return from, objs, nil
+}
+
+// follow has the owner reconciled again when an object changes that is not among its children, and returns the
+// object's version if it knows it. However many objects are followed, it takes one watch for each kind.
+func (vs *views) follow(ctx context.Context, cluster *kube.Cluster, d *apply.Desired) (version string) {
+	// Retries cover for a watch that fails.
+	_ = vs.read(ctx, cluster, inventory.Place{Kind: d.Version, Namespace: d.Namespace}, true, func(v *view) error {
+		obj, err := v.cache.Get(ctx, loop.ReaderFrom(ctx), d.Namespace, d.Name)
+		if err == nil {
+			version = obj.GetResourceVersion()
+		}
+		return err
+	})
+	return version
 }

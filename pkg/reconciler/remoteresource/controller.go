@@ -21,13 +21,14 @@ func buildController(ctx context.Context) (*controller.Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	return controller.New(ctx, resourceinformer.Get(ctx), &resourceReconciler{
+	r := &resourceReconciler{
 		pool:   pool,
 		groups: newGroups(watch.For(ctx, placementinformer.Get(ctx))),
 		tenancy: &tenancy{
 			resources: watch.For(ctx, resourceinformer.Get(ctx)), bindings: watch.For(ctx, bindinginformer.Get(ctx)),
 		},
-		remote: children.NewSet(ctx, "remote").WithClusters(pool.Connect),
-		// What a member waits for, such as another member's webhook, may come with no event that it watches.
-	}, controller.Workers(targets.Workers), controller.Backoff(10*time.Millisecond, time.Minute))
+	}
+	r.remote = children.NewSet(ctx, "remote").WithClusters(pool.Connect).BeforeCleanup(r.deleteData)
+	// What a member waits for, such as another member's webhook, may come with no event that it watches.
+	return controller.New(ctx, resourceinformer.Get(ctx), r, controller.Workers(targets.Workers), controller.Backoff(10*time.Millisecond, time.Minute))
 }

@@ -2,9 +2,8 @@ package remoteresource
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,19 +23,20 @@ import (
 
 var secretKind = schema.GroupKind{Kind: "Secret"}
 
-// sight is what a run saw of the object in one cluster.
+// sight is what a reconcile saw of the object in one cluster.
 type sight struct {
 	health.Result
 	// status is the object's own. It is shared with a cache.
 	status map[string]any
 }
 
-func sightOf(obj *unstructured.Unstructured) *sight {
-	s := &sight{Result: health.Of(obj)}
+func sightOf(obj *unstructured.Unstructured) *sight { return &sight{health.Of(obj), statusOf(obj)} }
+
+func statusOf(obj *unstructured.Unstructured) (status map[string]any) {
 	if obj.GroupVersionKind().GroupKind() != secretKind {
-		s.status, _ = obj.Object["status"].(map[string]any)
+		status, _ = obj.Object["status"].(map[string]any)
 	}
-	return s
+	return status
 }
 
 // visit delivers or observes in one cluster. The sight is nil if the object could not be seen.
@@ -44,48 +44,48 @@ func (p *parcel) visit(ctx context.Context, target targets.Target, in *children.
 	if p.owner.Spec.Policy == v1alpha1.PolicyObserveOnly {
 		return observe(ctx, target.Cluster, p.manifest)
 	}
-	occupied, err := p.tenants.survey(ctx, p.owner, target.Name, in)
+	occupied, err := p.tenants.occupied(ctx, p.owner, target.Name, in)
 	if err != nil {
 		return nil, err
 	}
-	objs := slices.Concat(p.secrets, occupied.guard(p.manifest))
+	objs := append(slices.Clone(p.secrets), occupied.annotate(p.manifest))
 	if p.keep {
 		// What an earlier policy delivered under another name is not protected.
 		objs = append(objs, children.HoldMatching(labels.Everything()))
 	}
 	live, err := in.Sync(ctx, p.owner, objs...)
-	p.awaitNamespace(ctx, target.Cluster, err)
-	if len(live) > len(p.secrets) {
-		if obj, ok := live[len(p.secrets)].Object.(*unstructured.Unstructured); ok {
-			return sightOf(obj), err
-		}
+	awaitNamespace(ctx, target.Cluster, err)
+	if len(live) <= len(p.secrets) {
+		return nil, err
 	}
-	return nil, err
+	child := live[len(p.secrets)]
+	seen := &sight{Result: child.Status()}
+	if obj, ok := child.Object.(*unstructured.Unstructured); ok {
+		seen.status = statusOf(obj)
+	} else if !child.Finished {
+		return nil, err
+	}
+	if i := slices.IndexFunc(live, func(c children.Child) bool { return c.Outcome == children.Contested }); i >= 0 {
+		seen.Result = health.Result{Status: health.Failed, Message: targets.Brief(live[i : i+1].Health().Message)}
+	}
+	return seen, err
 }
 
-// leave empties a cluster that is no longer picked, as far as the policy and the tenants allow.
-func (p *parcel) leave(ctx context.Context, target targets.Target, in *children.Set) (waits string, err error) {
-	occupied, err := p.tenants.survey(ctx, p.owner, target.Name, in)
-	switch {
-	case err != nil:
-		return "", err
-	case p.keep || occupied.stays(ctx):
+// leave empties a cluster that is no longer picked, as far as the policy allows. What holds data is retained.
+func (p *parcel) leave(ctx context.Context, _ targets.Target, in *children.Set) (waits string, err error) {
+	if p.keep {
 		return "", in.Release(ctx, p.owner)
-	case len(occupied) > 0:
-		return "kept while " + occupied[0].String(), nil
 	}
 	_, err = in.Sync(ctx, p.owner)
 	return "", err
 }
 
-// awaitNamespace has the run repeated when the manifest's namespace comes, if that is what err is about. It is often
-// another member's to create.
-func (p *parcel) awaitNamespace(ctx context.Context, cluster *watch.Cluster, err error) {
-	namespace := p.manifest.GetNamespace()
-	if err != nil && strings.Contains(err.Error(), fmt.Sprintf("namespaces %q not found", namespace)) {
-		informer := watch.Metadata(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), watch.In(cluster), targets.Named(namespace))
+// awaitNamespace has the owner reconciled again when a missing namespace comes. It is often another member's to create.
+func awaitNamespace(ctx context.Context, cluster *watch.Cluster, err error) {
+	if missing, ok := errors.AsType[*children.NamespaceError](err); ok {
+		informer := watch.Metadata(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), watch.In(cluster), targets.Named(missing.Name))
 		// Only the dependency matters. Retries cover for credentials that may not watch namespaces.
-		_, _ = watch.For(ctx, informer).Get(ctx, "", namespace)
+		_, _ = watch.For(ctx, informer).Get(ctx, "", missing.Name)
 	}
 }
 

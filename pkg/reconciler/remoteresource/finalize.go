@@ -36,7 +36,7 @@ func (r *resourceReconciler) Finalize(ctx context.Context, resource *v1alpha1.Re
 func (r *resourceReconciler) letGo(ctx context.Context, resource *v1alpha1.RemoteResource) error {
 	var errs []error
 	for _, name := range r.remote.Clusters(resource) {
-		// Only marks are left to remove, which is not worth waiting for a cluster that is down.
+		// Only labels and annotations are left to remove, which is not worth waiting for a cluster that is down.
 		letGo := r.remote.In(name).Abandon
 		if resource.Spec.Policy == v1alpha1.PolicyOrphanOnDelete && resource.Annotations[children.OrphanAnnotation] == "" {
 			if _, err := r.pool.Connect(ctx, resource, name); !targets.Failed(err) {
@@ -47,7 +47,7 @@ func (r *resourceReconciler) letGo(ctx context.Context, resource *v1alpha1.Remot
 	}
 	err := errors.Join(errs...)
 	if targets.Failed(err) {
-		return fmt.Errorf("deletion waits to remove the marks of ownership: %w; to leave them: %s", err, orphanCommand(resource, "all"))
+		return fmt.Errorf("deletion waits to remove the ownership labels and annotations: %w; to leave them: %s", err, orphanCommand(resource, "all"))
 	}
 	return err
 }
@@ -66,7 +66,7 @@ func (r *resourceReconciler) spareTenants(ctx context.Context, resource *v1alpha
 	var errs []error
 	for _, name := range r.remote.Clusters(resource) {
 		in := r.remote.In(name)
-		switch occupied, err := tenants.survey(ctx, resource, name, in); {
+		switch occupied, err := tenants.occupied(ctx, resource, name, in); {
 		case targets.Failed(err) && wish == "unreachable":
 			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", err)
 			errs = append(errs, in.Abandon(ctx, resource))
@@ -81,6 +81,26 @@ func (r *resourceReconciler) spareTenants(ctx context.Context, resource *v1alpha
 			errs = append(errs, reconciler.Permanent(fmt.Errorf("deletion waits in cluster %s, since %s: delete or move them, or leave it there: %s",
 				name, occupied[0], orphanCommand(resource, "all"))))
 		}
+	}
+	return errors.Join(errs...)
+}
+
+// deleteData deletes the manifest's own object even if it holds data, since deleting its RemoteResource asks for that.
+// What the resource delivered under an earlier name is retained.
+func (r *resourceReconciler) deleteData(ctx context.Context, owner reconciler.Object) error {
+	resource := owner.(*v1alpha1.RemoteResource)
+	manifest, invalid := parse(resource)
+	if invalid != nil || !children.IsRetained(manifest) || manifest.GetAnnotations()[children.PruneAnnotation] == children.PruneDisabled {
+		return nil //nolint:nilerr // A manifest that cannot be read names nothing to delete.
+	}
+	var errs []error
+	for _, name := range r.remote.Clusters(resource) {
+		live, err := r.remote.In(name).Sync(ctx, resource, children.Delete(manifest))
+		if err == nil && slices.ContainsFunc(live, func(c children.Child) bool { return c.Outcome == children.Waiting }) {
+			// It goes after what it holds.
+			err = reconciler.RequeueAfter(0)
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

@@ -68,10 +68,10 @@ func pack(ctx context.Context, resource *v1alpha1.RemoteResource) (*parcel, erro
 	return p, nil
 }
 
-// protect marks an object that is to stay, so that it does even if the policy changes after it has been left behind.
+// protect annotates an object that is to stay, so that it does even if the policy changes after it has been left behind.
 func (p *parcel) protect(obj metav1.Object) {
 	if p.keep {
-		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{children.PruneAnnotation: "disabled"}))
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{children.PruneAnnotation: children.PruneDisabled}))
 	}
 }
 

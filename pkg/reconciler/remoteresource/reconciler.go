@@ -2,12 +2,15 @@ package remoteresource
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 const maxPlacements = 10
@@ -54,7 +57,13 @@ func (r *resourceReconciler) Reconcile(ctx context.Context, resource *v1alpha1.R
 	}
 	markClusters(resource, outcomes, sights)
 	markReady(resource, placed, parcel.missing)
-	return outcomes.Err()
+	err = outcomes.Err()
+	for _, seen := range sights {
+		if seen != nil && !seen.ReadyAt.IsZero() {
+			err = errors.Join(err, reconciler.RequeueAfter(time.Until(seen.ReadyAt)))
+		}
+	}
+	return err
 }
 
 func deletes(resource *v1alpha1.RemoteResource) bool {

@@ -210,11 +210,11 @@ func TestRemoteResource(t *testing.T) {
 			rt.Delete(managed), rt.Absent(managed, east(first), tt.Target("east")),
 		},
 	}, {
-		Name:  "an orphan whose marks cannot be removed says so",
+		Name:  "an orphan whose labels cannot be removed says so",
 		Given: onEast(remote(first, "policy: OrphanOnDelete")),
 		Steps: rt.Steps{
 			rt.Fail(rt.Request{Cluster: "east", Verb: "patch", Times: rt.Forever}), rt.Delete(managed),
-			rt.Error("to remove the marks"), rt.Has(reports("False", "DeletionWaits", "")),
+			rt.Error("to remove the ownership labels"), rt.Has(reports("False", "DeletionWaits", "")),
 			rt.Heal(), rt.Advance(2 * time.Minute), rt.Absent(managed), rt.Has(east(first)),
 		},
 	}, {

@@ -78,7 +78,7 @@ func resourceTenant(resource *v1alpha1.RemoteResource) tenant {
 	if err != nil {
 		return t
 	}
-	t.stays = t.stays || manifest.GetAnnotations()[children.PruneAnnotation] == "disabled"
+	t.stays = t.stays || manifest.GetAnnotations()[children.PruneAnnotation] == children.PruneDisabled
 	if resource.Spec.Policy == v1alpha1.PolicyObserveOnly {
 		for _, c := range resource.Status.Clusters {
 			t.places = append(t.places, children.Place{Cluster: c.Name, Kind: manifest.GroupVersionKind().GroupKind(), Namespace: manifest.GetNamespace()})
@@ -108,14 +108,18 @@ func (c container) holds(p children.Place) bool {
 	return p.Kind == schema.GroupKind{Group: group, Kind: kind}
 }
 
+func (c container) is(manifest *unstructured.Unstructured) bool {
+	return c.GroupVersionKind().GroupKind() == manifest.GroupVersionKind().GroupKind() && c.GetName() == manifest.GetName()
+}
+
 type containers []container
 
-// survey returns the owner's containers in a cluster that are occupied.
-func (all tenants) survey(ctx context.Context, owner reconciler.Object, cluster string, in *children.Set) (containers, error) {
+// occupied returns the owner's containers in a cluster that hold others' objects.
+func (all tenants) occupied(ctx context.Context, owner reconciler.Object, cluster string, in *children.Set) (containers, error) {
 	if all == nil {
 		return nil, nil
 	}
-	live, err := in.Peek(ctx, owner, children.HoldMatching(nil))
+	live, err := in.Plan(ctx, owner, children.HoldMatching(nil))
 	var occupied containers
 	for _, child := range live {
 		obj, ok := child.Object.(*unstructured.Unstructured)
@@ -137,20 +141,15 @@ func (all tenants) survey(ctx context.Context, owner reconciler.Object, cluster 
 	return occupied, err
 }
 
-// guard returns the manifest, marked if it is to stay, and then holds for the containers that it has replaced.
-func (all containers) guard(manifest *unstructured.Unstructured) []reconciler.Object {
-	objs := []reconciler.Object{manifest}
+// annotate returns the manifest, with keptForAnnotation if it is a container that is to stay.
+func (all containers) annotate(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 	for _, c := range all {
-		switch {
-		case c.GroupVersionKind().GroupKind() != manifest.GroupVersionKind().GroupKind() || c.GetName() != manifest.GetName():
-			objs = append(objs, children.Hold(c.Unstructured))
-		case c.keptFor != "":
-			marked := manifest.DeepCopy()
-			marked.SetAnnotations(labels.Merge(marked.GetAnnotations(), labels.Set{keptForAnnotation: c.keptFor}))
-			objs[0] = marked
+		if c.keptFor != "" && c.is(manifest) {
+			manifest = manifest.DeepCopy()
+			manifest.SetAnnotations(labels.Merge(manifest.GetAnnotations(), labels.Set{keptForAnnotation: c.keptFor}))
 		}
 	}
-	return objs
+	return manifest
 }
 
 // stays reports whether one of them is never to be deleted, and if so says why in an Event.

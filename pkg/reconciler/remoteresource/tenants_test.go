@@ -74,19 +74,20 @@ func TestContainersSpareTheirTenants(t *testing.T) {
 			rt.Has(west(shop), east(shop), east(inside), tt.Object("RemoteResource", "space", "status: {clusters: [{name: west}]}")),
 		},
 	}, {
-		Name:  "a move waits for a tenant that cannot follow",
+		Name:  "a move retains it, and a move back takes it back",
 		Given: onEast(space),
 		Steps: rt.Steps{
-			rt.Apply(tenant), rt.Apply(tt.Object("RemoteResource", "r, labels: {group: none}", "spec: {manifest: "+inside+"}")),
-			rt.Apply(place("p", "west", "")), rt.Has(west(shop), east(shop), east(inside)),
-			rt.Apply(tenant), rt.Has(west(inside)), rt.Absent(east(shop)),
+			rt.Apply(place("p", "west", "")), rt.Event("Retained Namespace shop in cluster east"),
+			rt.Has(west(shop), east(shop), tt.Object("RemoteResource", "space", "status: {clusters: [{name: west}]}")),
+			rt.Apply(place("p", "east", "")), rt.Has(tt.Reports("RemoteResource", "space", "True", "", "")),
+			rt.Delete(space), rt.Absent(space, east(shop)), rt.Has(west(shop)),
 		},
 	}, {
-		Name:  "a rename waits for the tenants",
+		Name:  "a rename retains it, even through a deletion",
 		Given: onEast(space),
 		Steps: rt.Steps{
-			rt.Apply(tenant), rt.Apply(member("", namespace("store"))), rt.Has(east(namespace("store")), east(shop), east(inside)),
-			rt.Apply(remote(note("first, namespace: store", "a"), "")), rt.Absent(east(shop)),
+			rt.Apply(member("", namespace("store"))), rt.Has(east(namespace("store")), east(shop)),
+			rt.Delete(space), rt.Absent(space, east(namespace("store"))), rt.Has(east(shop)),
 		},
 	}}.With(tt.Options(false)).Run(t, target.Controller, placement.Controller, remoteresource.Controller)
 }

@@ -1,3 +1,0 @@
-package children
-
-const NoVersion = noVersion
