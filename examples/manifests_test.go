@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/internal/app/targets/targettest"
 	"github.com/trimtab-dev/trimtab/internal/process/bundle"
 	"github.com/trimtab-dev/trimtab/internal/render/charts"

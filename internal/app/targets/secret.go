@@ -39,6 +39,12 @@ func kubeconfigOf(ctx context.Context, target *v1alpha1.Target) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	return KubeconfigIn(secret, target)
+}
+
+// KubeconfigIn returns a Target's kubeconfig from the Secret that it names.
+func KubeconfigIn(secret *corev1.Secret, target *v1alpha1.Target) ([]byte, error) {
+	ref := target.Spec.KubeconfigSecretRef
 	key := ref.Key
 	if key == "" {
 		if key = defaultKey; len(secret.Data) == 1 {

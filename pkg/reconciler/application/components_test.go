@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
@@ -83,13 +83,12 @@ func TestComponentsUnderFaults(t *testing.T) {
 		},
 		Want:   rt.Objects{it.Note("stranger", "mine"), object("trimtab.dev/v1alpha1", "Application", noFinalizer, ""), shopIs("EmptySelector", "")},
 		Expect: rt.Expectations{rt.Absent(it.Note("shop-a", ""))},
-		Waive:  rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no revision", rt.SurvivesRecreation: "a new Application has a new history"},
+		Waive:  rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no revision"},
 	}, {
 		Name:  "holds a component until what it depends on is healthy",
 		Given: rt.Objects{it.Shop(after("db", "one", "")+","+volume("1Gi"), "")},
 		Steps: rt.Steps{rt.Has(shopIs("WaitingForDependencies", "currentRevision: null")), rt.Absent(it.Note("shop-web", "")), phase("Bound")},
 		Want:  rt.Objects{it.Note("shop-web", "one"), shopIs("", "currentRevision: shop-v1")},
-		Waive: rt.Waivers{rt.SurvivesRecreation: "a new Application has a new claim, which is not bound"},
 	}}.With(withComponents(true)).Run(t, application.Controller)
 }
 
@@ -99,7 +98,7 @@ func TestComponents(t *testing.T) {
 	unchanged := func(reason string) rt.Expectation {
 		return rt.Has(it.Note("shop-a", "one"), shopIs(reason, "currentRevision: shop-v1, members: [{name: shop-a, component: a, status: Ready}]"))
 	}
-	far := it.Shop(raw("a", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: far, name: data}, "+
+	far := it.Shop(raw("a", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: far, name: data, annotations: {trimtab.dev/prune: enabled}}, "+
 		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", ""), "")
 	farClaim := object("v1", "PersistentVolumeClaim", "namespace: far, name: data", "")
 	rt.Table{{
@@ -242,7 +241,7 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Name:  "a Job that its TTL removes runs again only when it changes",
 		Given: rt.Objects{it.Shop(migration("one")+","+after("migrate", "one", ""), "")},
 		Steps: rt.Steps{
-			rt.Has(job("spec: {ttlSecondsAfterFinished: null}")),
+			rt.Absent(it.Note("shop-web", "")),
 			rt.SetStatus(job(`status: {succeeded: 1, conditions: [{type: Complete, status: "True"}]}`)),
 			rt.Has(job("spec: {ttlSecondsAfterFinished: 0}")),
 			rt.Delete(job("")), rt.Restart(), rt.Writes(),
@@ -251,6 +250,40 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 			rt.Apply(it.Shop(migration("two"), "")),
 		},
 		Want: rt.Objects{job("spec: {ttlSecondsAfterFinished: null}")},
+	}, {
+		Name: "a Job that only status remembers does not run again",
+		Given: rt.Objects{it.Trimtab("Application", "shop", "spec: {serviceAccountName: deployer, components: ["+migration("one")+","+after("migrate", "one", "")+
+			"]}, status: {clusters: [{name: local, status: Ready, finishedJobs: [{digest: 'c4595a2f5f7cbc04'}]}]}")},
+		Steps: rt.Steps{rt.Restart(), rt.Absent(job("")), rt.Has(it.Note("shop-web", "one"), shopIs("", "")), rt.Apply(it.Shop(migration("two"), ""))},
+		Want:  rt.Objects{job(""), it.Trimtab("Application", "shop", "status: {clusters: [{name: local, finishedJobs: null}]}")},
+	}, {
+		Name:  "a renamed component serves until its successor is healthy, and its node port is handed over",
+		Given: rt.Objects{it.Shop(exposed("old"), "")},
+		Steps: rt.Steps{
+			rt.Apply(it.Shop(exposed("api"), "")), rt.Has(shopIs("Moving", ""), named("Deployment", "shop-old"), named("Service", "old")), says("node port 30080"),
+			available(1),
+		},
+		Want:   rt.Objects{named("Service", "api"), shopIs("", "currentRevision: shop-v2")},
+		Expect: rt.Expectations{rt.Absent(named("Deployment", "shop-old"), named("Service", "old"))},
+	}, {
+		Name:  "a claim that leaves the spec is reported",
+		Given: rt.Objects{it.Shop(volume("1Gi")+","+it.Says("a", "one"), "")},
+		Steps: rt.Steps{rt.Apply(one), says("ObjectsRetained"), says("PersistentVolumeClaim default/data"), rt.Delete(named("PersistentVolumeClaim", "data"))},
+		Want:  rt.Objects{shopIs("", "")},
+	}, {
+		Name:  "while suspended it writes nothing, and reports health",
+		Given: rt.Objects{one},
+		Steps: rt.Steps{
+			rt.Apply(it.Shop(it.Says("a", "one"), "suspend: true")), rt.Apply(it.Note("shop-a", "by-hand")),
+			rt.Has(it.Note("shop-a", "by-hand"), shopIs("", "latestRevision: shop-v1")), says("trimtab resume shop"),
+			rt.Apply(it.Shop(it.Says("b", "two"), "suspend: true")), rt.Has(it.Note("shop-a", "by-hand"), shopIs("Suspended", "currentRevision: shop-v1")),
+			rt.Absent(it.Note("shop-b", "")),
+			rt.Apply(it.Shop(it.Says("b", "two"), "suspend: true, bindingsOnly: true")), rt.Has(it.Note("shop-a", "by-hand"), shopIs("Suspended", "")),
+			rt.Apply(it.Shop(it.Says("a", "one"), "suspend: true")), rt.Delete(it.Note("shop-a", "")), rt.Absent(it.Note("shop-a", "")), says("it does not exist"),
+			rt.Apply(one),
+		},
+		Want:   rt.Objects{it.Note("shop-a", "one"), shopIs("", "")},
+		Expect: rt.Expectations{statusOfShop("it is not suspended", func(status string) bool { return !strings.Contains(status, "Suspended") })},
 	}}.With(withComponents(false)).Run(t, application.Controller)
 }
 
@@ -275,4 +308,17 @@ func unnamed(texts ...string) runtime.Object {
 		texts[i] = "{apiVersion: v1, kind: ConfigMap, data: {text: " + text + "}}"
 	}
 	return it.Shop(raw("all", strings.Join(texts, ","), ""), "")
+}
+
+func named(kind, name string) runtime.Object {
+	if kind == "Deployment" {
+		return object("apps/v1", kind, "name: "+name, "")
+	}
+	return object("v1", kind, "name: "+name, "")
+}
+
+// exposed is a worker, and a Service on one node port.
+func exposed(name string) string {
+	return fmt.Sprintf("{name: %s, type: worker, properties: {image: one}},", name) +
+		raw(name+"-port", "{apiVersion: v1, kind: Service, metadata: {name: "+name+"}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}}", "")
 }

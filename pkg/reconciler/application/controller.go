@@ -5,11 +5,11 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/access"
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
-	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
-	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	applicationinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/application"
+	bindinginformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationbinding"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
@@ -25,12 +25,12 @@ func buildController(ctx context.Context) (*controller.Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances, err := instance.New(ctx, finder, reviewer, nil)
+	deliverer, err := delivery.New(ctx, finder, reviewer, nil, instanceOf)
 	if err != nil {
 		return nil, err
 	}
 	return controller.New(ctx, applicationinformer.Get(ctx), &reconciler{
-		finder: finder, instances: instances, revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
-		bindings: watch.For(ctx, watch.Typed[*v1alpha1.ApplicationBinding](ctx, watch.Transform("by-application", indexBinding))),
+		finder: finder, deliverer: deliverer, revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
+		bindings: watch.For(ctx, bindinginformer.Get(ctx)),
 	})
 }

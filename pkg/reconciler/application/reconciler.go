@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
-	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -20,24 +20,24 @@ import (
 type reconciler struct {
 	definitions *definition.Resolver
 	revisions   *revision.Store
-	instances   *instance.Deliverer
+	deliverer   *delivery.Deliverer
 	bindings    watch.Lister[*v1alpha1.ApplicationBinding]
 	finder      *membership.Finder
 }
 
 // Reconcile runs an Application's components, and reports on them, its bindings and what it selects. Every read is
-// tracked, so a change to a definition, a member, the cluster's kinds or the ServiceAccount's rights runs it again.
+// tracked, so a change to a definition, a member, the cluster's kinds or the ServiceAccount's permissions queues it again.
 func (r *reconciler) Reconcile(ctx context.Context, app *v1alpha1.Application) error {
-	defer instance.Summarize(&app.Status.Status)
-	delivered, retry := r.deliver(ctx, app)
+	defer delivery.Summarize(&app.Status.Status)
+	bindings, err := r.bindingsOf(ctx, app)
+	if err != nil {
+		return err
+	}
+	delivered, retry := r.deliver(ctx, app, bindings)
 	if !delivered.Known {
 		return retry
 	}
-	bindings, err := r.bindingsOf(ctx, app)
-	if err != nil {
-		return errors.Join(retry, err)
-	}
-	found, err := r.find(ctx, app, append(delivered.Members, bindings...))
+	found, err := r.find(ctx, app, append(delivered.Members, asMembers(app, bindings)...))
 	if err != nil {
 		return errors.Join(retry, err)
 	}

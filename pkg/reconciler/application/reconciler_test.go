@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/access"
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
-	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
@@ -28,12 +28,11 @@ func buildController(ctx context.Context) (*controller.Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances, err := instance.New(ctx, finder, reviewer, pool)
-	if err != nil {
+	r := &reconciler{
+		applications: watch.For(ctx, applicationinformer.Get(ctx)), revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
+	}
+	if r.deliverer, err = delivery.New(ctx, finder, reviewer, pool, r.instanceOf); err != nil {
 		return nil, err
 	}
-	return controller.New(ctx, bindinginformer.Get(ctx), &reconciler{
-		applications: watch.For(ctx, applicationinformer.Get(ctx)), instances: instances,
-		revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
-	}, controller.Workers(targets.Workers))
+	return controller.New(ctx, bindinginformer.Get(ctx), r, controller.Workers(targets.Workers))
 }

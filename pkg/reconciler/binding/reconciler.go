@@ -10,7 +10,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
-	"github.com/trimtab-dev/trimtab/internal/app/instance"
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -21,7 +21,7 @@ type reconciler struct {
 	applications watch.Lister[*v1alpha1.Application]
 	definitions  *definition.Resolver
 	revisions    *revision.Store
-	instances    *instance.Deliverer
+	deliverer    *delivery.Deliverer
 }
 
 // Reconcile merges the overrides into a revision of the Application, stores that as a snapshot, and delivers it.
@@ -29,20 +29,17 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBindi
 	if err := r.revisions.Migrate(ctx, b); err != nil {
 		return err
 	}
+	own := r.instanceOf(ctx, b)
+	defer delivery.Summarize(&b.Status.Status)
 	app, err := r.applicationOf(ctx, b)
-	own := instance.Instance{
-		Owner: b, Status: &b.Status.Status, Delivery: &b.Status.Delivery, Members: b.Status.Members,
-		Application: b.Spec.Application, ServiceAccount: r.accountOf(ctx, b, app), Placement: b.Spec.Placement,
-	}
-	defer instance.Summarize(&b.Status.Status)
 	var desired v1alpha1.Snapshot
 	if err == nil {
 		desired, err = r.snapshot(ctx, app, b)
 	}
-	var report instance.Report
+	var report delivery.Report
 	if err != nil {
-		report, err = r.instances.Hold(ctx, own, err)
-	} else if report, err = r.instances.Deliver(ctx, own, desired); report.Known {
+		report, err = r.deliverer.Hold(ctx, own, err)
+	} else if report, err = r.deliverer.Deliver(ctx, own, desired); report.Known {
 		err = errors.Join(err, r.revisions.TrimBinding(ctx, b, report.InUse...))
 	}
 	if report.Known {
@@ -54,24 +51,33 @@ func (r *reconciler) Reconcile(ctx context.Context, b *v1alpha1.ApplicationBindi
 func (r *reconciler) applicationOf(ctx context.Context, b *v1alpha1.ApplicationBinding) (*v1alpha1.Application, error) {
 	app, err := r.applications.Get(ctx, b.Namespace, b.Spec.Application)
 	if apierrors.IsNotFound(err) || err == nil && app.DeletionTimestamp != nil {
-		return nil, instance.Errorf("ApplicationNotFound",
+		return nil, delivery.Errorf("ApplicationNotFound",
 			"Application %q does not exist: what the binding has made stays as it is until the binding is deleted", b.Spec.Application)
 	}
 	return app, err
 }
 
-// accountOf is the Application's present ServiceAccount, whatever is pinned, so that rights can be taken away. Without the
-// Application, the last one that is known decides what status may show.
-func (r *reconciler) accountOf(ctx context.Context, b *v1alpha1.ApplicationBinding, app *v1alpha1.Application) string {
-	var name string
-	if app != nil {
-		name = app.Spec.ServiceAccountName
-	} else if b.Status.Desired.Name != "" {
-		// Hold meets the same error.
-		content, _ := r.revisions.Load(ctx, b.Namespace, b.Status.Desired.Name)
-		name = content.Spec.ServiceAccountName
+// instanceOf acts as the Application's present ServiceAccount, whatever is pinned, so that permissions can be taken away.
+// Without the Application it acts as the last one that is known. Reconcile reports the errors of both reads.
+func (r *reconciler) instanceOf(ctx context.Context, b *v1alpha1.ApplicationBinding) delivery.Instance {
+	in := delivery.Instance{
+		Owner: b, Status: &b.Status.Status, Delivery: &b.Status.Delivery, Members: b.Status.Members,
+		Application: b.Spec.Application, Placement: b.Spec.Placement,
 	}
-	return cmp.Or(name, "default")
+	var spec v1alpha1.ApplicationSpec
+	if app, _ := r.applications.Get(ctx, b.Namespace, b.Spec.Application); app != nil {
+		spec = app.Spec
+	} else if b.Status.Desired.Name != "" {
+		content, _ := r.revisions.Load(ctx, b.Namespace, b.Status.Desired.Name)
+		spec = content.Spec
+	}
+	in.ServiceAccount = cmp.Or(spec.ServiceAccountName, "default")
+	if b.Spec.Suspend {
+		in.SuspendedBy = "binding/" + b.Name
+	} else if spec.Suspend {
+		in.SuspendedBy = b.Spec.Application
+	}
+	return in
 }
 
 func (r *reconciler) snapshot(ctx context.Context, app *v1alpha1.Application, b *v1alpha1.ApplicationBinding) (v1alpha1.Snapshot, error) {
@@ -107,9 +113,9 @@ func latestOf(app *v1alpha1.Application, lookup revision.Lookup) (string, error)
 	}
 	switch {
 	case app.Status.ObservedGeneration != app.Generation, app.Status.LatestRevision == "" && len(app.Spec.Components) > 0:
-		return "", instance.Pending("Progressing", "Application %q has no revision of its present spec yet", app.Name)
+		return "", delivery.Pending("Application %q has no revision of its present spec yet", app.Name)
 	case app.Status.LatestRevision == "":
-		return "", instance.Errorf("NoComponents", "Application %q has no components", app.Name)
+		return "", delivery.Errorf("NoComponents", "Application %q has no components", app.Name)
 	}
 	return app.Status.LatestRevision, nil
 }

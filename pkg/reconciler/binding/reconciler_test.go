@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -71,7 +71,7 @@ func placement(name, targets string) runtime.Object {
 var (
 	web = it.Note("prod-web", "")
 	// renumbered waives what differs only in the numbers of snapshots.
-	renumbered = rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no snapshot", rt.SurvivesRecreation: "a new object has a new history"}
+	renumbered = rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no snapshot"}
 )
 
 // recorded is shop("one") as the Application's controller leaves it, so that the faults are all the binding's.
@@ -106,7 +106,6 @@ func TestUnderFaults(t *testing.T) {
 		Steps:  rt.Steps{rt.Has(rt.In("east", it.Note("prod-web", "one")), is("prod", "", "clusters: [{name: east, status: Ready}]")), rt.Delete(bind("prod", ""))},
 		Want:   rt.Objects{rt.In("east", it.Note("stranger", "mine"))},
 		Expect: rt.Expectations{rt.Absent(web, rt.In("east", web), bind("prod", ""))},
-		Waive:  rt.Waivers{rt.SurvivesRecreation: "a new object has a new history"},
 	}}.With(options(true)).Run(t, binding.Controller)
 }
 
@@ -116,7 +115,8 @@ func TestBindings(t *testing.T) {
 	claim := func(name, rest string) runtime.Object {
 		return it.Object("v1", "PersistentVolumeClaim", "name: "+name, rest)
 	}
-	claims := it.Definition("claim", `output: {apiVersion: "v1", kind: "PersistentVolumeClaim", spec: {accessModes: ["ReadWriteOnce"], resources: requests: storage: "1Gi"}}`, "")
+	claims := it.Definition("claim", `output: {apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: annotations: "trimtab.dev/prune": "enabled",
+spec: {accessModes: ["ReadWriteOnce"], resources: requests: storage: "1Gi"}}`, "")
 	slow := func(finalizers string) runtime.Object {
 		return it.Object("v1", "ConfigMap", "namespace: far, name: slow, finalizers: "+finalizers, "")
 	}
@@ -125,8 +125,9 @@ func TestBindings(t *testing.T) {
 		Name:  "under bindingsOnly the Application is as ready as its bindings",
 		Given: rt.Objects{it.Shop(it.Says("web", "one"), "")},
 		Steps: rt.Steps{
-			rt.Has(it.Note("shop-web", "one")), rt.Apply(shop("one")), rt.Absent(it.Note("shop-web", "")), rt.Has(shopIs("NoBindings", "")),
-			rt.Apply(bind("staging", ""), bind("prod", "overrides: [{component: web, properties: {text: mine}}]")),
+			rt.Has(it.Note("shop-web", "one")), rt.Apply(shop("one")), rt.Has(it.Note("shop-web", "one"), shopIs("Moving", "")),
+			rt.Apply(bind("prod", "overrides: [{component: web, instanceName: shop-web}]")), rt.Has(is("prod", "ObjectExists", ""), shopIs("Moving", "")),
+			rt.Apply(bind("staging", ""), bind("prod", "overrides: [{component: web, properties: {text: mine}}]")), rt.Absent(it.Note("shop-web", "")),
 			rt.Has(it.Note("staging-web", "one"), it.Note("prod-web", "mine"), shopIs("", "componentsReady: 2/2")),
 			rt.Restart(), rt.Writes(),
 			rt.Apply(bind("prod", "overrides: [{component: wbe, disable: true}]")),
@@ -135,6 +136,17 @@ func TestBindings(t *testing.T) {
 		},
 		Want:   rt.Objects{it.Note("staging-web", "one"), shopIs("", "componentsReady: 1/1")},
 		Expect: rt.Expectations{rt.Absent(web)},
+	}, {
+		Name:  "is suspended by itself or by its Application",
+		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", "")},
+		Steps: rt.Steps{
+			rt.Apply(bind("prod", "suspend: true")), rt.Apply(it.Note("prod-web", "by-hand")), rt.Has(is("prod", "", "")),
+			rt.Apply(shop("two")), rt.Has(it.Note("staging-web", "two"), it.Note("prod-web", "by-hand"), is("prod", "Suspended", "")),
+			rt.Apply(it.Shop(it.Says("web", "three"), "bindingsOnly: true, suspend: true")), rt.Apply(bind("prod", "")),
+			rt.Has(it.Note("staging-web", "two"), it.Note("prod-web", "by-hand"), is("staging", "Suspended", "")),
+			rt.Apply(shop("three")),
+		},
+		Want: rt.Objects{it.Note("staging-web", "three"), it.Note("prod-web", "three"), shopIs("", "")},
 	}, {
 		Name:  "a pin ignores edits, even those that do not render",
 		Given: rt.Objects{shop("one"), bind("staging", ""), bind("prod", pinTo(1, "one"))},

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
@@ -90,7 +90,6 @@ func explored(given ...runtime.Object) rt.Options {
 	o.Explore, o.Given = true, given
 	o.Waive = rt.Waivers{
 		rt.SurvivesCoalescing: "a revision that was never deployed is not rolled out from",
-		rt.SurvivesRecreation: "a new object has a new history",
 	}
 	renderer := &remembering{Renderer: engine.New()}
 	o.Context = func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, renderer) }

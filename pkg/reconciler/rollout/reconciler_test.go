@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	it "github.com/trimtab-dev/trimtab/internal/app/instance/instancetest"
+	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
@@ -73,6 +73,7 @@ func TestWavesUnderFaults(t *testing.T) {
 		Want:       rt.Objects{phase("RolledBack", "rollback: {reason: DeadlineExceeded}")},
 		Expect:     rt.Expectations{rt.Event("Warning RolledBack")},
 		Invariants: rt.Expectations{rt.Absent(rt.In("west", it.Object("v1", "ConfigMap", "", "data: {text: bad}")))},
+		Waive:      rt.Waivers{rt.SurvivesRecreation: "a new binding has no stable revision, and deploys the bad one everywhere"},
 	}}.With(explored(note)).Run(t, application.Controller, binding.Controller, rollout.Controller)
 }
 
@@ -106,13 +107,18 @@ func TestRollouts(t *testing.T) {
 		Steps: then(rt.Apply(shop("three"))),
 		Want:  rt.Objects{split(20), runs("shop-web", "one"), runs("shop-web-canary", "three")},
 	}, {
-		Name:  "no volume is pruned before a rollout is complete",
+		Name:  "volumes outlive a rollback",
 		Given: rt.Objects{stores("one", "old"), governs("application: shop, progressDeadline: 5s")},
 		Steps: rt.Steps{
 			rt.Apply(stores("bad", "new")), rt.Has(claim("old", ""), claim("new", "")), rt.Advance(7 * time.Second),
 			rt.Has(phase("RolledBack", ""), claim("old", ""), claim("new", "")), rt.Apply(stores("two", "new")), rt.SetStatus(claim("new", "status: {phase: Bound}")),
 		},
-		Want: rt.Objects{phase("Complete", "stable: {revision: shop-v3}"), claim("new", "")}, Expect: rt.Expectations{rt.Absent(claim("old", ""))},
+		Want: rt.Objects{phase("Complete", "stable: {revision: shop-v3}"), claim("new", ""), claim("old", "")},
+	}, {
+		Name: "suspending the owner pauses it", Given: given,
+		Steps: then(rt.Apply(it.Shop("{name: web, type: server, properties: {image: two}}", "suspend: true")), rt.Advance(time.Hour),
+			rt.Has(split(20), phase("Paused", "")), rt.Apply(shop("two")), resume),
+		Want: rt.Objects{runs("shop-web", "two"), phase("Complete", "")},
 	}, {
 		Name: "a step with no canary says so", Given: given,
 		Steps: then(rt.Apply(shop("one")), noCanary, rt.Event("shop-v3 in wave 1 (local) is at the step of 20%, but has no canary")),

@@ -1,5 +1,5 @@
-// Package instancetest has what the tables of Applications and bindings share.
-package instancetest
+// Package deliverytest has what the tables of Applications and bindings share.
+package deliverytest
 
 import (
 	"context"
@@ -30,7 +30,7 @@ func Options(crds ...string) rt.Options {
 	}
 	renderer := engine.New()
 	return rt.Options{
-		CRDs: schemas,
+		CRDs: schemas, OwnerPermissions: true,
 		RBAC: rt.Objects{rt.Files(config+"210-rbac-process.yaml", config+"220-rbac-application*.yaml", config+"222-rbac-revisions.yaml",
 			config+"223-rbac-components*.yaml", config+"260-rbac-placement*.yaml", config+"260-rbac-rollout.yaml")},
 		ServiceAccount: "trimtab-system/trimtab-controller",

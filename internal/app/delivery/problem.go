@@ -1,4 +1,4 @@
-package instance
+package delivery
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -17,7 +18,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// The reasons of the condition ComponentsApplied, besides those of packages render and revision.
+// The reasons of the condition ComponentsApplied, besides those of packages plan, render and revision.
 const (
 	reasonNoDefinition        = "DefinitionNotFound"
 	reasonNotPlaced           = "NotPlaced"
@@ -30,39 +31,64 @@ const (
 	reasonNotServed           = "KindNotServed"
 	reasonExists              = "ObjectExists"
 	reasonRejected            = "ObjectRejected"
+	reasonContested           = "Contested"
 	reasonApplyFailed         = "ApplyFailed"
 	reasonRenderUnavailable   = "RenderUnavailable"
 	reasonClusterDown         = "ClusterUnavailable"
-	reasonWaiting             = "WaitingForDependencies"
-	reasonMoving              = "Moving"
 	reasonRollout             = "HeldByRollout"
+	reasonRolledBack          = "RolledBack"
+	reasonSuspended           = "Suspended"
 	reasonProgressing         = "Progressing"
+)
+
+// refusals are the reasons for which an owner's deletion does without its order.
+var refusals = []string{reasonNoAccount, reasonAccountNotAllowed, reasonForbidden, reasonControllerForbidden, reasonClusterDown}
+
+// conditionRetained is true while objects that have left the spec are kept, and names them.
+const conditionRetained apis.ConditionType = "ObjectsRetained"
+
+type severity int
+
+const (
+	// undecided is about to end by itself, and makes the condition Unknown.
+	undecided severity = iota
+	// waiting needs nobody's attention.
+	waiting
+	// fault is also a warning Event.
+	fault
 )
 
 // Problem is why the components are not applied in full.
 type Problem struct {
+	severity        severity
 	reason, message string
-	// routine is set for a wait that needs nobody's attention, and undecided for one that says nothing yet.
-	routine, undecided bool
 }
 
 func (p *Problem) Error() string { return p.message }
 
-// Errorf returns a fault that somebody must mend.
+// Errorf returns a problem that somebody must fix.
 func Errorf(reason, format string, args ...any) *Problem {
-	return &Problem{reason: reason, message: fmt.Sprintf(format, args...)}
+	return &Problem{fault, reason, fmt.Sprintf(format, args...)}
 }
 
 // Pending returns a wait for something that is about to happen.
-func Pending(reason, format string, args ...any) *Problem {
-	return &Problem{reason, fmt.Sprintf(format, args...), true, true}
+func Pending(format string, args ...any) *Problem {
+	return &Problem{undecided, reasonProgressing, fmt.Sprintf(format, args...)}
 }
 
 func waitf(reason, format string, args ...any) *Problem {
-	return &Problem{reason: reason, message: fmt.Sprintf(format, args...), routine: true}
+	return &Problem{waiting, reason, fmt.Sprintf(format, args...)}
 }
 
-// problemOf returns nil for an error that is no fault of the input.
+func notApplied(s v1alpha1.Snapshot) *Problem {
+	return Pending("revision %s is not applied yet", s.Revision)
+}
+
+func (r *pass) suspended() *Problem {
+	return waitf(reasonSuspended, "changes are not applied until: trimtab resume %s -n %s", r.SuspendedBy, r.namespace)
+}
+
+// problemOf returns nil for an error that the input did not cause.
 func problemOf(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
@@ -82,7 +108,7 @@ func problemOf(err error) *Problem {
 
 // worse returns the problem to report: a fault before a wait, and otherwise the first.
 func worse(a, b *Problem) *Problem {
-	if a == nil || b != nil && a.routine && !b.routine {
+	if a == nil || b != nil && a.severity != fault && b.severity == fault {
 		return b
 	}
 	return a
@@ -91,26 +117,61 @@ func worse(a, b *Problem) *Problem {
 // anyConditions edits conditions without deriving one from another.
 var anyConditions = apis.NewLivingConditionSet()
 
-func (r *run) mark(ctx context.Context, p *Problem) {
-	if p != nil && !p.routine {
+func (r *pass) mark(ctx context.Context, p *Problem) {
+	if p != nil && p.severity == fault {
 		reconciler.Warningf(ctx, p.reason, "%s", p.message)
 	}
-	r.condition(p)
+	r.setApplied(p)
 }
 
-func (r *run) condition(p *Problem) {
+func (r *pass) setApplied(p *Problem) {
 	c := apis.Condition{Type: v1alpha1.ConditionComponentsApplied, Status: corev1.ConditionTrue}
 	if p != nil {
 		c.Status, c.Reason, c.Message = corev1.ConditionFalse, p.reason, p.message
-		if p.undecided {
+		if p.severity == undecided {
 			c.Status = corev1.ConditionUnknown
 		}
 	}
 	anyConditions.Manage(r.Status).SetCondition(c)
 }
 
+// inform sets a condition that has no bearing on Ready, or with no message removes it.
+func (r *pass) inform(name apis.ConditionType, reason, message string) {
+	if message == "" {
+		// It fails only for a condition that Ready depends on.
+		_ = anyConditions.Manage(r.Status).ClearCondition(name)
+		return
+	}
+	anyConditions.Manage(r.Status).SetCondition(apis.Condition{
+		Type: name, Status: corev1.ConditionTrue, Severity: apis.ConditionSeverityInfo, Reason: reason, Message: message,
+	})
+}
+
+func (r *pass) markSuspended() {
+	var message string
+	if r.SuspendedBy != "" {
+		message = r.suspended().message
+	}
+	r.inform(v1alpha1.ConditionSuspended, reasonSuspended, message)
+}
+
+func (r *pass) markRetained(results ...result) {
+	var names []string
+	for _, out := range results {
+		if out.unobserved {
+			return
+		}
+		names = append(names, out.retained...)
+	}
+	var message string
+	if len(names) > 0 {
+		message = "no longer in the spec, and kept until deleted by hand: " + membership.Some(names, ", ")
+	}
+	r.inform(conditionRetained, "Retained", message)
+}
+
 // Summarize gives Ready the reason why the components are not applied, which comes before any about their health. Call
-// it last, however a run ends.
+// it last, however a reconcile ends.
 func Summarize(status *duckv1.Status) {
 	if c := status.GetCondition(v1alpha1.ConditionComponentsApplied); c != nil && !c.IsTrue() && c.Reason != "" {
 		anyConditions.Manage(status).SetCondition(apis.Condition{Type: apis.ConditionReady, Status: c.Status, Reason: c.Reason, Message: c.Message})

@@ -1,4 +1,4 @@
-package instance
+package delivery
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,10 +19,11 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/access"
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/plan"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
-// The verbs that pkg/children needs, and those that let an account hand out rights that it does not hold.
+// The verbs that pkg/children needs, and those that let an account grant permissions that it does not hold.
 const (
 	writeVerbs    = "get,create,patch,delete"
 	delegateVerbs = "bind,escalate"
@@ -32,16 +32,10 @@ const (
 // maxGrants bounds a message. Once those are granted, it names the next.
 const maxGrants = 8
 
-var (
-	denied = regexp.MustCompile(`User "([^"]*)" cannot (\w+) resource "([a-z0-9-]+)" in API group "([a-z0-9.-]*)"(?: in the namespace "([a-z0-9-]+)")?`)
-
-	errConcealed = errors.New("the ServiceAccount may not get it")
-)
-
-const escalation = "is attempting to grant RBAC permissions not currently held"
+var errConcealed = errors.New("the ServiceAccount may not get it")
 
 // checkAccount says why the ServiceAccount cannot be used. The server would let the controller act as one that is gone.
-func (r *run) checkAccount(ctx context.Context) error {
+func (r *pass) checkAccount(ctx context.Context) error {
 	if err := r.settings.Get(ctx).ServiceAccounts.Check(r.ServiceAccount); err != nil {
 		return Errorf(reasonAccountNotAllowed, "the ServiceAccount %v", err)
 	}
@@ -53,8 +47,8 @@ func (r *run) checkAccount(ctx context.Context) error {
 }
 
 // conceal blanks the children outside the owner's namespace that the account may not get, since the caches that show
-// them have the controller's rights.
-func (r *run) conceal(ctx context.Context, live children.Live) error {
+// them have the controller's permissions.
+func (r *pass) conceal(ctx context.Context, live children.Live) error {
 	var errs []error
 	for i := range live {
 		c := &live[i]
@@ -62,23 +56,17 @@ func (r *run) conceal(ctx context.Context, live children.Live) error {
 			continue
 		}
 		may, err := r.mayGet(ctx, c)
-		if !may {
-			*c = children.Child{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, Held: c.Held, Err: errConcealed}
-			errs = append(errs, cmp.Or(err, error(&concealed{*c})))
+		if !may && c.Outcome == children.Retained {
+			c.Object = nil
+		} else if !may {
+			*c = children.Child{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, Outcome: children.Forbidden, Unlisted: c.Unlisted, Err: errConcealed}
 		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-type concealed struct{ child children.Child }
-
-func (c *concealed) Error() string {
-	return fmt.Sprintf("%s %s: %v", c.child.Kind.Kind, c.child.Name, errConcealed)
-}
-
-func isConcealed(err error) bool { return errors.As(err, new(*concealed)) }
-
-func (r *run) mayGet(ctx context.Context, c *children.Child) (bool, error) {
+func (r *pass) mayGet(ctx context.Context, c *children.Child) (bool, error) {
 	if r.settings.Get(ctx).ServiceAccounts.Check(r.ServiceAccount) != nil {
 		return false, nil //nolint:nilerr // An account that may not be used may get nothing.
 	}
@@ -98,25 +86,17 @@ func (r *run) mayGet(ctx context.Context, c *children.Child) (bool, error) {
 	return r.reviewer.May(ctx, r.account, action)
 }
 
-// lacksRights reports whether RBAC refused the account, rather than the controller, a quota or a policy.
-func (r *run) lacksRights(cause error) bool {
-	if isConcealed(cause) {
-		return true
-	}
-	match := denied.FindStringSubmatch(cause.Error())
-	return apierrors.IsForbidden(cause) && (strings.Contains(cause.Error(), escalation) ||
-		match != nil && match[1] == "system:serviceaccount:"+r.namespace+":"+r.ServiceAccount)
+// refusedAccount reports whether RBAC refused the account, rather than the controller, a quota or a policy.
+func (r *pass) refusedAccount(cause error) bool {
+	denied, ok := errors.AsType[*children.PermissionError](cause)
+	return errors.Is(cause, errConcealed) || ok && (denied.Escalation || denied.User == "system:serviceaccount:"+r.namespace+":"+r.ServiceAccount)
 }
 
-// awaitImpersonation has the owner run again when RBAC changes.
-func (r *run) awaitImpersonation(ctx context.Context, cause error) error {
-	may, err := r.reviewer.May(ctx, access.Account{}, access.Action{
+// mayImpersonate is a tracked question about the controller's own permissions.
+func (r *pass) mayImpersonate(ctx context.Context) (bool, error) {
+	return r.reviewer.May(ctx, access.Account{}, access.Action{
 		Verb: "impersonate", Resource: schema.GroupResource{Resource: "serviceaccounts"}, Namespace: r.namespace, Name: r.ServiceAccount,
 	})
-	if may {
-		return cause
-	}
-	return err
 }
 
 // grant is one role. An empty namespace is the cluster scope.
@@ -129,39 +109,32 @@ func (n needs) add(namespace, verbs string, resource schema.GroupResource) {
 	n[g] = n[g].Union(sets.New(resource))
 }
 
-// needsOf returns the rights that it takes to manage the listed objects, and those that a sync was refused.
-func needsOf(catalog *membership.Catalog, l *listing, refusals []error) needs {
+// needsOf returns the permissions that it takes to manage the objects.
+func needsOf(catalog *membership.Catalog, state plan.State) needs {
 	n := needs{}
-	for _, it := range slices.Concat(l.items, l.unlisted) {
-		kind, served := catalog.Lookup(it.child.Kind.GroupKind())
+	objects := slices.Clone(state.Leftovers)
+	for _, c := range state.Components {
+		objects = append(objects, c.Objects...)
+	}
+	for _, obj := range objects {
+		kind, served := catalog.Lookup(obj.Ref.GroupKind)
 		if !served {
 			continue
 		}
-		n.add(it.child.Namespace, writeVerbs, kind.Resource().GroupResource())
-		if kind.Group == rbacv1.GroupName && it.Manifest != nil {
-			role, _, _ := unstructured.NestedString(it.Manifest.Object, "roleRef", "kind")
-			if resource := "roles"; cmp.Or(role, kind.Kind) == "Role" {
-				n.add(it.child.Namespace, delegateVerbs, rbacv1.Resource(resource))
-			} else {
-				n.add(it.child.Namespace, delegateVerbs, rbacv1.Resource("cluster"+resource))
+		n.add(obj.Ref.Namespace, writeVerbs, kind.Resource().GroupResource())
+		if kind.Group == rbacv1.GroupName && obj.Manifest != nil {
+			resource := "clusterroles"
+			if role, _, _ := unstructured.NestedString(obj.Manifest.Object, "roleRef", "kind"); cmp.Or(role, kind.Kind) == "Role" {
+				resource = "roles"
 			}
-		}
-	}
-	for _, cause := range refusals {
-		if m := denied.FindStringSubmatch(cause.Error()); m != nil {
-			resource, namespace := schema.GroupResource{Group: m[4], Resource: m[3]}, m[5]
-			// The server takes a request about a Namespace to be in it.
-			if resource == (schema.GroupResource{Resource: "namespaces"}) {
-				namespace = ""
-			}
-			n.add(namespace, writeVerbs, resource)
+			n.add(obj.Ref.Namespace, delegateVerbs, rbacv1.Resource(resource))
 		}
 	}
 	return n
 }
 
-// lacking returns the part of n that an account does not have. A change to RBAC there runs the owner again.
-func (r *run) lacking(ctx context.Context, account access.Account, n needs) (needs, error) {
+// lacking returns the part of n that an account does not have. A change to RBAC there queues the owner again.
+func (r *pass) lacking(ctx context.Context, account access.Account, n needs) (needs, error) {
 	lacking := needs{}
 	for _, g := range n.grants() {
 		for _, resource := range n.resources(g) {
@@ -190,18 +163,18 @@ func (n needs) resources(g grant) []schema.GroupResource {
 	return slices.SortedFunc(maps.Keys(n[g]), func(a, b schema.GroupResource) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// forbidden gives the commands that mend refusals. The account "default" is every pod's, so they set up another.
-func (r *run) forbidden(ctx context.Context, l *listing, refusals []error) (*Problem, error) {
-	unexplained := Errorf(reasonForbidden, "%s", membership.Clip(refusals[0].Error()))
+// forbidden gives the commands that fix a refusal. The account "default" is every pod's, so they set up another.
+func (r *pass) forbidden(ctx context.Context, state plan.State, refusal error) (*Problem, error) {
+	unexplained := Errorf(reasonForbidden, "%s", membership.Clip(refusal.Error()))
 	catalog, err := r.finder.Catalog(ctx)
 	if err != nil {
 		return unexplained, err
 	}
-	all := needsOf(catalog, l, refusals)
+	all := needsOf(catalog, state)
 	lacking, err := r.lacking(ctx, r.account, all)
 	if err != nil || len(lacking) == 0 {
-		// The rights may have come since.
-		return unexplained, cmp.Or(err, refusals[0])
+		// The permissions may have been granted since.
+		return unexplained, cmp.Or(err, refusal)
 	}
 	first := lacking.grants()[0]
 	summary := fmt.Sprintf("%s may not manage %s %s", r.account, names(lacking.resources(first)), scope(first.namespace))
@@ -223,9 +196,9 @@ func (r *run) forbidden(ctx context.Context, l *listing, refusals []error) (*Pro
 			r.Application, r.namespace, dedicated))
 	}
 	if slices.ContainsFunc(lacking.grants(), func(g grant) bool { return g.verbs == delegateVerbs }) {
-		summary += " (the components hand out rights, and bind and escalate let an account hand out any)"
+		summary += " (the components grant permissions, and bind and escalate let an account grant any)"
 	}
-	return Errorf(reasonForbidden, "%s; to mend that, run: %s", summary, strings.Join(commands, "; ")), nil
+	return Errorf(reasonForbidden, "%s; to fix that, run: %s", summary, strings.Join(commands, "; ")), nil
 }
 
 // commands name each role after what it holds, so that none collides with one that an earlier message had made.

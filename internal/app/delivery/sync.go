@@ -1,0 +1,226 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trimtab-dev/trimtab/internal/app/membership"
+	"github.com/trimtab-dev/trimtab/internal/app/plan"
+	"github.com/trimtab-dev/trimtab/internal/app/targets"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/children"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+)
+
+// deliver gives a cluster what the rollout has for it.
+func (r *pass) deliver(ctx context.Context, c cluster) result {
+	entry := r.planned(c.name)
+	o, err := r.arrange(ctx, c, entry)
+	if err != nil {
+		return r.refuse(ctx, c, entry, err)
+	}
+	return r.sync(ctx, c, entry, o)
+}
+
+// withdraw prunes all that the owner has in a cluster.
+func (r *pass) withdraw(ctx context.Context, c cluster, successor *plan.Successor) result {
+	return r.sync(ctx, c, v1alpha1.ClusterDelivery{Name: c.name}, &Observer{Successor: successor})
+}
+
+// arrange renders a cluster's snapshots, side by side during traffic steps.
+func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery) (*Observer, error) {
+	stable, err := r.render(ctx, c, entry.Snapshot.Name)
+	if err != nil {
+		return nil, err
+	}
+	current := r.stored.CurrentSnapshot
+	o := &Observer{
+		Renderer: r.renderer, FinishedJobs: entry.FinishedJobs,
+		Applied: entry.Snapshot.Name == current && r.stored.Desired.Name == current && entry.Canary.Name == "" && r.storedCluster(c.name).Snapshot.Name == current,
+		Previous: func() ([]render.Component, error) {
+			if current == "" {
+				return nil, nil
+			}
+			return r.render(ctx, c, current)
+		},
+	}
+	var candidate []render.Component
+	var existing []*unstructured.Unstructured
+	if entry.Canary.Name != "" {
+		if candidate, err = r.render(ctx, c, entry.Canary.Name); err != nil {
+			if pending(err) || !r.rollout.Draining(c.name) {
+				return nil, err
+			}
+			// A candidate that no longer renders must still lose its requests, and its canary stays until it has.
+			candidate, o.Successor = nil, &plan.Successor{Until: "its requests have returned to the primary"}
+		}
+		// Any other failure recurs in sync, which explains it.
+		live, err := c.set.Plan(ctx, r.Owner)
+		if pending(err) {
+			return nil, err
+		}
+		for _, child := range live {
+			if u := liveOf(child); u != nil {
+				existing = append(existing, u)
+			}
+		}
+	}
+	o.Components, err = r.rollout.Arrange(c.name, stable, candidate, existing)
+	return o, err
+}
+
+// sync plans from the live objects, executes the plan, and describes what came of it.
+func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery, o *Observer) result {
+	entries := o.Entries()
+	live, state, err := r.look(ctx, c, o, c.set.Plan, entries)
+	if pending(err) {
+		return unobserved(entry, err)
+	}
+	if c.local() && len(live) == 0 && err == nil {
+		// With no objects, the owner needs neither a ServiceAccount nor a finalizer.
+		out := describe(entry, state, nil, r.rollout)
+		out.err = c.set.Release(ctx, r.Owner)
+		return out
+	}
+	if c.local() {
+		if err := r.checkAccount(ctx); err != nil {
+			return r.refuse(ctx, c, entry, err)
+		}
+	}
+	steps := plan.Make(state)
+	if live != nil || err == nil {
+		entries = execute(steps, live, entries)
+		if err != nil {
+			// What could not be seen has no place in the order.
+			entries = append(entries, children.HoldMatching(nil))
+		}
+		if live, state, err = r.look(ctx, c, o, c.sync, entries); pending(err) {
+			return unobserved(entry, err)
+		}
+	}
+	fault, retry := r.explain(ctx, c, state, live, err)
+	if live == nil && fault != nil {
+		// The list was refused whole, so what runs is what ran before.
+		out := r.refuse(ctx, c, entry, fault)
+		out.err = errors.Join(out.err, retry)
+		return out
+	}
+	out := describe(entry, state, fault, r.rollout)
+	out.FinishedJobs, out.err = o.listedJobs(), retry
+	if out.lingering == nil {
+		out.lingering = contested(live)
+	}
+	if plan.Make(state).Releases(steps) {
+		// The sync's own events queue the owner, unless its writes changed nothing.
+		out.err = errors.Join(out.err, reconciler.RequeueAfter(time.Second))
+	}
+	return out
+}
+
+// execute turns a plan into a list for Sync. The steps are in the order of live, which begins with the entries.
+func execute(steps plan.Plan, live children.Live, entries []reconciler.Object) []reconciler.Object {
+	entries = slices.Clone(entries)
+	for i, step := range steps {
+		switch {
+		case step.Action != plan.Hold:
+		case step.Manifest != nil:
+			entries[i] = children.Hold(entries[i])
+		default:
+			entries = append(entries, children.Hold(identityOf(live[i])))
+		}
+	}
+	return entries
+}
+
+// syncer is a set's Plan or Sync.
+type syncer func(context.Context, reconciler.Object, ...reconciler.Object) (children.Live, error)
+
+// look hands entries to a set, and observes what comes back. live is nil beside an error if nothing was seen.
+func (r *pass) look(ctx context.Context, c cluster, o *Observer, sync syncer, entries []reconciler.Object) (children.Live, plan.State, error) {
+	live, err := sync(ctx, r.Owner, entries...)
+	if live == nil && err != nil {
+		return nil, plan.State{}, err
+	}
+	if c.local() {
+		err = errors.Join(err, r.conceal(ctx, live))
+	}
+	state, unjudged := o.State(ctx, live)
+	return live, state, errors.Join(err, unjudged)
+}
+
+// refuse reports a cluster that is given nothing because of cause.
+func (r *pass) refuse(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery, cause error) result {
+	if pending(cause) {
+		return unobserved(entry, cause)
+	}
+	out := r.observe(ctx, c, entry, r.stored.CurrentSnapshot)
+	if out.Status, out.problem = v1alpha1.MemberFailed, problemOf(cause); out.problem == nil {
+		out.Status, out.problem = v1alpha1.MemberUnknown, Errorf(reasonRenderUnavailable, "%s", targets.Brief(cause.Error()))
+		out.err = errors.Join(out.err, cause)
+	}
+	out.Message = membership.Clip(out.problem.message)
+	return out
+}
+
+// observe describes what runs in a cluster by the first of the snapshots that renders, and writes nothing. The cluster
+// is Ready only if it runs what its entry names.
+func (r *pass) observe(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery, snapshots ...string) result {
+	o, seen := &Observer{Renderer: r.renderer, FinishedJobs: entry.FinishedJobs, asItIs: true}, ""
+	var errs []error
+	for _, name := range slices.DeleteFunc(snapshots, func(name string) bool { return name == "" }) {
+		components, err := r.render(ctx, c, name)
+		if err == nil {
+			o.Components, seen = components, name
+			break
+		}
+		if problemOf(err) == nil {
+			errs = append(errs, err)
+		}
+	}
+	live, state, err := r.look(ctx, c, o, c.set.Plan, o.Entries())
+	if live == nil && children.Classify(err).Failed() {
+		o.Components, seen = nil, ""
+		live, state, err = r.look(ctx, c, o, c.set.Plan, nil)
+	}
+	if errs = append(errs, err); slices.ContainsFunc(errs, pending) {
+		return unobserved(entry, errors.Join(errs...))
+	}
+	out := result{ClusterDelivery: entry, err: errors.Join(errs...)}
+	out.Routed = false
+	out.list(state, nil)
+	// While suspended, drift is expected and health alone counts.
+	drifted := r.SuspendedBy == "" && slices.ContainsFunc(state.Components, (*plan.Component).NeedsWrite)
+	if out.Status == v1alpha1.MemberReady && (err != nil || seen == "" || seen != entry.Snapshot.Name || entry.Canary.Name != "" || drifted) {
+		out.Status, out.Message = v1alpha1.MemberInProgress, "not applied in full"
+	}
+	return out
+}
+
+// pending reports whether an error only says that a cache or a chart is not there yet.
+func pending(err error) bool {
+	return errors.Is(err, charts.ErrPending) || children.Classify(err) == children.Pending
+}
+
+// unobserved is the result of a cluster of which nothing new is known. The chart fetcher queues the owner by itself.
+func unobserved(entry v1alpha1.ClusterDelivery, err error) result {
+	if errors.Is(err, charts.ErrPending) {
+		err = nil
+	}
+	return result{ClusterDelivery: entry, unobserved: true, err: err}
+}
+
+// storedCluster returns what status had of a cluster.
+func (r *pass) storedCluster(name string) v1alpha1.ClusterDelivery { return clusterIn(&r.stored, name) }
+
+// planned returns a cluster's entry with nothing observed yet.
+func (r *pass) planned(name string) v1alpha1.ClusterDelivery {
+	c := v1alpha1.ClusterDelivery{Name: name, Status: v1alpha1.MemberInProgress, FinishedJobs: r.storedCluster(name).FinishedJobs}
+	c.Snapshot, c.Canary = r.rollout.Snapshots(name)
+	return c
+}

@@ -1,0 +1,122 @@
+package revision
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+)
+
+// Load returns an Application's revision or a binding's snapshot.
+func (c Client) Load(ctx context.Context, namespace, name string) (Content, error) {
+	if name == "" {
+		return Content{}, errorf(NotFound, "there is no revision yet")
+	}
+	stored, err := c.get(ctx, namespace, name)
+	if apierrors.IsNotFound(err) {
+		return Content{}, errorf(NotFound, "revision %s does not exist", name)
+	} else if err != nil {
+		return Content{}, err
+	}
+	return Open(stored)
+}
+
+// Next returns what [Store.Record] would, and stores nothing.
+func (c Client) Next(ctx context.Context, app *v1alpha1.Application, lookup Lookup) (Content, error) {
+	next, err := Freeze(app, lookup)
+	if err != nil {
+		return Content{}, err
+	}
+	earlier, err := c.newestFirst(ctx, applicationKind, app)
+	if err == nil {
+		err = next.KeepNames(earlier...)
+	}
+	if err != nil || len(earlier) == 0 {
+		return next, err
+	}
+	if next.Matches(earlier[0]) {
+		return earlier[0], nil
+	}
+	next.Number = earlier[0].Number + 1
+	next.Revision = Name(app.Name, next.Number)
+	return next, nil
+}
+
+// Base returns the revision that a binding would be made from: its pin, or else the Application's next.
+func (c Client) Base(ctx context.Context, app *v1alpha1.Application, pin string, lookup Lookup) (Content, error) {
+	if pin == "" {
+		return c.Next(ctx, app, lookup)
+	}
+	history, err := c.History(ctx, applicationKind, app)
+	if err != nil {
+		return Content{}, err
+	}
+	if stored, ok := FindPin(history, pin); ok {
+		return Open(stored)
+	}
+	next, err := c.Next(ctx, app, lookup)
+	if err != nil {
+		return Content{}, err
+	}
+	_, wanted := SplitPin(pin)
+	if digest, _, err := next.digest(); err == nil && wanted == shortDigest(digest) {
+		return next, nil
+	}
+	return Content{}, errorf(NotFound, "the pin %s stands for no revision: %s", pin, seeHistory(app))
+}
+
+// NextBinding returns what [Store.RecordBinding] would, and stores nothing.
+func (c Client) NextBinding(ctx context.Context, app *v1alpha1.Application, binding *v1alpha1.ApplicationBinding, base Content,
+	components []v1alpha1.Component, lookup Lookup,
+) (Content, error) {
+	earlier, err := c.newestFirst(ctx, bindingKind, binding)
+	if err != nil {
+		return Content{}, err
+	}
+	var previous Content
+	if len(earlier) > 0 && binding.Spec.Revision != "" && earlier[0].Revision == base.Revision {
+		previous = earlier[0]
+	}
+	next, err := rebind(previous, base, app, binding, components, lookup)
+	if err == nil {
+		err = next.KeepNames(earlier...)
+	}
+	if err == nil && len(earlier) > 0 && next.Matches(earlier[0]) {
+		return earlier[0], nil
+	}
+	return next, err
+}
+
+// PinnedVersion returns the version that a pin would stand for once a definition's present one has been stored.
+func (c Client) PinnedVersion(ctx context.Context, definition metav1.Object, present Version, pin string) (Version, error) {
+	history, err := c.History(ctx, string(present.Definition.Kind), definition)
+	if err != nil {
+		return Version{}, err
+	}
+	next := int64(1)
+	for _, stored := range slices.Backward(history) {
+		if pinned([]entry{entryOf(stored)}, pin) != nil {
+			return OpenVersion(stored)
+		}
+		next = max(next, stored.Revision+1)
+	}
+	if Ordinal(pin) == next || Ordinal(pin) == 0 && strings.TrimPrefix(pin, "v") == strings.TrimPrefix(present.Name, "v") {
+		return present, nil
+	}
+	return Version{}, errorf(NotFound, "%s %s has no version %q", present.Definition.Kind, definition.GetName(), pin)
+}
+
+// newestFirst returns an owner's copies that can be opened.
+func (c Client) newestFirst(ctx context.Context, kind string, owner metav1.Object) (contents []Content, err error) {
+	history, err := c.History(ctx, kind, owner)
+	for _, stored := range slices.Backward(history) {
+		if content, err := Open(stored); err == nil {
+			contents = append(contents, content)
+		}
+	}
+	return contents, err
+}

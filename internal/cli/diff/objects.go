@@ -1,0 +1,145 @@
+package diff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
+	"github.com/trimtab-dev/trimtab/internal/app/plan"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/children"
+)
+
+// changesIn plans one cluster as the controller would, from dry runs.
+func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes []Change, err error) {
+	observer := &delivery.Observer{Renderer: r.Renderer, FinishedJobs: in.finishedJobs(c.name), Successor: in.successor}
+	if c.picked && in.content != nil {
+		if observer.Components, err = r.render(ctx, in, c, *in.content); err != nil {
+			return nil, err
+		}
+	}
+	observer.Previous = func() ([]render.Component, error) {
+		current, err := r.revisions.Load(ctx, in.owner.GetNamespace(), in.delivery.CurrentSnapshot)
+		if err != nil {
+			return nil, err
+		}
+		return r.render(ctx, in, c, current)
+	}
+	preview := children.Preview{Config: c.config, Controller: in.controller, Set: delivery.SetName, Cluster: c.remoteName()}
+	live, err := preview.Plan(ctx, in.owner, observer.Entries()...)
+	if err != nil && !slices.ContainsFunc(live, func(child children.Child) bool { return child.Err != nil }) {
+		return nil, err
+	}
+	state, err := observer.State(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	components := map[*plan.Object]string{}
+	for _, component := range state.Components {
+		for _, o := range component.Objects {
+			components[o] = component.Request.Name
+		}
+	}
+	var previous []render.Component
+	if slices.ContainsFunc(state.Leftovers, func(o *plan.Object) bool { return o.Retained }) {
+		// Without it, a retained object cannot be told from one that has been so for long.
+		previous, _ = observer.Previous()
+	}
+	for i, step := range plan.Make(state) {
+		change := r.changeOf(step, live[i])
+		if change.Action == "" || change.Action == Retained && previous != nil && !lists(previous, step.Live) {
+			continue
+		}
+		change.Group, change.Kind, change.Namespace, change.Name = step.Ref.Group, step.Ref.Kind, step.Ref.Namespace, step.Ref.Name
+		change.Cluster, change.Component = c.remoteName(), components[step.Object]
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+func lists(components []render.Component, u *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(components, func(c render.Component) bool {
+		return slices.ContainsFunc(c.Objects, func(o render.Object) bool {
+			m := o.Manifest
+			return m.GetKind() == u.GetKind() && m.GetName() == u.GetName() && (u.GetNamespace() == "" || m.GetNamespace() == u.GetNamespace())
+		})
+	})
+}
+
+// changeOf has no Action if nothing would happen.
+func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
+	if step.Wait != nil {
+		change.Message = step.Wait.String()
+	}
+	result, _ := child.Result.(*unstructured.Unstructured)
+	switch {
+	case step.Action == plan.Retain:
+		change.Action = Retained
+	case step.Manifest == nil:
+		change.Action = Pruned
+	case step.Done, step.UpToDate:
+	// An object that is held may be refused only because of what it waits for.
+	case children.Classify(child.Err).Failed() && !r.providedByFiles(child) && (step.Action != plan.Hold || step.Live != nil):
+		change.Action, change.Message = Refused, child.Err.Error()
+	case step.Live == nil && child.Outcome != children.Updated:
+		change.Action, change.Diff = Created, r.unified(nil, step.Manifest)
+	case child.Outcome == children.Replaced:
+		change.Action, change.Diff = Replaced, r.unified(step.Live, cmp.Or(result, step.Manifest))
+	default:
+		if change.Diff = r.unified(step.Live, cmp.Or(result, step.Manifest)); change.Diff != "" {
+			change.Action = Changed
+		}
+	}
+	return change
+}
+
+// providedByFiles reports whether a child lacks only a Namespace or a CRD that the files have.
+func (r *run) providedByFiles(child children.Child) bool {
+	missing, noNamespace := errors.AsType[*children.NamespaceError](child.Err)
+	return slices.ContainsFunc(r.files, func(u *unstructured.Unstructured) bool {
+		group, _, _ := unstructured.NestedString(u.Object, "spec", "group")
+		kind, _, _ := unstructured.NestedString(u.Object, "spec", "names", "kind")
+		return noNamespace && !missing.Terminating && u.GetKind() == "Namespace" && u.GetName() == missing.Name ||
+			meta.IsNoMatchError(child.Err) && u.GetKind() == "CustomResourceDefinition" && group == child.Kind.Group && kind == child.Kind.Kind
+	})
+}
+
+func (r *run) unified(before, after *unstructured.Unstructured) string {
+	// It writes to memory.
+	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: r.lines(before), B: r.lines(after), Context: 3})
+	return text
+}
+
+// lines shows an object without its secret values, and without what the server and the controller write for themselves.
+func (r *run) lines(u *unstructured.Unstructured) []string {
+	if u == nil {
+		return nil
+	}
+	shown := r.mask.Object(u).DeepCopy()
+	delete(shown.Object, "status")
+	metadata := mapAt(shown.Object, "metadata")
+	for _, key := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "ownerReferences"} {
+		delete(metadata, key)
+	}
+	for _, key := range []string{"labels", "annotations"} {
+		entries := mapAt(metadata, key)
+		if maps.DeleteFunc(entries, func(key string, _ any) bool { return children.IsOwnershipKey(key) }); len(entries) == 0 {
+			delete(metadata, key)
+		}
+	}
+	text, err := yaml.Marshal(shown.Object)
+	if err != nil {
+		return []string{fmt.Sprintln(err)}
+	}
+	return slices.Collect(strings.Lines(string(text)))
+}

@@ -1,0 +1,65 @@
+package diff
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/internal/app/compose"
+	"github.com/trimtab-dev/trimtab/internal/app/delivery"
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
+	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
+)
+
+func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) ([]render.Component, error) {
+	where := compose.Where{Namespace: in.owner.GetNamespace(), Cluster: c.name, ClusterVersion: c.version}
+	return delivery.Render(content, where, func(component *render.Component) (err error) {
+		if component.Request.Chart, err = r.chart(ctx, component.Request.Component.Definition); err != nil {
+			return fmt.Errorf("component %q: %w", component.Request.Name, err)
+		}
+		component.Objects, err = r.Renderer.Render(ctx, component.Request)
+		return err
+	})
+}
+
+// chart returns nil for a CUE definition.
+func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
+	if d.Helm == nil {
+		return nil, nil
+	}
+	local := charts.Local{Hosts: settings.Allowed{Key: "--allow-chart-host", Patterns: r.ChartHosts}}
+	var err error
+	if ref := d.Helm.ConfigMap; ref != nil {
+		local.ConfigMaps, err = find(ctx, r, "ConfigMap", d.Namespace, ref.Name, r.kube.CoreV1().ConfigMaps(d.Namespace).Get)
+	} else if config, err := r.kube.CoreV1().ConfigMaps(r.SystemNamespace).Get(ctx, settings.Name, metav1.GetOptions{}); err == nil {
+		// A tenant may be unable to read this, and then has the flag.
+		if parsed, err := settings.Parse(config.Data); err == nil {
+			local.Hosts.Patterns = append(parsed.ChartHosts.Patterns, r.ChartHosts...)
+		}
+	}
+	if ref := d.Helm.SecretRef; ref != nil && err == nil {
+		local.Secrets, err = find(ctx, r, "Secret", d.Namespace, ref.Name, r.kube.CoreV1().Secrets(d.Namespace).Get)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return local.Get(ctx, d)
+}
+
+// find returns an object of the files, or else of the cluster, or none.
+func find[T corev1.ConfigMap | corev1.Secret](ctx context.Context, r *run, kind, namespace, name string,
+	get func(context.Context, string, metav1.GetOptions) (*T, error),
+) (_ []*T, err error) {
+	var found *T
+	if u := r.inFiles("", kind, namespace, name); u != nil {
+		found, err = decode[T](u)
+	} else if found, err = get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return []*T{found}, err
+}

@@ -1,0 +1,145 @@
+package components
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trimtab-dev/trimtab/internal/cli"
+	"github.com/trimtab-dev/trimtab/internal/cli/diff"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+)
+
+func (r *rig) diff(manifests []string, flags ...string) (code int, out string) {
+	var text strings.Builder
+	streams := cli.Streams{In: strings.NewReader(r.expand(strings.Join(manifests, "\n---\n"))), Out: &text, Err: &text}
+	code = cli.Run(r.Context(), append([]string{"diff", "-f", "-", "--kubeconfig", kubeconfig}, flags...), streams)
+	return code, text.String()
+}
+
+// predict checks what diff says of the components' objects, as ACTION KIND/NAME, and then that applying the manifests does
+// just that.
+func (r *rig) predict(want []string, manifests ...string) {
+	r.Helper()
+	code, out := r.diff(manifests, "-o", "json")
+	var report struct{ Changes []diff.Change }
+	if err := json.Unmarshal([]byte(out), &report); err != nil || code != 1 {
+		r.Fatalf("diff exits with %d: %s", code, out)
+	}
+	var got []string
+	before := map[string]string{}
+	for _, c := range report.Changes {
+		if c.Owner == "" {
+			continue
+		}
+		key := strings.TrimPrefix(strings.ToLower(c.Kind), "persistentvolume") + "/" + c.Name
+		got = append(got, fmt.Sprint(c.Action, " ", key))
+		if c.Action == diff.Created {
+			r.absent(key)
+		} else {
+			before[key] = r.uid(key)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		r.Fatalf("diff says %q, want %q:\n%s", got, want, out)
+	}
+
+	r.apply(manifests...)
+	clustertest.Eventually(r.TB, "diff to find no change", func() error {
+		if code, out := r.diff(manifests); code != 0 {
+			return fmt.Errorf("it exits with %d: %s", code, out)
+		}
+		return nil
+	})
+	for _, change := range got {
+		switch action, key, _ := strings.Cut(change, " "); diff.Action(action) {
+		case diff.Pruned:
+			r.absent(key)
+		case diff.Changed, diff.Retained:
+			r.survives(key, before[key])
+		default:
+			r.await(key, "{.metadata.uid}", func(uid string) bool { return uid != before[key] })
+		}
+	}
+}
+
+func TestDiffSaysWhatThenHappens(t *testing.T) {
+	r := trusted(t)
+	note := func(suffix string) string {
+		return definition("note", `parameter: text: string, output: {apiVersion: "v1", kind: "ConfigMap", data: text: parameter.text + "`+suffix+`"}`)
+	}
+	task := func(image string) string { return "{name: migrate, type: task, properties: {image: " + image + "}}" }
+	const says = "{name: a, type: note, properties: {text: one}}"
+	r.predict([]string{"created configmap/shop-a", "created job/shop-migrate", "created claim/data", "created configmap/old"},
+		note(""), application("shop", says, task("one"), objects("db", claim("1Gi", "ReadWriteOnce"), configMap("name: old"))))
+	r.predict([]string{"replaced job/shop-migrate", "retained claim/data", "pruned configmap/old"}, application("shop", says, task("two")))
+	r.predict([]string{"created configmap/prod-a"}, trimtab("ApplicationBinding", "prod", "application: shop, overrides: [{component: migrate, disable: true}]"))
+	r.predict([]string{"changed configmap/shop-a", "changed configmap/prod-a"}, note("s"))
+}
+
+func TestDiffMasksSecretsAndReportsRefusals(t *testing.T) {
+	r := trusted(t)
+	shop := func(password, more string) []string {
+		return []string{application("shop", objects("a", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: "+password+"}}", more))}
+	}
+	r.apply(append(shop("first-horse", configMap("name: mine")), configMap("namespace: $NS, name: taken"))...)
+	r.ready("app/shop")
+	for _, tc := range []struct {
+		manifests []string
+		code      int
+		says      string
+	}{
+		{shop("first-horse", configMap("name: mine")), 0, "No changes."},
+		{shop("other-horse", configMap("name: mine")), 1, "+  password: (secret"},
+		{shop("first-horse", configMap("name: taken")), 2, "refused  ConfigMap"},
+		{[]string{application("shop", "{name: a, type: unknown}")}, 2, `no ComponentDefinition "unknown"`},
+	} {
+		// aG9yc2U is the end of either password in base64.
+		if code, out := r.diff(tc.manifests); code != tc.code || !strings.Contains(out, tc.says) || strings.Contains(out, "horse") || strings.Contains(out, "aG9yc2U") {
+			t.Errorf("diff exits with %d, want %d, %q and no password:\n%s", code, tc.code, tc.says, out)
+		}
+	}
+}
+
+func TestUnnamedObjectsKeepTheirNames(t *testing.T) {
+	r := trusted(t)
+	shop := func(labels ...string) string {
+		entries := []string{configMap("")}
+		for _, holds := range labels {
+			entries = append(entries, strings.Replace(claim("1Gi", "ReadWriteOnce"), "name: data", "labels: {holds: "+holds+"}", 1))
+		}
+		return application("shop", objects("all", entries...))
+	}
+	r.apply(shop("scratch", "database"))
+	r.await("app/shop", "{.status.currentRevision}", func(revision string) bool { return revision != "" })
+	database := r.uid("claim/shop-all-objects-2")
+	if err := shared.Apply(t.Context(), []byte(r.expand(shop("main")))); err == nil || !strings.Contains(err.Error(), "cannot tell which") {
+		t.Errorf("an ambiguous edit gives %v", err)
+	}
+	r.predict([]string{"retained claim/shop-all-objects-1"}, shop("database"))
+	r.predict([]string{"changed claim/shop-all-objects-2"}, shop("main"))
+	r.survives("claim/shop-all-objects-2", database)
+	r.is("claim/shop-all-objects-1", "{.metadata.labels.holds}", "scratch")
+}
+
+func TestSuspendAndResume(t *testing.T) {
+	r := trusted(t)
+	shop := func(name string) string { return application("shop", objects("a", configMap("name: "+name))) }
+	r.apply(shop("one"))
+	r.ready("app/shop")
+	one := r.uid("configmap/one")
+	r.command("", "suspend", "shop", "-n", r.ns, "--kubeconfig", kubeconfig)
+	r.ready("app/shop")
+	r.apply(shop("two"))
+	r.because("app/shop", "Suspended")
+	r.survives("configmap/one", one)
+	r.absent("configmap/two")
+	if code, out := r.diff([]string{shop("two")}); code != 1 || !strings.Contains(out, "once it is resumed") {
+		t.Errorf("diff exits with %d: %s", code, out)
+	}
+	r.command("", "resume", "application/shop", "-n", r.ns, "--kubeconfig", kubeconfig)
+	r.ready("app/shop")
+	r.gone("configmap/one")
+}
