@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -168,4 +170,22 @@ func TestAPreconditionLeavesOutImpossibleSchedules(t *testing.T) {
 	contains(t, passes(t, capture.Sink{}, row, rt.Options{}, trusting), "more are left out")
 	row.Steps = row.Steps[1:]
 	fails(t, rt.Table{row}, "expectation", says("its precondition does not hold"), trusting)
+}
+
+func TestAnEndThatDependsOnAPassingStateIsAdvice(t *testing.T) {
+	t.Parallel()
+	neverShrinks := controller.Define("site", func(ctx context.Context) (*controller.Controller, error) {
+		return controller.New(ctx, watch.Typed[*widget](ctx), reconciler.Func[*widget](func(ctx context.Context, w *widget) error {
+			deployments := kubeclient.Get(ctx).AppsV1().Deployments(w.Namespace)
+			d, err := deployments.Get(ctx, w.Name, metav1.GetOptions{})
+			if err == nil && int(*d.Spec.Replicas) < w.Spec.Count {
+				*d.Spec.Replicas = int32(w.Spec.Count)
+				_, err = deployments.Update(ctx, d, metav1.UpdateOptions{})
+			}
+			return err
+		}))
+	})
+	row := rt.Row{Given: rt.Objects{copies(1)}, Steps: rt.Steps{rt.Apply(copies(3)), rt.Apply(copies(2))}, Want: rt.Objects{copies(2)}}
+	notes := passes(t, capture.Sink{}, row, rt.Options{Given: rt.Objects{deployment("blog", "a")}}, neverShrinks)
+	contains(t, notes, "the end depends on whether the first was seen", "-   replicas: 3", "+   replicas: 2")
 }

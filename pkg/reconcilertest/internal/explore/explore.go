@@ -102,9 +102,7 @@ func (e *explorer) explore() []capture.Failure {
 	}
 	trials := e.tryAll(schedules)
 	for _, t := range trials {
-		if t.advice != "" {
-			e.notef("advice: when %s, %s", t.Schedule.Words(), t.advice)
-		}
+		e.advise(t)
 	}
 	if causes := e.confirm(trials); len(causes) > 0 {
 		return e.reportCauses(causes, len(trials))
@@ -122,11 +120,18 @@ func (e *explorer) replay(singles []fault) []capture.Failure {
 		return []capture.Failure{{Rule: string(trace.BadRow), Report: fmt.Sprintf("%v, which %s asks for", err, ScheduleVariable)}}
 	}
 	t := e.try(faults)
+	e.advise(t)
 	if causes := e.confirm([]*trial{t}); len(causes) > 0 {
 		return e.reportCauses(causes, 1)
 	}
 	e.notef("it passes when %s:\n%s", t.Schedule.Words(), trace.Indent(t.Story...))
 	return nil
+}
+
+func (e *explorer) advise(t *trial) {
+	if t.advice != "" {
+		e.notef("advice: when %s, %s", t.Schedule.Words(), t.advice)
+	}
 }
 
 func (e *explorer) notePassed(trials []*trial) {

@@ -18,6 +18,7 @@ import (
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-dev/trimtab/pkg/adapter/knative"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
@@ -174,5 +175,36 @@ func TestDeletingARecreatedObject(t *testing.T) {
 		buggy: janitor(true), twin: janitor(false),
 		rule: rt.SurvivesLag, schedule: "lag:ConfigMap:0:1",
 		says: []string{"the cache of ConfigMap lags after the start, and still does at step 1", "ConfigMap default/lock is missing"},
+	}.prove(t)
+}
+
+// The Secret is read from the server and its source from the cache, so on a stale view the old text looks like a change.
+func TestReplacingAChildFromAStaleSpec(t *testing.T) {
+	replaces := func(buggy bool) subject {
+		return knativeStyle(func(ctx context.Context, k *kind, c *corev1.ConfigMap) (err error) {
+			if !buggy {
+				if c, err = k.client.CoreV1().ConfigMaps(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{}); err != nil {
+					return client.IgnoreNotFound(err)
+				}
+			}
+			secrets := k.client.CoreV1().Secrets(c.Namespace)
+			live, err := secrets.Get(ctx, c.Name, metav1.GetOptions{})
+			if err == nil && string(live.Data["text"]) == c.Data["text"] {
+				return nil
+			}
+			if err == nil {
+				err = secrets.Delete(ctx, c.Name, metav1.DeleteOptions{})
+			}
+			if client.IgnoreNotFound(err) != nil {
+				return err
+			}
+			return createSecret(ctx, k, secretOf(c))
+		})
+	}
+	bug{
+		story: story{given: objects{configMap("db", "old")}, steps: []step{{apply: configMap("db", "new")}}, want: objects{secret("db", "new")}},
+		buggy: replaces(true), twin: replaces(false),
+		rule: rt.SurvivesStaleStart, schedule: "stale:1:before:1",
+		says: []string{"as of just before step 1", "the stale view made the controllers delete Secret default/db"},
 	}.prove(t)
 }

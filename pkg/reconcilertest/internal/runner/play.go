@@ -63,6 +63,9 @@ func (r *Run) play(phase Phase) {
 	if r.halted() {
 		return
 	}
+	if r.phase < r.plan.Last() && r.plan.Phases[r.phase+1].Action.Writes {
+		r.views.add(r.views.now(), "before:"+strconv.Itoa(r.phase+1), "just before "+r.plan.Moment(r.phase+1))
+	}
 	if r.plan.Explore && r.schedule.Clean() && !r.isReal() {
 		r.outcome.notePhase(r)
 	}

@@ -119,7 +119,7 @@ func (r *Run) assemble(ctx context.Context) {
 		}
 	}
 	r.scheduler = &scheduler{
-		env: e, injector: in, pump: events, processes: r.processes, reconciler: steps,
+		env: e, injector: in, pump: events, processes: r.processes, stepper: steps,
 		afterReconcile: r.afterReconcile, retries: map[key]int{},
 	}
 	if f, ok := e.schedule.Of(trace.SurvivesReordering); ok {

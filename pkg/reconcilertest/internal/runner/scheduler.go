@@ -29,10 +29,10 @@ const (
 // scheduler decides what happens next: an event, a reconcile, a retry, or a move of the workload controllers.
 type scheduler struct {
 	*env
-	injector   *injector
-	pump       *pump
-	processes  *processes
-	reconciler *stepper
+	injector  *injector
+	pump      *pump
+	processes *processes
+	stepper   *stepper
 	// workloads is nil without stand-ins.
 	workloads *workloads.Controllers
 	// order is nil unless keys are taken in a random order.
@@ -72,7 +72,7 @@ func (s *scheduler) settle(stop func() bool) {
 			if !s.pump.idleUntil(maxWaiting, func() bool { return !s.processes.waiting() || s.processes.queued() }) {
 				s.findings.Abortf(trace.Settles, "after %v something still waits for its caches: %s", maxWaiting, strings.Join(s.processes.blocked(), "; "))
 			}
-		case s.recover(state):
+		case s.fireRequeues(state):
 		case !s.isReal() || s.processes.atRest():
 			return
 		}
@@ -135,7 +135,7 @@ func (s *scheduler) pick(state *settling) (_ *loop.Loop, take func() bool) {
 // step takes a key from a loop, and returns the report if it was reconciled.
 func (s *scheduler) step(l *loop.Loop, take func() bool) *loop.Report {
 	from := s.trace.Mark()
-	report := s.reconciler.step(l, take)
+	report := s.stepper.step(l, take)
 	if report == nil {
 		return nil
 	}
@@ -191,9 +191,9 @@ func (s *scheduler) retry() (retried bool) {
 	return retried
 }
 
-// recover fires, without moving the clock, the requeues by which controllers get over a fault: those that the clean
+// fireRequeues fires, without moving the clock, the requeues by which controllers get over a fault: those that the clean
 // run does not ask for. After the last step it fires the others once too, since a poll also repairs what a failure left.
-func (s *scheduler) recover(state *settling) (fired bool) {
+func (s *scheduler) fireRequeues(state *settling) (fired bool) {
 	if s.schedule.Clean() || s.advancing {
 		return false
 	}

@@ -122,7 +122,7 @@ func panicStack(stack []byte) string {
 	return strings.Join(lines, "\n")
 }
 
-// views collects the moments at which a stale view of the home cluster could mislead: right after each step, and
+// views collects the moments at which a stale view of the home cluster could mislead: before and after each step, and
 // before each reconcile that deleted something.
 type views struct {
 	*env
