@@ -21,6 +21,10 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts, namespaces]
   verbs: [list, watch]
+# The inventory of what was made has a copy beside its owner.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

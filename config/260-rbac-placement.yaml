@@ -16,6 +16,10 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [targets/status, placements/status, remoteresources/status]
   verbs: [patch]
+# The inventory of what was made has a copy beside its owner.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

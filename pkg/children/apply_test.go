@@ -379,3 +379,34 @@ func TestTextArrivesAsItWas(t *testing.T) {
 		t.Errorf("got %q, want %q", got, text)
 	}
 }
+
+func TestManyChildrenAreAppliedConcurrently(t *testing.T) {
+	r := newRig(t)
+	var names []string
+	for i := range 20 {
+		names = append(names, fmt.Sprintf("m%02d", i))
+	}
+	// The first writes wait for each other, so they finish only if eight are in flight at once.
+	var started, inFlight, most atomic.Int32
+	full := make(chan struct{})
+	r.Wire.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodPatch && strings.Contains(req.URL.Path, "/configmaps/") {
+			if n := inFlight.Add(1); n > 8 {
+				most.Store(n)
+			}
+			defer inFlight.Add(-1)
+			if started.Add(1) == 8 {
+				close(full)
+			}
+			select {
+			case <-full:
+			case <-req.Context().Done():
+			}
+		}
+		return next.RoundTrip(req)
+	})
+	r.begin(strings.Join(names, " "), syncing(named))
+	if r.here().want(names...); most.Load() > 0 {
+		t.Errorf("%d writes were in flight at once", most.Load())
+	}
+}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"al.essio.dev/pkg/shellescape"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
@@ -24,8 +26,10 @@ import (
 // may sync a set once in each cluster, and a set that it does not sync stays as it is.
 //
 // An object with no namespace goes into the owner's, and nil entries are skipped. Namespaces and
-// CustomResourceDefinitions are applied first, and the rest in order. One child's failure does not stop the others, but
-// then nothing is pruned; the result has each child's outcome, even beside an error.
+// CustomResourceDefinitions are applied first, and the rest in order. Where more than eight need a write, eight are
+// written at once: built-in kinds after the configuration and permissions that they may need, and any other kind beside
+// only its own. One child's failure does not stop the others, but then nothing is pruned; the result has each child's
+// outcome, even beside an error.
 //
 // If the controller has another set that has yet to be synced, pruning waits until Reconcile returns, so that a child
 // that moves between sets is kept.
@@ -174,32 +178,49 @@ func (s *syncer) applyAll(ctx context.Context, pending []*work) {
 		return
 	}
 	applier := s.applier()
-	var down error
-	// missing has the Namespaces and CRDs that could not be created.
-	var missing []ownership.Ref
-	for _, containers := range []bool{true, false} {
-		for _, w := range pending {
-			switch {
-			case w.IsContainer() != containers:
-			case down != nil:
-				w.fail(down)
-			case w.live == nil && slices.ContainsFunc(missing, func(c ownership.Ref) bool { return c.Contains(w.Ref) }):
-				w.fail(fmt.Errorf("waiting for its Namespace or CustomResourceDefinition: %w", kube.ErrStale))
-			default:
-				w.result = applier.Apply(ctx, &w.Desired, w.known)
-				s.conclude(ctx, w)
-				// Each further request would wait out its own timeout.
-				if client.Unanswered(w.err) {
-					down = w.err
-				}
-			}
-		}
-		for _, it := range s.items {
-			if containers && it.IsContainer() && !it.held && it.live == nil && it.outcome != Conflict {
-				missing = append(missing, it.Ref)
-			}
+	// down is the first request that got no answer. Each further one would wait out its own timeout.
+	var down atomic.Pointer[error]
+	write := func(w *work) {
+		if err := down.Load(); err != nil {
+			w.result = apply.Result{Live: w.live, History: w.known.History, Err: *err}
+		} else if w.result = applier.Apply(ctx, &w.Desired, w.known); client.Unanswered(w.result.Err) {
+			down.CompareAndSwap(nil, &w.result.Err)
 		}
 	}
+	for _, containers := range []bool{true, false} {
+		batch := slices.DeleteFunc(slices.Clone(pending), func(w *work) bool { return w.IsContainer() != containers })
+		if !containers {
+			batch = s.withContainers(batch)
+		}
+		// A table test needs the same order every time.
+		if len(batch) <= concurrency || s.state.run.Strict() {
+			each(batch, 1, write)
+		} else {
+			for _, wave := range waves(batch, func(w *work) schema.GroupKind { return w.Kind }) {
+				each(wave, concurrency, write)
+			}
+		}
+		for _, w := range batch {
+			s.conclude(ctx, w)
+		}
+	}
+}
+
+// withContainers drops the new children whose listed Namespace or CRD could not be created.
+func (s *syncer) withContainers(batch []*work) []*work {
+	for _, it := range s.items {
+		if !it.IsContainer() || it.held || it.live != nil || it.outcome == Conflict {
+			continue
+		}
+		batch = slices.DeleteFunc(batch, func(w *work) bool {
+			waits := w.live == nil && it.Contains(w.Ref)
+			if waits {
+				w.fail(fmt.Errorf("waiting for its Namespace or CustomResourceDefinition: %w", kube.ErrStale))
+			}
+			return waits
+		})
+	}
+	return batch
 }
 
 var outcomes = map[apply.Action]Outcome{apply.None: Unchanged, apply.Create: Created, apply.Update: Updated, apply.Replace: Replaced, apply.Wait: Waiting}

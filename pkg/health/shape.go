@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // maxMessage is the most bytes in a message.
@@ -112,14 +113,4 @@ func truth(value any) any {
 	return "Unknown"
 }
 
-// clip shortens s to maxMessage bytes, never in the middle of a character.
-func clip(s string) string {
-	if len(s) <= maxMessage {
-		return s
-	}
-	end := maxMessage - len("...")
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + "..."
-}
+func clip(s string) string { return message.Truncate(s, maxMessage) }

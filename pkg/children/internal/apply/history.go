@@ -10,7 +10,7 @@ const (
 	// period in between.
 	contestedAfter = 5
 	// From then on the pause between repairs doubles, so the first minute has at most 15 writes.
-	firstPause, longestPause = 2 * time.Second, 5 * time.Minute
+	firstPause, longestPause = 2 * time.Second, time.Minute
 	// A repair that lasts for settlePeriod ends the report, and one that lasts for quietPeriod ends the backoff.
 	settlePeriod, quietPeriod = 15 * time.Second, time.Minute
 )

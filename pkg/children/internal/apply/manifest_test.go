@@ -104,7 +104,7 @@ func TestAFightCostsFewWrites(t *testing.T) {
 			t.Fatalf("after %v there are %d writes, and the pause is %v", age, writes, h.pause)
 		}
 	}
-	if writes > 25 || h.settling(h.last.Add(settlePeriod)) > 0 || h.drifted(h.last.Add(2*quietPeriod)) > 0 {
+	if writes > 70 || h.settling(h.last.Add(settlePeriod)) > 0 || h.drifted(h.last.Add(2*quietPeriod)) > 0 {
 		t.Errorf("got %d writes in an hour, and then the history %+v", writes, h)
 	}
 }
