@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -182,23 +181,9 @@ func TestHealthChecks(t *testing.T) {
 				http.Error(w, err.Error(), http.StatusInternalServerError)
 			}
 		}, nil))
-	await := func(path, want string) {
-		t.Helper()
-		clustertest.Eventually(t, path, func() error {
-			resp, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+process.Probes+path, nil))(t))
-			if err != nil {
-				return err
-			}
-			defer resp.Body.Close()
-			if got := fmt.Sprintf("%d %s", resp.StatusCode, testkit.Must(io.ReadAll(resp.Body))(t)); !strings.HasPrefix(got, want) {
-				return errors.New(got)
-			}
-			return nil
-		})
-	}
-	await("/healthz", "200")
-	await("/readyz", "200")
+	process.AwaitProbe(t, "/healthz", "^200")
+	process.AwaitProbe(t, "/readyz", "^200")
 	broken.Store(true)
-	await("/healthz", "503 runtime: the check database failed: no database\n")
-	await("/readyz", "503 knative: the check readiness failed: 500 no database\n")
+	process.AwaitProbe(t, "/healthz", "^503 runtime: the check database failed: no database\n")
+	process.AwaitProbe(t, "/readyz", "^503 knative: the check readiness failed: 500 no database\n")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,7 +13,9 @@ import (
 	"knative.dev/pkg/apis"
 
 	"github.com/trimtab-dev/trimtab/pkg/admission"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 // pool does not tell its kind, and is only in the table's scheme.
@@ -71,6 +74,37 @@ spec:
     subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `
+
+type finalizing struct{}
+
+func (finalizing) Reconcile(context.Context, *corev1.ConfigMap) error { return nil }
+func (finalizing) Finalize(context.Context, *corev1.ConfigMap) error  { return nil }
+
+func TestAHandlerCannotKeepAControllersFinalizer(t *testing.T) {
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}
+	finalizer := func(name string, options ...controller.Option) controller.Definition {
+		return controller.Define(name, func(ctx context.Context) (*controller.Controller, error) {
+			return controller.New(ctx, watch.Typed[*corev1.ConfigMap](ctx), finalizing{}, options...)
+		})
+	}
+	guard := admission.Define("guard", func(context.Context) (*admission.Handler, error) {
+		return admission.Validate(func(ctx context.Context, config *corev1.ConfigMap) error {
+			if old, ok := admission.Old(ctx, config); ok && len(old.Finalizers) > len(config.Finalizers) {
+				return admission.Denyf("finalizers must stay")
+			}
+			return nil
+		})
+	})
+	rt.Table{{
+		Name:  "whatever its name",
+		Given: rt.Objects{config},
+		Steps: rt.Steps{
+			rt.Change(config, func(c *corev1.ConfigMap) { c.Finalizers, c.Data = nil, map[string]string{"a": "b"} }).Denied("must stay"),
+			rt.Delete(config),
+		},
+		Expect: rt.Expectations{rt.Absent(config)},
+	}}.Run(t, guard, finalizer("plain"), finalizer("named", controller.FinalizerName("example.com/cleanup")))
+}
 
 func TestFromMethods(t *testing.T) {
 	version := schema.GroupVersion{Group: "example.com", Version: "v1"}

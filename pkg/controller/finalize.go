@@ -26,6 +26,7 @@ func (t *typed[T]) findFinalize(name string) error {
 			"the selector would keep its finalizer, and could never be deleted. Choose objects with controller.Only instead")
 	case ok:
 		t.finalize, t.finalizer = f.Finalize, cmp.Or(name, "trimtab.dev/"+t.scope.Name)
+		t.scope.Host.Finalizers = append(t.scope.Host.Finalizers, t.finalizer)
 	case misfit:
 		return fmt.Errorf("%T has a Finalize that would never be called: it must be Finalize(context.Context, %T) error, "+
 			"and the reconciler must be passed as a pointer if that is its receiver", t.reconciler, kube.New[T]())

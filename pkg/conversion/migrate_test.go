@@ -1,6 +1,7 @@
 package conversion_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,10 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit/processtest"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 func TestMain(m *testing.M) { clustertest.Main(m) }
@@ -42,6 +46,18 @@ func TestStorageMovesToANewVersion(t *testing.T) {
 	if got := storedVersions(); got != "v1 v2" {
 		t.Fatalf("the stored versions are %s", got)
 	}
+
+	// No Service leads anywhere here, as none does to a pod that is not ready. So the cache cannot fill, and the process
+	// has to be ready without it.
+	deployed := processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, Versions)
+	deployed.AwaitProbe(t, "/readyz", "^200")
+	deployed.Stop()
+	deployed = processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, Versions,
+		controller.Define("disks", func(ctx context.Context) (*controller.Controller, error) {
+			return controller.New(ctx, watch.Typed[*DiskV2](ctx), reconciler.Func[*DiskV2](func(context.Context, *DiskV2) error { return nil }))
+		}))
+	deployed.AwaitProbe(t, "/readyz", "^200 disk-versions: ok\ndisks: .*(first list|conversion webhook)")
+	deployed.Stop()
 
 	converter := processtest.Run(t, rig.Cluster.Config(), rig.Namespace, Versions)
 	rig.Eventually("the migration", func() bool { return storedVersions() == "v2" })

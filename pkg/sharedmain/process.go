@@ -35,6 +35,7 @@ const abortTimeout = 5 * time.Second
 // process is a running [Process].
 type process struct {
 	name       string
+	created    time.Time
 	flags      *flags
 	connection connection
 	servers    servers
@@ -64,7 +65,7 @@ func (p Process) run(ctx context.Context, definitions []controller.Definition, p
 	if definitions, err = pick(f.controllers, definitions); err != nil {
 		return err
 	}
-	r := &process{name: p.Name, flags: f}
+	r := &process{name: p.Name, flags: f, created: time.Now()}
 	if r.connection, err = p.connect(f); err != nil {
 		return err
 	}

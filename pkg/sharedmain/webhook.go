@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -59,6 +60,16 @@ func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (
 		}
 	}
 	return server, nil
+}
+
+// handlerGrace is how long a process that converts stays unready for an admission handler whose caches are not filled.
+const handlerGrace = 30 * time.Second
+
+// mayAwaitConversion reports whether a definition that has not started may be waiting for this process's own
+// conversion, which the API server cannot reach until the pod is ready. The first list then hangs, and does not fail.
+func (p *process) mayAwaitConversion(s *host.Scope) bool {
+	converts := slices.ContainsFunc(p.host.Scopes, func(s *host.Scope) bool { return len(s.Converters) > 0 })
+	return converts && (len(s.Hooks) == 0 || time.Since(p.created) > handlerGrace)
 }
 
 // unregistered says why one of a definition's webhooks is not registered, or is nil.

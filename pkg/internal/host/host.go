@@ -48,6 +48,8 @@ type Options struct {
 	Stock   bool
 	// Scheme, if set, gives webhooks the kinds of Go types that do not tell their own.
 	Scheme *runtime.Scheme
+	// Finalizers are those whose removal no admission handler can deny. Native controllers add theirs as they are built.
+	Finalizers []string
 	// Workers is for controllers that choose no number themselves.
 	Workers int
 	// Elect is given each controller once its caches are filled. By default it leads every key at once.

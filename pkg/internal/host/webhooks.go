@@ -26,7 +26,8 @@ type HealthCheck struct {
 func (s *Scope) ServesWebhooks() bool { return len(s.Hooks)+len(s.Converters) > 0 }
 
 // AddHook adds an admission handler, whose name is put after the definition's. Its requests see the scope's values, as
-// a controller's reconciles do.
+// a controller's reconciles do. It is not called for the removal of the framework's own finalizers, so that it cannot make
+// an object undeletable.
 func (s *Scope) AddHook(hook webhook.Hook) {
 	if hook.Name == "" {
 		hook.Name = s.Name
@@ -35,6 +36,9 @@ func (s *Scope) AddHook(hook webhook.Hook) {
 	}
 	admit := hook.Admit
 	hook.Admit = func(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		if webhook.RemovesOwnFinalizers(req, s.Host.Finalizers) {
+			return &admissionv1.AdmissionResponse{Allowed: true}
+		}
 		return admit(requestContext{ctx, s.ctx}, req)
 	}
 	s.Hooks = append(s.Hooks, &hook)

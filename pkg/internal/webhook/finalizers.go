@@ -34,11 +34,11 @@ func RemovedFinalizers(req *admissionv1.AdmissionRequest) []string {
 	return slices.DeleteFunc(had, func(name string) bool { return slices.Contains(has, name) })
 }
 
-// removesOwnFinalizers reports whether an update only removes finalizers in Trimtab's domain.
-func removesOwnFinalizers(req *admissionv1.AdmissionRequest) bool {
+// RemovesOwnFinalizers reports whether an update only removes finalizers that are in Trimtab's domain, or among named.
+func RemovesOwnFinalizers(req *admissionv1.AdmissionRequest, named []string) bool {
 	removed := RemovedFinalizers(req)
 	return len(removed) > 0 && !slices.ContainsFunc(removed, func(name string) bool {
 		domain, _, _ := strings.Cut(name, "/")
-		return !strings.HasSuffix("."+domain, ".trimtab.dev")
+		return !strings.HasSuffix("."+domain, ".trimtab.dev") && !slices.Contains(named, name)
 	})
 }

@@ -75,16 +75,12 @@ type PanicError struct {
 func (e *PanicError) Error() string { return "panic: " + e.Value }
 
 // Review calls Admit. An error means that the hook panicked or could not decide: the caller applies FailOpen.
-// The removal of Trimtab's own finalizers is admitted without a call, so that no hook can make an object undeletable.
 func (h *Hook) Review(ctx context.Context, req *admissionv1.AdmissionRequest) (resp *admissionv1.AdmissionResponse, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			resp, err = nil, &PanicError{Value: fmt.Sprint(value), Stack: debug.Stack()}
 		}
 	}()
-	if removesOwnFinalizers(req) {
-		return &admissionv1.AdmissionResponse{Allowed: true}, nil
-	}
 	resp = h.Admit(ctx, req)
 	switch {
 	case resp == nil:

@@ -57,7 +57,7 @@ func TestMatches(t *testing.T) {
 	}
 }
 
-func TestOnlyTheRemovalOfOwnFinalizersSkipsAHook(t *testing.T) {
+func TestRemovesOwnFinalizers(t *testing.T) {
 	object := func(value string, finalizers ...string) []byte {
 		return fmt.Appendf(nil, `{"kind":"A","metadata":{"finalizers":%s,"managedFields":[{"manager":"%d"}]},"spec":%q}`,
 			must(json.Marshal(append(finalizers, "kept")))(t), len(finalizers), value)
@@ -66,7 +66,7 @@ func TestOnlyTheRemovalOfOwnFinalizersSkipsAHook(t *testing.T) {
 		old, object []byte
 		want        bool
 	}{
-		"its own":              {object("a", "trimtab.dev/x", "children.trimtab.dev/x"), object("a"), true},
+		"its own":              {object("a", "trimtab.dev/x", "children.trimtab.dev/x", "example.com/named"), object("a"), true},
 		"with another change":  {object("a", "trimtab.dev/x"), object("b"), false},
 		"with another's":       {object("a", "trimtab.dev/x", "example.com/x"), object("a"), false},
 		"a domain that is not": {object("a", "nottrimtab.dev/x"), object("a"), false},
@@ -75,8 +75,8 @@ func TestOnlyTheRemovalOfOwnFinalizersSkipsAHook(t *testing.T) {
 	} {
 		req := &request{Operation: admissionv1.Update}
 		req.OldObject.Raw, req.Object.Raw = tc.old, tc.object
-		if got := must((&Hook{Admit: deny}).Review(t.Context(), req))(t).Allowed; got != tc.want {
-			t.Errorf("%s: admitted is %t, want %t", name, got, tc.want)
+		if got := RemovesOwnFinalizers(req, []string{"example.com/named"}); got != tc.want {
+			t.Errorf("%s: got %t, want %t", name, got, tc.want)
 		}
 	}
 }

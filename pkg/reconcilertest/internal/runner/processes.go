@@ -57,7 +57,7 @@ func (ps *processes) start(client string, definitions []controller.Definition) (
 	var err error
 	p.Host, err = host.New(ctx, host.Options{
 		Config: ps.wire.config(ps.clusters.Home(), client, p), Namespace: ps.plan.Namespace, MeterProvider: ps.meters,
-		Scheme: ps.plan.Scheme, Elect: elect, Manual: true, Strict: true, Stock: !ps.plan.Hosted,
+		Scheme: ps.plan.Scheme, Finalizers: slices.Clone(ps.plan.finalizers), Elect: elect, Manual: true, Strict: true, Stock: !ps.plan.Hosted,
 		Logger:  func(name string) *zap.Logger { return logger.Named(cmp.Or(name, "process")) },
 		Observe: ps.reported,
 	}, definitions...)

@@ -49,6 +49,8 @@ type Setting struct {
 	// controllers and handlers run in two processes, so that admission goes on while the controllers are down.
 	controllers, handlers []controller.Definition
 	converters            []*webhook.Converter
+	// finalizers are the native controllers', which the handlers' process would know in production.
+	finalizers []string
 	// These are set by the run that checks the webhooks for the whole table.
 	checkedRegistration, checkedRoundTrips atomic.Bool
 }
@@ -103,6 +105,7 @@ func (s *Setting) sortDefinitions(definitions []controller.Definition) {
 				s.controllers = append(s.controllers, d)
 			}
 			s.converters, watched = append(s.converters, scope.Converters...), append(watched, s.watchedKinds(h)...)
+			s.finalizers = append(s.finalizers, h.Finalizers...)
 			h.Stop()
 		}
 	})
