@@ -106,7 +106,8 @@ func TestPlacement(t *testing.T) {
 	}, {
 		Name:  "those applied with their Targets wait for all of them to answer",
 		Given: append(rt.Objects{target("a", "prod"), unprobed("b", "prod"), unprobed("c", "prod")}, many...),
-		Steps: rt.Steps{returns("b"), returns("c"), even},
+		// The wait is shorter than the steps take on a real cluster, which Advance leaves out.
+		Steps: rt.Steps{rt.Advance(0), returns("b"), returns("c"), even},
 	}, {
 		Name:  "but not for one that hangs",
 		Given: rt.Objects{place("p", ""), target("a", "prod"), unprobed("b", "prod")},

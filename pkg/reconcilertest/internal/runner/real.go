@@ -2,8 +2,13 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
+	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
+	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/apiserver"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/realcluster"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/trace"
 )
@@ -12,13 +17,49 @@ import (
 // It only has to cover the way from an informer's store to its handlers.
 const lull = 100 * time.Millisecond
 
-// catchUp waits until every cache shows what a real server holds.
+// unseen holds the writes to real servers that the caches have not been seen to show. It is safe for concurrent use.
+type unseen struct {
+	mu      sync.Mutex
+	targets []kube.Target
+}
+
+func (u *unseen) add(asked apiserver.Request) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.targets = append(u.targets, kube.Target{Resource: asked.Resource, Namespace: asked.Namespace, Name: asked.Name})
+}
+
+func (u *unseen) take() (targets []kube.Target) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	targets, u.targets = u.targets, nil
+	return targets
+}
+
+// catchUp waits until the caches show every write of the run. What the server's own controllers do is left to atRest.
 func (ps *processes) catchUp() {
+	var writes []kube.Write
+	for _, target := range ps.wire.unseen.take() {
+		// A process's connections do not tell which of the row's clusters they lead to, so each is asked.
+		for _, c := range ps.caches() {
+			if !slices.ContainsFunc(writes, func(w kube.Write) bool { return w.Cluster == c.Cluster() && w.Target == target }) && c.Problem() == nil {
+				writes = append(writes, kube.Write{Cluster: c.Cluster(), Target: target})
+			}
+		}
+	}
+	if len(writes) > 0 {
+		ps.awaitCaches(func(user *caches.User) *caches.Barrier { return user.Behind(writes) })
+	}
+}
+
+func (ps *processes) awaitCaches(behind func(*caches.User) *caches.Barrier) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ps.ctx, untapped{}, true), realcluster.Patience)
 	defer cancel()
 	for _, scope := range ps.scopes() {
-		if err := scope.Caches.BehindServer().Wait(ctx); err != nil {
-			ps.findings.Abortf(trace.Settles, "the caches of %s do not catch up with the real server: %v", scope.Name, err)
+		if barrier := behind(scope.Caches); barrier != nil && !scope.HeldUp() {
+			if err := barrier.Wait(ctx); err != nil {
+				ps.findings.Abortf(trace.Settles, "the caches of %s do not catch up with the real server: %v", scope.Name, err)
+			}
 		}
 	}
 	time.Sleep(lull / 20)
@@ -39,7 +80,7 @@ func (ps *processes) atRest() bool {
 		ps.retryCaches()
 		time.Sleep(10 * lull)
 	}
-	ps.catchUp()
+	ps.awaitCaches((*caches.User).BehindServer)
 	ps.awaitQuiet()
 	return !ps.queued() && !ps.waiting()
 }

@@ -121,6 +121,7 @@ func (t *tap) exchange(req *http.Request, asked apiserver.Request, q *trace.Requ
 	}
 	if tenancy, ok := t.cluster.Backend.(*realcluster.Tenancy); ok && q.Write {
 		tenancy.Wrote(asked.Resource)
+		defer t.unseen.add(asked)
 	}
 	before := t.cluster.Version()
 	resp, err := t.next.RoundTrip(req)

@@ -35,6 +35,7 @@ type wire struct {
 	current atomic.Pointer[reconciling]
 	// started and ended count requests, watches aside, so that a run on a real cluster can tell when all is quiet.
 	started, ended atomic.Int64
+	unseen         unseen
 }
 
 // reconciling is the reconcile in progress.
