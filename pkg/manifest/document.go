@@ -19,7 +19,7 @@ const (
 	// their text, so they are counted before parsing, by the punctuation that introduces them.
 	MaxValues = 400_000
 	// MaxFileValues bounds those of one file, unless it is read with [Reader.All], which does not keep them.
-	MaxFileValues = 1_200_000
+	MaxFileValues = 1_000_000
 	// MaxDepth bounds the nesting of maps and lists.
 	MaxDepth = 200
 	// MaxAliasValues bounds the values that one file's aliases expand to. Their

@@ -65,7 +65,9 @@ func (w *walk) diagnose(ctx context.Context, nodes []Node) {
 		}
 		w.diagnosed++
 		if obj, err := w.lookUp(ctx, n, resource); err == nil {
-			n.Cause = message.Truncate(w.causeOf(ctx, obj), maxCause)
+			if cause := w.causeOf(ctx, obj); !strings.Contains(n.Message, cause) {
+				n.Cause = message.Truncate(cause, maxCause)
+			}
 		}
 	}
 }
