@@ -115,7 +115,7 @@ func (c cluster) census(resources ...string) census {
 // workloads leaves out the installation, and what Kubernetes replaces by itself.
 func (c cluster) workloads(more ...string) census {
 	all := c.census(slices.Concat(more, []string{
-		"deployments", "replicasets", "pods", "jobs", "services", "configmaps", "namespaces", "clusterroles", "storedrevisions",
+		"deployments", "replicasets", "pods", "jobs", "services", "configmaps", "namespaces", "clusterroles",
 	})...)
 	maps.DeleteFunc(all, func(key string, _ types.UID) bool { return strings.Contains(key, " trimtab-") })
 	return all

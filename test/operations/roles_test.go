@@ -2,6 +2,7 @@ package operations
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,8 +34,10 @@ func TestKubernetesRolesCoverEveryKind(t *testing.T) {
 					}, metav1.CreateOptions{})
 					c.Must(err)
 					reads := verb == "get" || verb == "list" || verb == "watch"
+					sensitive := slices.Contains([]string{"applications", "applicationbindings", "remoteresources", "storedrevisions"}, resource)
+					writable := resource != "storedrevisions" && (role == "admin" || role == "edit" && resource != "targets")
 					got[verb+" "+res.Name] = review.Status.Allowed
-					want[verb+" "+res.Name] = subresource == "" && (reads || role == "admin" || role == "edit" && resource != "targets")
+					want[verb+" "+res.Name] = subresource == "" && (reads && (role != "view" || !sensitive) || writable)
 				}
 			}
 			if diff := cmp.Diff(want, got); diff != "" {

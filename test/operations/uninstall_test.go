@@ -45,10 +45,10 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const saved = "trimtab-saved.yaml"
 	flags := []string{"--yes", "--abandon-rollouts"}
-	here, there, installed := c.workloads("httproutes", "applications.app.k8s.io"), remote.workloads(), c.census(installationKinds...)
+	here, there, installed := c.workloads("httproutes", "storedrevisions", "applications.app.k8s.io"), remote.workloads(), c.census(installationKinds...)
 	nothingIsLost := func(c cluster) {
 		c.Helper()
-		c.keeps(here, c.workloads("httproutes", "applications.app.k8s.io"))
+		c.keeps(here, c.workloads("httproutes", "storedrevisions", "applications.app.k8s.io"))
 		c.keeps(there, connect(c.T, remote.Stack).workloads())
 	}
 
