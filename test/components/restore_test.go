@@ -1,0 +1,133 @@
+package components
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
+)
+
+var storedRevisions = v1alpha1.SchemeGroupVersion.WithResource("storedrevisions")
+
+// backedUp is in an order that has the owners first. Like Velero, it leaves out the Jobs, which have finished.
+var backedUp = []schema.GroupVersionResource{
+	resources["rolebinding"], v1alpha1.SchemeGroupVersion.WithResource("componentdefinitions"), resources["app"], resources["binding"],
+	resources["deployment"], resources["configmap"], {Group: "apps", Version: "v1", Resource: "controllerrevisions"}, storedRevisions,
+}
+
+type saved struct {
+	resource schema.GroupVersionResource
+	*unstructured.Unstructured
+}
+
+// backUp keeps what a backup tool restores: no UID, status or ownerReferences.
+func (r *rig) backUp() (backup []saved) {
+	for _, resource := range backedUp {
+		list, err := r.dynamic.Resource(resource).Namespace(r.ns).List(r.Context(), metav1.ListOptions{})
+		r.must(err)
+		for _, obj := range list.Items {
+			for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "ownerReferences", "managedFields"} {
+				unstructured.RemoveNestedField(obj.Object, "metadata", field)
+			}
+			delete(obj.Object, "status")
+			backup = append(backup, saved{resource, &obj})
+		}
+	}
+	return backup
+}
+
+// replaceNamespace leaves an empty namespace of the same name.
+func (r *rig) replaceNamespace() {
+	namespaces := r.kube.CoreV1().Namespaces()
+	r.must(namespaces.Delete(r.Context(), r.ns, metav1.DeleteOptions{}))
+	clustertest.Eventually(r.TB, "the namespace to be deleted", func() error {
+		_, err := namespaces.Create(r.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.ns}}, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// pins returns those of the revisions of the Application shop.
+func (r *rig) pins() (pins []string) {
+	list, err := r.dynamic.Resource(storedRevisions).Namespace(r.ns).List(r.Context(), metav1.ListOptions{LabelSelector: revision.LabelKind + "=Application"})
+	r.must(err)
+	for _, item := range list.Items {
+		pins = append(pins, revision.PinOf(&item))
+	}
+	return pins
+}
+
+func TestANamespaceIsRestored(t *testing.T) {
+	t.Parallel()
+	for name, arrange := range map[string]func([]saved){
+		"owners first": func([]saved) {},
+		"owners last":  slices.Reverse[[]saved],
+		"shuffled": func(all []saved) {
+			rand.New(rand.NewPCG(1, 2)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := trusted(t)
+			shop := func(image string) string {
+				return application("shop", "{name: web, type: worker, properties: {image: '"+image+"', addRevisionLabel: true}}",
+					"{name: migrate, type: task, properties: {image: migrate}}", "{name: note, type: note@v1}")
+			}
+			note := func(text string) string {
+				return definition("note", `output: {apiVersion: "v1", kind: "ConfigMap", data: text: "`+text+`"}`)
+			}
+			r.apply(note("first"), shop("shop:approved"))
+			r.ready("app/shop")
+			r.apply(trimtab("ApplicationBinding", "production", "application: shop, revision: "+r.pins()[0]), note("second"), shop("shop:untested"))
+			r.ready("app/shop", "binding/production")
+			clustertest.Eventually(t, "the definition's second version", func() error {
+				_, err := r.dynamic.Resource(storedRevisions).Namespace(r.ns).Get(r.Context(), "note-component-2", metav1.GetOptions{})
+				return err
+			})
+			const podTemplate = "{.spec.template}"
+			anything := func(string) bool { return true }
+			pins, backup := r.pins(), r.backUp()
+			templates := map[string]string{}
+			for _, key := range []string{"deployment/shop-web", "deployment/production-web"} {
+				templates[key] = r.await(key, podTemplate, anything)
+			}
+
+			r.replaceNamespace()
+			arrange(backup)
+			for _, obj := range backup {
+				_, err := r.dynamic.Resource(obj.resource).Namespace(r.ns).Create(r.Context(), obj.Unstructured, metav1.CreateOptions{})
+				if !apierrors.IsAlreadyExists(err) {
+					r.must(err)
+				}
+				// The controller gets to act on an owner alone.
+				if key, isOwner := map[string]string{"Application": "app/", "ApplicationBinding": "binding/"}[obj.GetKind()]; isOwner {
+					r.is(key+obj.GetName(), "{.status.observedGeneration}", "1")
+				}
+			}
+
+			r.ready("app/shop", "binding/production")
+			if diff := cmp.Diff(pins, r.pins()); diff != "" {
+				t.Errorf("the history (-before +after):\n%s", diff)
+			}
+			for key, template := range templates {
+				r.is(key, podTemplate, template)
+			}
+			if production := templates["deployment/production-web"]; !strings.Contains(production, "shop:approved") {
+				t.Errorf("production runs %s", production)
+			}
+			r.is("deployment/shop-web", "{.metadata.ownerReferences[*].uid}", r.uid("app/shop"))
+			r.is("configmap/shop-note", "{.data.text}", "first")
+			r.absent("job/shop-migrate")
+			r.absent("job/production-migrate")
+		})
+	}
+}
