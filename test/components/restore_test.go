@@ -1,13 +1,13 @@
 package components
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,14 +47,20 @@ func (r *rig) backUp() (backup []saved) {
 	return backup
 }
 
-// replaceNamespace leaves an empty namespace of the same name.
-func (r *rig) replaceNamespace() {
-	namespaces := r.kube.CoreV1().Namespaces()
-	r.must(namespaces.Delete(r.Context(), r.ns, metav1.DeleteOptions{}))
-	clustertest.Eventually(r.TB, "the namespace to be deleted", func() error {
-		_, err := namespaces.Create(r.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.ns}}, metav1.CreateOptions{})
-		return err
-	})
+// empty deletes all that a backup holds, and the Jobs. Deleting the namespace would wait out the pods' grace period.
+func (r *rig) empty() {
+	// The owners need their permissions until they have gone.
+	for _, resource := range slices.Concat([]schema.GroupVersionResource{resources["binding"], resources["app"], resources["job"]}, backedUp) {
+		client := r.dynamic.Resource(resource).Namespace(r.ns)
+		r.must(client.DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		clustertest.Eventually(r.TB, resource.Resource+" to be deleted", func() error {
+			left, err := client.List(r.Context(), metav1.ListOptions{FieldSelector: "metadata.name!=kube-root-ca.crt"})
+			if err == nil && len(left.Items) > 0 {
+				err = fmt.Errorf("%s is left", left.Items[0].GetName())
+			}
+			return err
+		})
+	}
 }
 
 // pins returns those of the revisions of the Application shop.
@@ -101,7 +107,7 @@ func TestANamespaceIsRestored(t *testing.T) {
 				templates[key] = r.await(key, podTemplate, anything)
 			}
 
-			r.replaceNamespace()
+			r.empty()
 			arrange(backup)
 			for _, obj := range backup {
 				_, err := r.dynamic.Resource(obj.resource).Namespace(r.ns).Create(r.Context(), obj.Unstructured, metav1.CreateOptions{})

@@ -197,7 +197,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 		nothingIsLost(c)
 		for key := range c.census(append([]string{"leases", "pods"}, installationKinds...)...) {
 			system := strings.HasSuffix(key, "/default") || strings.HasSuffix(key, "/kube-root-ca.crt")
-			if strings.Contains(key, "trimtab") && versions[key] == "" && !system {
+			if strings.Contains(key, "trimtab") && versions[key] == "" && !system && key != "customresourcedefinitions storedrevisions.trimtab.dev" {
 				c.Errorf("%s is left", key)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // maxFaults bounds the problems of one kind that a message names.
@@ -91,10 +92,7 @@ func validate(c *chart.Chart, values map[string]any) error {
 	}
 	incomplete := !slices.ContainsFunc(faults, func(fault string) bool { return !strings.HasSuffix(fault, isRequired) })
 	slices.Sort(faults)
-	if faults = slices.Compact(faults); len(faults) > maxFaults {
-		faults = append(faults[:maxFaults], fmt.Sprintf("and %d more", len(faults)-maxFaults))
-	}
-	return &render.Error{Reason: render.InvalidProperties, Message: strings.Join(faults, "; "), Incomplete: incomplete}
+	return &render.Error{Reason: render.InvalidProperties, Message: message.Join(slices.Compact(faults), "; ", maxFaults), Incomplete: incomplete}
 }
 
 func faultsOf(c *chart.Chart, values map[string]any, root string) (faults []string, err error) {

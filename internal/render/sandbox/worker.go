@@ -14,13 +14,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 const (
@@ -142,13 +142,10 @@ func encode(c *call, limits Limits, renderer render.Renderer) ([]byte, error) {
 		// Nothing here depends on the outside, so no retry would mend it.
 		fault = &render.Error{Reason: render.InvalidTemplate, Message: c.subject() + ": " + err.Error()}
 	}
-	message := fault.Message
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
-	}
+	text := message.Truncate(fault.Message, maxMessage)
 	return json.Marshal(reply{
 		Chart: render.Chart{Lookups: r.Chart.Lookups, ReadsAPIs: r.Chart.ReadsAPIs},
-		Fault: &render.Error{Reason: fault.Reason, Message: message, Incomplete: fault.Incomplete},
+		Fault: &render.Error{Reason: fault.Reason, Message: text, Incomplete: fault.Incomplete},
 	})
 }
 

@@ -1,20 +1,17 @@
 package controllerruntime
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
+	"github.com/trimtab-dev/trimtab/pkg/manifest"
 )
 
 // webhookEntry is how the handler at a path is to be registered. Its hook has no Admit yet.
@@ -25,22 +22,24 @@ type webhookEntry struct {
 
 // readManifests returns the webhooks of the configurations in a YAML stream, in their order. It skips other objects.
 func readManifests(data []byte) (entries []webhookEntry, _ error) {
-	decoder := yaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)), 4096)
-	for {
+	documents, err := manifest.Parse("Options.WebhookManifests", data)
+	if err != nil {
+		return nil, fmt.Errorf("reading %w", err)
+	}
+	for _, d := range documents {
 		// A validating configuration has the same fields, less one.
 		var config registrationv1.MutatingWebhookConfiguration
-		switch err := decoder.Decode(&config); {
-		case errors.Is(err, io.EOF) && len(entries) == 0:
-			return nil, errors.New("there is no webhook in Options.WebhookManifests")
-		case errors.Is(err, io.EOF):
-			return entries, nil
-		case err != nil:
-			return nil, fmt.Errorf("reading Options.WebhookManifests: %w", err)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &config); err != nil {
+			return nil, fmt.Errorf("reading %w", d.Errorf(nil, "%w", err))
 		}
 		for _, w := range config.Webhooks {
 			entries = append(entries, webhookEntry{pathOf(w.ClientConfig), hookOf(w, config.Kind == "MutatingWebhookConfiguration")})
 		}
 	}
+	if len(entries) == 0 {
+		return nil, errors.New("there is no webhook in Options.WebhookManifests")
+	}
+	return entries, nil
 }
 
 func pathOf(client registrationv1.WebhookClientConfig) string {
