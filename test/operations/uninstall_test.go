@@ -197,7 +197,9 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 		nothingIsLost(c)
 		for key := range c.census(append([]string{"leases", "pods"}, installationKinds...)...) {
 			system := strings.HasSuffix(key, "/default") || strings.HasSuffix(key, "/kube-root-ca.crt")
-			if strings.Contains(key, "trimtab") && versions[key] == "" && !system && key != "customresourcedefinitions storedrevisions.trimtab.dev" {
+			// Revisions outlast an uninstall, and so do the settings that the local stack makes.
+			kept := key == "customresourcedefinitions storedrevisions.trimtab.dev" || key == "configmaps trimtab-system/config-applications"
+			if strings.Contains(key, "trimtab") && versions[key] == "" && !system && !kept {
 				c.Errorf("%s is left", key)
 			}
 		}
