@@ -51,10 +51,9 @@ corpus: cluster ## Check against other projects' files: make corpus CORPUS=FOLDE
 
 BENCH ?= .
 COUNT ?= 3
-bench: cluster ## Measure beside Knative and controller-runtime: make bench BENCH=Dispatch COUNT=3
-	mkdir -p bin
+bench: cluster bin/newest.mod ## Measure beside Knative and the newest controller-runtime: make bench BENCH=Dispatch COUNT=3
 	@# Each round runs every contender, so that a machine's drift falls on all alike. The first also checks them.
-	(tests=.; for round in $$(seq $(COUNT)); do \
+	(export GOFLAGS="$$(go env GOFLAGS) -modfile=$(CURDIR)/bin/newest.mod"; tests=.; for round in $$(seq $(COUNT)); do \
 		go test -vet=off -timeout 0 -run "$$tests" -bench '$(BENCH)' -benchtime 1x ./test/bench || exit; tests='^$$'; \
 	done) >bin/bench.txt || { cat bin/bench.txt; exit 1; }
 	go -C hack/tools tool benchstat -confidence 0.75 ../../bin/bench.txt

@@ -40,6 +40,10 @@ spec:
           spec:
             description: SiteSpec is what to serve.
             properties:
+              assets:
+                description: Assets is how many further ConfigMaps the Site has.
+                format: int32
+                type: integer
               image:
                 type: string
               page:

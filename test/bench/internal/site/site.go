@@ -2,6 +2,8 @@
 package site
 
 import (
+	"strconv"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,6 +25,17 @@ func named(site *v1.Site) metav1.ObjectMeta {
 // ConfigMap holds the page.
 func ConfigMap(site *v1.Site) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: named(site), Data: map[string]string{"index.html": site.Spec.Page}}
+}
+
+// Assets are the further ConfigMaps, of which none depends on another.
+func Assets(site *v1.Site) []*corev1.ConfigMap {
+	var assets []*corev1.ConfigMap
+	for i := range int(site.Spec.Assets) {
+		asset := ConfigMap(site)
+		asset.Name += "-" + strconv.Itoa(i)
+		assets = append(assets, asset)
+	}
+	return assets
 }
 
 // Service names its targetPort, without which the peers' comparison would take the server's default for drift.

@@ -42,8 +42,10 @@ func (r *siteReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	if err := r.Get(ctx, request.NamespacedName, s); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if _, err := ensure(ctx, r, s, site.ConfigMap(s), &corev1.ConfigMap{}, func(c *corev1.ConfigMap) *map[string]string { return &c.Data }); err != nil {
-		return reconcile.Result{}, err
+	for _, desired := range append([]*corev1.ConfigMap{site.ConfigMap(s)}, site.Assets(s)...) {
+		if _, err := ensure(ctx, r, s, desired, &corev1.ConfigMap{}, func(c *corev1.ConfigMap) *map[string]string { return &c.Data }); err != nil {
+			return reconcile.Result{}, err
+		}
 	}
 	if _, err := ensure(ctx, r, s, site.Service(s), &corev1.Service{}, func(s *corev1.Service) *corev1.ServiceSpec { return &s.Spec }); err != nil {
 		return reconcile.Result{}, err

@@ -61,13 +61,15 @@ func newSiteController(ctx context.Context, p *probe.Probe) *controller.Impl {
 
 func (r *siteReconciler) ReconcileKind(ctx context.Context, s *v1.Site) reconciler.Event {
 	defer r.probe.Reconciled(s.Name)
-	_, err := ensure(ctx, s, site.ConfigMap(s), r.configMaps.ConfigMaps(s.Namespace).Get,
-		func() writer[*corev1.ConfigMap] { return r.client.CoreV1().ConfigMaps(s.Namespace) },
-		func(c *corev1.ConfigMap) *map[string]string { return &c.Data })
-	if err != nil {
-		return err
+	for _, desired := range append([]*corev1.ConfigMap{site.ConfigMap(s)}, site.Assets(s)...) {
+		_, err := ensure(ctx, s, desired, r.configMaps.ConfigMaps(s.Namespace).Get,
+			func() writer[*corev1.ConfigMap] { return r.client.CoreV1().ConfigMaps(s.Namespace) },
+			func(c *corev1.ConfigMap) *map[string]string { return &c.Data })
+		if err != nil {
+			return err
+		}
 	}
-	_, err = ensure(ctx, s, site.Service(s), r.services.Services(s.Namespace).Get,
+	_, err := ensure(ctx, s, site.Service(s), r.services.Services(s.Namespace).Get,
 		func() writer[*corev1.Service] { return r.client.CoreV1().Services(s.Namespace) },
 		func(s *corev1.Service) *corev1.ServiceSpec { return &s.Spec })
 	if err != nil {

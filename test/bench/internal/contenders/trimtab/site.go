@@ -9,6 +9,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	v1 "github.com/trimtab-dev/trimtab/test/bench/internal/apis/bench/v1"
 	siteinformer "github.com/trimtab-dev/trimtab/test/bench/internal/client/injection/informers/bench/v1/site"
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
@@ -29,7 +30,11 @@ func newSiteController(ctx context.Context, p *probe.Probe) (*controller.Control
 
 func (r *siteReconciler) Reconcile(ctx context.Context, s *v1.Site) error {
 	defer r.probe.Reconciled(s.Name)
-	live, err := r.children.Sync(ctx, s, site.ConfigMap(s), site.Service(s), site.Deployment(s))
+	desired := []reconciler.Object{site.ConfigMap(s), site.Service(s), site.Deployment(s)}
+	for _, asset := range site.Assets(s) {
+		desired = append(desired, asset)
+	}
+	live, err := r.children.Sync(ctx, s, desired...)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ type SiteSpec struct {
 	Image    string `json:"image"`
 	Page     string `json:"page"`
 	Replicas int32  `json:"replicas"`
+	// Assets is how many further ConfigMaps the Site has.
+	// +optional
+	Assets int32 `json:"assets,omitempty"`
 }
 
 // SiteStatus has the condition Ready.
