@@ -114,7 +114,11 @@ func TestUpgrade(t *testing.T) {
 	hub.Is("deployments shop-production/production-web", uid, "absent")
 	remote.Is("deployments default/abroad-web", uid, "absent")
 	remote.Is("configmaps default/greeting", uid, "absent")
-	unchanged(hub, only(before, "configmaps shop/protected"))
+
+	t.Log("Claims stay, whether they left the spec or lost their owner.")
+	hub.Is("persistentvolumeclaims shop/data", "{.metadata.ownerReferences}", "")
+	unchanged(hub, only(before, "configmaps shop/protected", "persistentvolumeclaims shop/data", "persistentvolumeclaims shop/spare"))
+	unchanged(remote, only(remoteBefore, "persistentvolumeclaims default/far"))
 
 	if created := slices.Concat(jobs(), remoteJobs()); len(created) > 0 {
 		t.Errorf("these Jobs ran again: %v", created)
