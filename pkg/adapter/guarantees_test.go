@@ -59,7 +59,7 @@ func TestALaggingCacheCausesNoOverCreation(t *testing.T) {
 func TestOutcomesAreCountedAndActedOn(t *testing.T) {
 	eachStyle(t, func(t *testing.T, r rig, s style) {
 		var panicked, failed atomic.Bool
-		r.Start(s(r.Namespace, 1, func(ctx context.Context, owner *corev1.ConfigMap, _ api) error {
+		r.Start(s(r.Namespace, 1, func(_ context.Context, owner *corev1.ConfigMap, _ api) error {
 			switch {
 			case owner.Name == "panic" && !panicked.Swap(true):
 				panic("oops")

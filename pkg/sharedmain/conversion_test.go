@@ -1,4 +1,4 @@
-package conversion_test
+package sharedmain_test
 
 import (
 	"context"
@@ -8,21 +8,64 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
+	"github.com/trimtab-dev/trimtab/pkg/conversion"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit/processtest"
-	"github.com/trimtab-dev/trimtab/pkg/localcluster"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m) }
+var disks = schema.GroupKind{Group: "example.com", Kind: "Disk"}
+
+type diskV1 struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	GiB               int `json:"gib,omitempty"`
+}
+
+type diskV2 struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Size              int `json:"size,omitempty"`
+}
+
+func (*diskV1) GetGroupVersionKind() schema.GroupVersionKind { return disks.WithVersion("v1") }
+func (*diskV2) GetGroupVersionKind() schema.GroupVersionKind { return disks.WithVersion("v2") }
+
+func (d *diskV1) DeepCopyObject() runtime.Object { return &diskV1{d.TypeMeta, *d.DeepCopy(), d.GiB} }
+func (d *diskV2) DeepCopyObject() runtime.Object { return &diskV2{d.TypeMeta, *d.DeepCopy(), d.Size} }
+
+var diskVersions = conversion.Define("disk-versions", conversion.Between(
+	func(from *diskV1, to *diskV2) error { to.Size = from.GiB; return nil },
+	func(from *diskV2, to *diskV1) error { to.GiB = from.Size; return nil }))
+
+// diskCRD stores v1, and names no conversion.
+const diskCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: disks.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Disk, plural: disks}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, properties: {gib: {type: integer}}}}
+  - name: v2
+    served: true
+    storage: false
+    schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}
+`
 
 func TestStorageMovesToANewVersion(t *testing.T) {
-	rig := testkit.New(t, clustertest.Shared(t, localcluster.Options{NoControllers: true}))
+	rig := newRig(t)
 	apply := func(manifest string) {
 		t.Helper()
 		if err := rig.Cluster.Apply(t.Context(), []byte(manifest)); err != nil {
@@ -41,7 +84,7 @@ func TestStorageMovesToANewVersion(t *testing.T) {
 	apply(storingV2)
 
 	// With no conversion, a rewrite would prune the size.
-	rig.Start(Storage)
+	rig.Start(conversion.Migrate("disk-storage", "disks.example.com"))
 	rig.Eventually("the migration to wait", func() bool { return rig.Logs.FilterMessageSnippet("Waiting for the CRD's conversion").Len() > 0 })
 	if got := storedVersions(); got != "v1 v2" {
 		t.Fatalf("the stored versions are %s", got)
@@ -49,17 +92,17 @@ func TestStorageMovesToANewVersion(t *testing.T) {
 
 	// No Service leads anywhere here, as none does to a pod that is not ready. So the cache cannot fill, and the process
 	// has to be ready without it.
-	deployed := processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, Versions)
+	deployed := processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, diskVersions)
 	deployed.AwaitProbe(t, "/readyz", "^200")
 	deployed.Stop()
-	deployed = processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, Versions,
+	deployed = processtest.RunWith(t, rig.Cluster.Config(), rig.Namespace, []string{"--webhook-service=absent"}, diskVersions,
 		controller.Define("disks", func(ctx context.Context) (*controller.Controller, error) {
-			return controller.New(ctx, watch.Typed[*DiskV2](ctx), reconciler.Func[*DiskV2](func(context.Context, *DiskV2) error { return nil }))
+			return controller.New(ctx, watch.Typed[*diskV2](ctx), reconciler.Func[*diskV2](func(context.Context, *diskV2) error { return nil }))
 		}))
 	deployed.AwaitProbe(t, "/readyz", "^200 disk-versions: ok\ndisks: .*(first list|conversion webhook)")
 	deployed.Stop()
 
-	converter := processtest.Run(t, rig.Cluster.Config(), rig.Namespace, Versions)
+	converter := processtest.Run(t, rig.Cluster.Config(), rig.Namespace, diskVersions)
 	rig.Eventually("the migration", func() bool { return storedVersions() == "v2" })
 
 	// The object is whole once the old version and the conversion have gone.
