@@ -107,7 +107,8 @@ func TestRouteWeightsStep(t *testing.T) {
 			`{name: data, type: k8s-objects, properties: {objects: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
 				spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: of-`+image+`}}]}}`)
 	}
-	r.hub.apply(governedBy("application: shop, traffic: {steps: [{weight: 20}, {weight: 50, hold: 1s}, {weight: 100}]}"), shop("one"))
+	steps, replicas := governedBy("application: shop, traffic: {steps: [{weight: 20}, {weight: 50, hold: 1s}, {weight: 100}]}"), 1
+	r.hub.apply(steps, shop("one"))
 	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "Complete shop-v1")
 	r.hub.bind("data")
 	shared := map[string]string{}
@@ -119,7 +120,7 @@ func TestRouteWeightsStep(t *testing.T) {
 		r.hub.await("ApplicationDeployment/shop", "{.status.phase} {.status.weight}", fmt.Sprint("Waiting ", weight))
 		r.hub.is("HTTPRoute/shop-web", backends, fmt.Sprintf("shop-web=%d shop-web-canary=%d ", 100-weight, weight))
 		r.hub.is("Deployment/shop-web", podImage, "one")
-		r.hub.is("Deployment/shop-web-canary", podImage+" {.status.readyReplicas}", "two 1")
+		r.hub.is("Deployment/shop-web-canary", podImage+" {.status.readyReplicas}", fmt.Sprint("two ", replicas))
 		r.hub.is("ConfigMap/of-one", "{.metadata.name}", "of-one")
 		r.hub.lacks("PersistentVolumeClaim/data-canary")
 	}
@@ -141,6 +142,17 @@ func TestRouteWeightsStep(t *testing.T) {
 	r.hub.gone("Deployment/shop-web-canary", "Service/shop-web-canary", "ConfigMap/of-two")
 	r.hub.is("HTTPRoute/shop-web", backends, "shop-web=1 ")
 
+	// The verdict outlives the ApplicationDeployment.
+	r.hub.remove("ApplicationDeployment/shop")
+	r.hub.gone("ApplicationDeployment/shop")
+	r.hub.says("Application/shop", "False RolledBack")
+	r.hub.is("Deployment/shop-web", podImage, "one")
+	r.hub.apply(steps)
+	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "RolledBack shop-v1")
+
+	replicas = 3
+	r.hub.patch("Deployment/shop-web", `{"spec": {"replicas": 3}}`)
+	r.hub.await("Deployment/shop-web", "{.status.readyReplicas}", "3")
 	r.steer("retry")
 	waitsAt(20)
 	r.steer("resume")

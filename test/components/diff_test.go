@@ -94,6 +94,8 @@ func TestDiffMasksSecretsAndReportsRefusals(t *testing.T) {
 		{shop("first-horse", configMap("name: mine")), 0, "No changes."},
 		{shop("other-horse", configMap("name: mine")), 1, "+  password: (secret"},
 		{shop("first-horse", configMap("name: taken")), 2, "refused  ConfigMap"},
+		{shop("first-horse", configMap("name: mine")+", {apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}"), 2, "does not serve Gadget"},
+		{[]string{application("3d", "{name: web, type: webservice, properties: {image: a, ports: [{port: 80, expose: true}]}}")}, 2, "give the component an instanceName"},
 		{[]string{application("shop", "{name: a, type: unknown}")}, 2, `no ComponentDefinition "unknown"`},
 	} {
 		// aG9yc2U is the end of either password in base64.

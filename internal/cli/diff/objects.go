@@ -49,6 +49,12 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 		for _, o := range component.Objects {
 			components[o] = component.Request.Name
 		}
+		// Admission refuses such a name for a new component, although the server may take it.
+		if !slices.ContainsFunc(component.Objects, func(o *plan.Object) bool { return o.Live != nil }) {
+			if err := render.CheckNames(component.Request.Name, component.Component.Objects); err != nil {
+				return nil, err
+			}
+		}
 	}
 	var previous []render.Component
 	if slices.ContainsFunc(state.Leftovers, func(o *plan.Object) bool { return o.Retained }) {
@@ -81,6 +87,7 @@ func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
 	if step.Wait != nil {
 		change.Message = step.Wait.String()
 	}
+	refused := children.Classify(child.Err).Failed() && !r.providedByFiles(child)
 	result, _ := child.Result.(*unstructured.Unstructured)
 	switch {
 	case step.Action == plan.Retain:
@@ -88,11 +95,16 @@ func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
 	case step.Manifest == nil:
 		change.Action = Pruned
 	case step.Done, step.UpToDate:
-	// An object that is held may be refused only because of what it waits for.
-	case children.Classify(child.Err).Failed() && !r.providedByFiles(child) && (step.Action != plan.Hold || step.Live != nil):
+	// A new object that is held may be refused only for lack of what it waits for.
+	case refused && (step.Action != plan.Hold || step.Live != nil):
 		change.Action, change.Message = Refused, child.Err.Error()
 	case step.Live == nil && child.Outcome != children.Updated:
-		change.Action, change.Diff = Created, r.unified(nil, step.Manifest)
+		manifest := step.Manifest.DeepCopy()
+		manifest.SetNamespace(step.Ref.Namespace)
+		change.Action, change.Diff = Created, r.unified(nil, manifest)
+		if refused {
+			change.Message += "; as things are it would be refused: " + child.Err.Error()
+		}
 	case child.Outcome == children.Replaced:
 		change.Action, change.Diff = Replaced, r.unified(step.Live, cmp.Or(result, step.Manifest))
 	default:
