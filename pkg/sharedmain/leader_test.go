@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,17 +57,25 @@ func TestAStandbyForwardsItsKeysAndInheritsTheLeadersWork(t *testing.T) {
 	await(t, func() string { return fmt.Sprint(working.Load()) }, "^2$")
 }
 
-func TestAReconcileThatNeverReturnsFailsTheLivenessProbe(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits ten seconds")
-	}
+func TestReconcilesThatNeverReturnLoseTheirBucketAndFailTheLivenessProbe(t *testing.T) {
+	const keys = 20 // Both buckets have some.
 	rig := newRig(t)
-	rig.Create("Widget", "a", spec{})
+	for i := range keys {
+		rig.Create("Widget", fmt.Sprint("w", i), spec{})
+	}
+	var hanging atomic.Int32
 	release := make(chan struct{})
 	defer close(release)
-	p := run(t, rig, nil, nil, controller.Define("w", func(ctx context.Context) (*controller.Controller, error) {
-		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Namespaces(rig.Namespace)),
-			reconciler.Func[*widget](func(context.Context, *widget) error { <-release; return nil }), controller.Timeout(time.Millisecond))
+	args := []string{"--buckets=2", "--drain-timeout=0", fmt.Sprint("--workers=", keys)}
+	stuck := run(t, rig, nil, args, widgets("w", func(context.Context, *widget) error {
+		hanging.Add(1)
+		<-release
+		return nil
 	}))
-	serves(t, p.Probes, "/healthz", "^500 w: the reconcile of .*/a ignores its context")
+	await(t, func() string { return fmt.Sprint(hanging.Load()) }, fmt.Sprint(keys))
+	serves(t, stuck.Probes, "/healthz", "^200")
+
+	healthy := run(t, rig, nil, args, widgets("w", copyValue))
+	serves(t, healthy.Debug, "/debug/keys/w", `"lastResult": "success"`)
+	serves(t, stuck.Probes, "/healthz", `^500 w: the reconcile of .*/w\d+ ignores its context`)
 }

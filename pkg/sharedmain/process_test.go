@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,13 +20,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
 	serviceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/service"
 
 	"github.com/trimtab-dev/trimtab/pkg/admission"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
-	"github.com/trimtab-dev/trimtab/pkg/localcluster"
-	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -264,19 +265,27 @@ func TestHandlersAreServedBesideControllers(t *testing.T) {
 	shows(t, rig, fmt.Sprint("w", made), "from the cache")
 }
 
+// The soak test restarts the server itself.
 func TestWorkResumesAfterAnOutage(t *testing.T) {
-	t.Parallel()
-	rig := testkit.New(t, clustertest.Start(t, localcluster.Options{NoControllers: true}))
-	p := run(t, rig, nil, []string{"--lease-duration=3s"}, widgets("w", copyValue))
+	rig := newRig(t)
+	var down atomic.Bool
+	network := connrotation.NewDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		if down.Load() {
+			return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	})
+	config := rig.Options().Config
+	config.Dial = network.DialContext
+	p := run(t, rig, config, []string{"--lease-duration=3s"}, widgets("w", copyValue))
 	rig.Create("Widget", "a", spec{Value: "before"})
 	shows(t, rig, "a", "before")
-	rig.Cluster.Pause()
+	down.Store(true)
+	network.CloseAll()
 	serves(t, p.Debug, "/debug/keys/w", `^200 \[\]`)
 	serves(t, p.Probes, "/healthz", "^200")
-	if err := rig.Cluster.Resume(t.Context()); err != nil {
-		t.Fatal(err)
-	}
 	rig.Patch("Widget", "a", `{"spec":{"value":"after"}}`)
+	down.Store(false)
 	shows(t, rig, "a", "after")
 	serves(t, p.Probes, "/readyz", "^200")
 }

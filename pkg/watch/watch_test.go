@@ -188,7 +188,7 @@ func TestAnInformerOnDemandIsSharedAndStopsWhenUnused(t *testing.T) {
 	rig := newRig(t)
 	install(t, rig, "Gear")
 	rig.Create("Gear", "g", spec{})
-	rig.Start(onDemand("Gear"))
+	rig.Start(onDemand("Gear")).Caches.Linger = time.Second
 	rig.Settle()
 	if n := rig.Wire.Watches("gears"); n != 0 {
 		t.Fatalf("%d watches before any read", n)

@@ -20,11 +20,14 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// Linger is how long an unused cache keeps running, so that a reconcile that fails early does not cost a new list.
-const Linger = 30 * time.Second
+// defaultLinger keeps a reconcile that fails early from costing a new list.
+const defaultLinger = 30 * time.Second
 
 // Registry holds every cache of a process.
 type Registry struct {
+	// Linger is how long an unused cache keeps running. Change it before any is opened on demand.
+	Linger time.Duration
+
 	ctx    context.Context
 	home   *kube.Cluster
 	resync time.Duration
@@ -44,7 +47,7 @@ type Registry struct {
 // NewRegistry returns a registry whose informers run from [Registry.Start] until ctx ends.
 func NewRegistry(ctx context.Context, home *kube.Cluster, resync time.Duration, log *zap.Logger) *Registry {
 	return &Registry{
-		ctx: ctx, home: home, resync: resync, log: log,
+		Linger: defaultLinger, ctx: ctx, home: home, resync: resync, log: log,
 		outages: rate.Sometimes{Interval: time.Minute}, recoveries: rate.Sometimes{Interval: time.Minute},
 		injected: map[cache.SharedIndexInformer]*Cache{},
 		owned:    map[specKey]*Cache{},
@@ -148,7 +151,7 @@ func (r *Registry) lingerIfUnused(c *Cache) {
 		return
 	}
 	var timer *time.Timer
-	timer = time.AfterFunc(Linger, func() {
+	timer = time.AfterFunc(r.Linger, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if c.idle == timer {
