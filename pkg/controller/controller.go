@@ -3,7 +3,10 @@ package controller
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	knative "knative.dev/pkg/reconciler"
 
@@ -22,7 +25,7 @@ type Controller struct {
 	cache *caches.Cache
 }
 
-// New returns a controller that runs r for each object of an informer. ctx is the constructor's, and every run
+// New returns a controller that calls r for each object of an informer. ctx is the constructor's, and every reconcile
 // inherits its values.
 func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer watch.Source[L], r reconciler.Reconciler[T], options ...Option) (*Controller, error) {
 	scope := host.ScopeFrom(ctx)
@@ -96,8 +99,18 @@ func triggerOf(e caches.Event) loop.Trigger {
 		return loop.Trigger{Reason: loop.Deleted}
 	default:
 		edited := !e.Update() || e.Old.GetGeneration() != e.New.GetGeneration()
-		return loop.Trigger{Reason: loop.Changed, Change: caches.Change{ResourceVersion: e.New.GetResourceVersion(), Edited: edited}}
+		return loop.Trigger{Reason: loop.Changed, Change: caches.Change{
+			ResourceVersion: e.New.GetResourceVersion(), Edited: edited, StatusOnly: !edited && sameButStatus(e.Old, e.New),
+		}}
 	}
+}
+
+// sameButStatus compares two states of one generation. For a kind that has none, it cannot tell.
+func sameButStatus(before, after kube.Object) bool {
+	return after.GetGeneration() != 0 &&
+		maps.Equal(before.GetLabels(), after.GetLabels()) && maps.Equal(before.GetAnnotations(), after.GetAnnotations()) &&
+		slices.Equal(before.GetFinalizers(), after.GetFinalizers()) &&
+		slices.EqualFunc(before.GetOwnerReferences(), after.GetOwnerReferences(), func(a, b metav1.OwnerReference) bool { return a.UID == b.UID })
 }
 
 // Enqueue reconciles a key soon, on whichever replica leads it. It does not block. Use it for events that are pushed

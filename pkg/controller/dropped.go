@@ -8,8 +8,8 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// flagDropped reports changes to the private copy that nobody will store: those outside its status, in a run that did
-// not write the object itself.
+// flagDropped reports changes to the private copy that nobody will store: those outside its status, in a reconcile that
+// did not write the object itself.
 func (s *subject[T]) flagDropped() {
 	if slices.ContainsFunc(s.run.Writes()[s.accounted:], func(w kube.Write) bool {
 		return w.UID == s.cached.GetUID() && w.Subresource != "status"

@@ -20,15 +20,15 @@ const (
 	failedPrefix      = "The last run failed: "
 )
 
-// keeper keeps an object's conditions and observedGeneration around a run.
+// keeper keeps an object's conditions and observedGeneration around a reconcile.
 type keeper interface {
 	before(obj kube.Object)
 	after(cached, obj kube.Object, o outcome)
 }
 
-// outcome is what a run's error means for the top condition.
+// outcome is what a reconcile's error means for the top condition.
 type outcome struct {
-	// finished is false if the run was cut short by a stale cache, and so has nothing to say.
+	// finished is false if the reconcile was cut short by a stale cache, and so has nothing to say.
 	finished          bool
 	failed, permanent bool
 	reason, message   string
@@ -60,7 +60,7 @@ func (c top) ours() bool {
 	return c.reason == reconcilingReason && c.message == reconcilingText || strings.HasPrefix(c.message, failedPrefix)
 }
 
-// settle returns the top condition that a run leaves. What the reconciler has said stands, but a failure replaces
+// settle returns the top condition that a reconcile leaves. What the reconciler has said stands, but a failure replaces
 // silence, and a permanent one also replaces True. A failure that is over is taken back.
 func (o outcome) settle(c top) top {
 	silent := o.overrules || c.ours() || c.status == "Unknown" && c.reason == ""

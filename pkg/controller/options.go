@@ -49,7 +49,7 @@ func Workers(n int) Option {
 	return positive("the number of workers", n, func(s *settings) { s.loop.Workers = n })
 }
 
-// Timeout ends the context of a run. The default is 2 minutes.
+// Timeout ends the context of a reconcile. The default is 2 minutes.
 func Timeout(d time.Duration) Option {
 	return positive("the timeout", d, func(s *settings) { s.loop.Timeout = d })
 }
@@ -87,7 +87,8 @@ func When[T reconciler.Object](matters func(before, after T) bool) Option {
 	}}
 }
 
-// CacheWait is how long a key waits for the caches to show its own writes before it runs anyway. The default is 30 s.
+// CacheWait is how long a key waits for the caches to show its own writes before it is reconciled anyway. The default
+// is 30 s.
 func CacheWait(d time.Duration) Option {
 	return positive("the wait for caches", d, func(s *settings) { s.loop.CacheWait = d })
 }
@@ -105,10 +106,10 @@ func FinalizerName(name string) Option {
 }
 
 // Only limits the controller to the objects for which mine is true, such as those of one class. It is asked before each
-// Reconcile, and its reads are tracked. An error of its own fails the run, and nothing is done.
+// Reconcile, and its reads are tracked. An error of its own fails the reconcile, and nothing is done.
 //
-// Other objects get no finalizer, status or run. One that still has the finalizer is given to Finalize although it is
-// not being deleted, and then loses it, so controllers that divide a kind need finalizers of different names. Its
+// Other objects get no finalizer, status or reconcile. One that still has the finalizer is given to Finalize although
+// it is not being deleted, and then loses it, so controllers that divide a kind need finalizers of different names. Its
 // children stay until it goes, unless Finalize syncs them away. The finalizer of package children may stay either way.
 func Only[T reconciler.Object](mine func(ctx context.Context, obj T) (bool, error)) Option {
 	return Option{func(s *settings) error {

@@ -29,7 +29,7 @@ func Shared[T any](ctx context.Context, create func(ctx context.Context) (*T, er
 	return r.value, r.err
 }
 
-// Go runs f on every replica, from when the caches of the controller or handler are filled. f must return when its
+// Go runs f on every replica, from when the caches of the controller or handler have synced. f must return when its
 // context ends. Call Go in a constructor.
 func Go(ctx context.Context, f func(ctx context.Context)) error {
 	scope := host.ScopeFrom(ctx)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
+	"github.com/trimtab-dev/trimtab/pkg/objects"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
@@ -33,6 +34,19 @@ func TestAStatusWriteDoesNotCutARequeueShort(t *testing.T) {
 				t.Errorf("%d reconciles, want one for the creation and one for the edit", len(runs))
 			}
 		})
+	}
+}
+
+func TestAStatusWrittenWithAClientDoesNotCutARequeueShort(t *testing.T) {
+	rig := newRig(t)
+	rig.Create("Widget", "a", spec{})
+	rig.Start(widgets(fn(func(ctx context.Context, w *widget) error {
+		_, err := objects.Typed[*widget](ctx).Patch(ctx, w, func(w *widget) { w.Status.Value = rand.Text() })
+		return errors.Join(err, reconciler.RequeueAfter(time.Hour))
+	}), controller.Foreign()))
+	rig.Settle()
+	if runs := rig.Runs("a"); len(runs) != 1 || rig.Get("Widget", "a").Status.Value == "" {
+		t.Errorf("reconciles: %+v, want one that writes the status", runs)
 	}
 }
 

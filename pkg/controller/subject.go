@@ -22,19 +22,20 @@ import (
 // statusTries is how often a status write is sent while others keep changing the rest of the object.
 const statusTries = 3
 
-// errGone means that the object was deleted, and perhaps made again, during the run. An event will follow.
+// errGone means that the object was deleted, and perhaps made again, during the reconcile. An event will follow.
 var errGone = fmt.Errorf("the object no longer exists: %w", kube.ErrStale)
 
-// subject is the object of one run. Every write to it names the version that it builds on, so none can land on a state
-// that this run has not seen, nor on another object of the same name.
+// subject is the object of one reconcile. Every write to it names the version that it builds on, so none can land on a
+// state that this reconcile has not seen, nor on another object of the same name.
 type subject[T reconciler.Object] struct {
 	*typed[T]
 	run *loop.Run
-	// cached is what the run started from, and stored is the latest that it has seen on the server. Both are read-only.
+	// cached is what the reconcile started from, and stored is the latest that it has seen on the server. Both are
+	// read-only.
 	cached, stored T
-	// private is the reconciler's copy, and given is what that held when a strict run handed it over.
+	// private is the reconciler's copy, and given is what that held when a strict reconcile handed it over.
 	private, given T
-	// accounted is how many of the run's writes stored is known to include.
+	// accounted is how many of the reconcile's writes stored is known to include.
 	accounted int
 	// refreshed is set once stored may hold changes that the reconciler has not seen.
 	refreshed bool
@@ -140,7 +141,7 @@ func (s *subject[T]) writeStatus(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// What a run learnt is worth storing even if the spec or a label has changed meanwhile.
+		// What a reconcile learnt is worth storing even if the spec or a label has changed meanwhile.
 		if err = s.patch(ctx, path, body, false); !errors.Is(err, kube.ErrStale) || errors.Is(err, errGone) || try == statusTries {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// typed runs a reconciler for a key.
+// typed calls a reconciler for a key.
 type typed[T reconciler.Object] struct {
 	scope      *host.Scope
 	cache      *caches.Cache
@@ -73,7 +73,7 @@ func (t *typed[T]) run(run *loop.Run) error {
 		return nil
 	}
 	if t.cache.Refusal() != nil {
-		// The object may be long out of date. A tracked read runs the key again when the cache is mended.
+		// The object may be long out of date. A tracked read reconciles the key again when the cache is fixed.
 		var err error
 		if found, err = t.cache.Get(run, loop.ReaderFrom(run), run.Key().Namespace, run.Key().Name); err != nil {
 			return fmt.Errorf("%w: %s", kube.ErrStale, err.Error())
@@ -146,7 +146,7 @@ func (s *subject[T]) call(f func(context.Context, T) error) error {
 	return err
 }
 
-// conclude stores the status that a run leaves, whatever its error.
+// conclude stores the status that a reconcile leaves, whatever its error.
 func (s *subject[T]) conclude(err error, deleting bool) error {
 	if s.keeper != nil {
 		s.keeper.after(s.cached, s.private, outcomeOf(err, deleting))

@@ -8,8 +8,8 @@ import (
 	"knative.dev/pkg/controller"
 )
 
-// Eventf records a Normal Event on the object being reconciled. Runs in a row that record the same Event send it once,
-// so a reconciler can say what is true every time. Outside Reconcile and Finalize it does nothing.
+// Eventf records a Normal Event on the object being reconciled. Reconciles in a row that record the same Event send it
+// once, so a reconciler can say what is true every time. Outside Reconcile and Finalize it does nothing.
 func Eventf(ctx context.Context, reason, format string, args ...any) {
 	record(ctx, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
 }

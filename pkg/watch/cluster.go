@@ -53,5 +53,5 @@ func (c *Cluster) Namespaced(ctx context.Context, kind schema.GroupVersionKind) 
 	return resource.Namespaced, err
 }
 
-// Close stops the cluster's informers, and runs the keys that read them. Later reads fail.
+// Close stops the cluster's informers, and reconciles the keys that read them. Later reads fail.
 func (c *Cluster) Close() { host.Disconnect(c) }

@@ -1,10 +1,10 @@
 // Package watch reads objects from caches, and makes reading the same as subscribing.
 //
 //   - Whatever a reconcile gets or lists through a [Lister], a [Value] or a [Setting] is a dependency of its key. A
-//     change to it, its deletion or its later creation runs the key again.
-//   - Each run replaces the key's dependencies, and they go with its object.
-//   - A read never reports an object absent because a cache is not filled, or lacks a CRD or a permission. It fails
-//     with the cause, and the key runs again when that is mended.
+//     change to it, its deletion or its later creation reconciles the key again.
+//   - Each reconcile replaces the key's dependencies, and they go with its object.
+//   - A read never reports an object absent because a cache has not synced, or lacks a CRD or a permission. It fails
+//     with the cause, and the key is reconciled again when that is fixed.
 //   - Objects are shared with every other reader, and must not be changed.
 //
 // Informers come from injection, or from [Typed], [Unstructured] and [Metadata]. Equal ones are shared in a process.

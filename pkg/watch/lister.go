@@ -24,8 +24,8 @@ type Items[T reconciler.Object] interface {
 	List(labels.Selector) ([]T, error)
 }
 
-// Lister reads one kind from a cache, and tracks what it reads for the run that ctx belongs to. With any other context,
-// such as an admission handler's, it only reads.
+// Lister reads one kind from a cache, and tracks what it reads for the reconcile that ctx belongs to. With any other
+// context, such as an admission handler's, it only reads.
 type Lister[T reconciler.Object] struct {
 	source *host.Source
 	filter *caches.Filter

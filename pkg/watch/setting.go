@@ -17,7 +17,7 @@ type Setting[T any] struct {
 // found absent. parse gets nil while there is no such ConfigMap, and must then give the defaults.
 //
 // Data that parse refuses is logged, and the last good value stays. At the start there is none, and the defaults may
-// allow what the ConfigMap forbids, so the controller is held up and unready until that is mended or deleted.
+// allow what the ConfigMap forbids, so the controller is blocked and unready until that is fixed or deleted.
 func NewSetting[T any](ctx context.Context, name string, parse func(data map[string]string) (T, error)) (Setting[T], error) {
 	scope := host.ScopeFrom(ctx)
 	if scope == nil || !scope.Building() {
@@ -38,7 +38,7 @@ func NewSetting[T any](ctx context.Context, name string, parse func(data map[str
 	return Setting[T]{value}, nil
 }
 
-// Get returns the last good value, which is shared and must not be changed. A new one runs the key again.
+// Get returns the last good value, which is shared and must not be changed. A new one reconciles the key again.
 func (s Setting[T]) Get(ctx context.Context) T { return s.value.Get(ctx) }
 
 // SystemNamespace is where the process keeps its ConfigMaps and Leases. It is "" for a context that is not a

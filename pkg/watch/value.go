@@ -28,7 +28,7 @@ func (v *Value[T]) Get(ctx context.Context) T {
 	return *v.current.Load()
 }
 
-// Set replaces the value whole, and runs every key that read the old one.
+// Set replaces the value whole, and reconciles every key that read the old one.
 func (v *Value[T]) Set(value T) {
 	v.current.Store(&value)
 	v.signal.Fire()

@@ -97,7 +97,7 @@ func (p *part) Pause(ctx context.Context, attempt int) error {
 func (p *part) Asking(t kube.Target, query url.Values) {
 	if at := p.location.Load(); at != nil && at.resource == t.Resource {
 		if p.cache.Synced() {
-			p.cache.cluster.Doubt(t.Resource)
+			p.cache.cluster.MarkStale(t.Resource)
 		}
 		return
 	}

@@ -17,8 +17,8 @@ type Change struct {
 	UID types.UID
 	// Leaving is set if the object is terminating, or has left the cache.
 	Leaving bool
-	// Edited is set if the key's own object has a new generation.
-	Edited bool
+	// For the key's own object, Edited is set if it has a new generation, and StatusOnly if just its status is new.
+	Edited, StatusOnly bool
 }
 
 // Reader holds the dependencies of one key. A dependency is registered before the read that it stands for, so no

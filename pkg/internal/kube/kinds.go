@@ -72,7 +72,7 @@ type Resource struct {
 	// Status is whether there is a status subresource.
 	Status bool
 
-	doubted bool
+	stale bool
 }
 
 // Path is the URL path of an object, or with no name of a collection.
@@ -114,13 +114,13 @@ func (c *Cluster) Resource(ctx context.Context, kind schema.GroupVersionKind) (R
 	return c.resolve(ctx, kind, true)
 }
 
-// Current is Resource for those who rely on Status. It asks again after [Cluster.Doubt].
+// Current is Resource for those who rely on Status. It asks again after [Cluster.MarkStale].
 func (c *Cluster) Current(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	return c.resolve(ctx, kind, false)
 }
 
-func (c *Cluster) resolve(ctx context.Context, kind schema.GroupVersionKind, despiteDoubt bool) (Resource, error) {
-	if resource, ok := c.known(kind); ok && (despiteDoubt || !resource.doubted) {
+func (c *Cluster) resolve(ctx context.Context, kind schema.GroupVersionKind, allowStale bool) (Resource, error) {
+	if resource, ok := c.known(kind); ok && (allowStale || !resource.stale) {
 		return resource, nil
 	}
 	// Caches and workers start together, and one reply tells of every kind of a group and version.
@@ -132,7 +132,7 @@ func (c *Cluster) resolve(ctx context.Context, kind schema.GroupVersionKind, des
 	case <-time.After(turnWait):
 	case <-ctx.Done():
 	}
-	if resource, ok := c.known(kind); ok && (despiteDoubt || !resource.doubted) {
+	if resource, ok := c.known(kind); ok && (allowStale || !resource.stale) {
 		return resource, nil
 	}
 	return c.discover(ctx, kind)
@@ -192,13 +192,13 @@ func (c *Cluster) Forget(resource schema.GroupVersionResource) {
 	}
 }
 
-// Doubt notes that a resource's CRD may have been edited, for which the server's only sign is to end its watches.
-func (c *Cluster) Doubt(resource schema.GroupVersionResource) {
+// MarkStale notes that a resource's CRD may have been edited, for which the server's only sign is to end its watches.
+func (c *Cluster) MarkStale(resource schema.GroupVersionResource) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for kind, r := range c.resources {
 		if r.GroupVersionResource == resource {
-			r.doubted = true
+			r.stale = true
 			c.resources[kind] = r
 		}
 	}

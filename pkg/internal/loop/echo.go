@@ -17,6 +17,8 @@ const (
 	// likelyEcho is for events with the versions that the writes returned. A write that changes nothing returns
 	// somebody else's version, so they may still be news.
 	likelyEcho
+	// statusEcho is a likelyEcho in which any news could only be to the status of the key's own object.
+	statusEcho
 	certainEcho
 )
 
@@ -28,10 +30,12 @@ func echoOf(events []Trigger, writes []kube.Write) echo {
 		}
 		switch {
 		case slices.ContainsFunc(writes, func(w kube.Write) bool { return w.Exact && matches(w) }):
-		case !t.Edited && slices.ContainsFunc(writes, matches):
-			verdict = likelyEcho
-		default:
+		case t.Edited || !slices.ContainsFunc(writes, matches):
 			return notEcho
+		case t.StatusOnly:
+			verdict = min(verdict, statusEcho)
+		default:
+			verdict = likelyEcho
 		}
 	}
 	return verdict
@@ -54,13 +58,13 @@ func (l *Loop) absorbEcho(e *entry) bool {
 	if e.foreign || !e.delayed() {
 		return false
 	}
-	// What may be news is absorbed only if a retry will cover it.
+	// What may be news is absorbed only if a retry will cover it, or for the status a requeue.
 	echo, retried := echoOf(e.events, e.writes), e.last.Result.Failed() || e.last.Backoff
 	if echo == notEcho || echo == likelyEcho && !retried {
 		return false
 	}
-	e.clearDue()
-	if echo == likelyEcho && !e.last.Backoff {
+	e.clearDirty()
+	if echo != certainEcho && e.last.Result.Failed() && !e.last.Backoff {
 		l.schedule(e, l.backoff(e.key, e.failures-1), Retry)
 	}
 	return true

@@ -24,9 +24,10 @@ type entry struct {
 	place
 	term    *term
 	running bool
-	// waiting is set while the key is due but the caches are behind.
+	// waiting is set while the key is dirty but the caches are behind.
 	waiting bool
-	due     bool
+	// dirty is set from when the key needs a reconcile until that starts.
+	dirty   bool
 	since   time.Time
 	trigger Trigger
 	// events holds those since the start of a reconcile that is or may be delayed. foreign is set once one cannot be its echo.
@@ -35,19 +36,19 @@ type entry struct {
 	timer    *time.Timer
 	timerAt  time.Time
 	timerFor Reason
-	// writes is what the last run wrote, and shown is set once the caches have been seen to show it.
+	// writes is what the last reconcile wrote, and shown is set once the caches have been seen to show it.
 	writes   []kube.Write
 	shown    bool
 	failures int
 	last     Report
 
-	// Used only by the worker that runs the key.
+	// Used only by the worker that reconciles the key.
 	complaint complaint
 	rewrites  rewrites
 	sent      []eventID
 }
 
-// Wake makes the key due because something that it read has changed.
+// Wake queues the key because something that it read has changed.
 func (e *entry) Wake(change caches.Change) {
 	e.loop.Enqueue(e.key, Trigger{Dependency, change})
 }
@@ -73,9 +74,9 @@ func (l *Loop) entry(key Key) *entry {
 	return e
 }
 
-func (l *Loop) makeDue(e *entry, trigger Trigger) {
-	if !e.due {
-		e.due, e.since, e.trigger = true, time.Now(), trigger
+func (l *Loop) markDirty(e *entry, trigger Trigger) {
+	if !e.dirty {
+		e.dirty, e.since, e.trigger = true, time.Now(), trigger
 	} else if trigger.fresh() && !e.trigger.fresh() {
 		e.trigger = trigger
 	}
@@ -83,9 +84,9 @@ func (l *Loop) makeDue(e *entry, trigger Trigger) {
 	l.offer(e)
 }
 
-// offer hands a due key to the workers, unless something else will when it is done.
+// offer hands a dirty key to the workers, unless something else will when it is done.
 func (l *Loop) offer(e *entry) {
-	if !e.due || e.running || e.waiting || e.term.state != leading {
+	if !e.dirty || e.running || e.waiting || e.term.state != leading {
 		return
 	}
 	l.queue.push(e)
@@ -94,14 +95,14 @@ func (l *Loop) offer(e *entry) {
 	}
 }
 
-func (e *entry) clearDue() {
-	e.due, e.foreign, e.events = false, false, nil
+func (e *entry) clearDirty() {
+	e.dirty, e.foreign, e.events = false, false, nil
 }
 
 // schedule keeps the earlier of two timers.
 func (l *Loop) schedule(e *entry, delay time.Duration, reason Reason) {
 	if delay <= 0 {
-		l.makeDue(e, Trigger{Reason: reason})
+		l.markDirty(e, Trigger{Reason: reason})
 		return
 	}
 	at := time.Now().Add(delay)
@@ -115,7 +116,7 @@ func (l *Loop) schedule(e *entry, delay time.Duration, reason Reason) {
 		defer l.mu.Unlock()
 		if e.timer == timer {
 			e.timer = nil
-			l.makeDue(e, Trigger{Reason: reason})
+			l.markDirty(e, Trigger{Reason: reason})
 		}
 	})
 	e.timer, e.timerAt, e.timerFor = timer, at, reason
@@ -130,7 +131,7 @@ func (e *entry) stopTimer() {
 
 // discard forgets a key that is not running.
 func (l *Loop) discard(e *entry) {
-	e.clearDue()
+	e.clearDirty()
 	e.stopTimer()
 	e.reader.Drop()
 	l.resetBackoff(e)
@@ -144,7 +145,7 @@ func (l *Loop) sweep() {
 		return
 	}
 	for _, e := range l.entries {
-		if !e.due && !e.running && e.timer == nil && time.Since(e.last.Started) > idleLife && len(e.reader.Describe()) == 0 {
+		if !e.dirty && !e.running && e.timer == nil && time.Since(e.last.Started) > idleLife && len(e.reader.Describe()) == 0 {
 			l.discard(e)
 		}
 	}

@@ -24,7 +24,7 @@ import (
 const (
 	// MaxMessage is the most bytes of an Event's or a condition's message that the framework writes.
 	MaxMessage = 1024
-	// maxEvents is the most that one run sends.
+	// maxEvents is the most that one reconcile sends.
 	maxEvents = 16
 )
 
@@ -45,7 +45,7 @@ type event struct {
 // Shorten cuts a message to [MaxMessage] bytes of valid UTF-8.
 func Shorten(text string) string { return message.Truncate(text, MaxMessage) }
 
-// Event records an Event, which is sent when the run ends unless the run before it recorded the same.
+// Event records an Event, which is sent when the reconcile ends unless the reconcile before it recorded the same.
 func (r *Run) Event(about kube.Object, eventType, reason, message string) {
 	r.event(about, nil, eventType, reason, message, message)
 }
@@ -77,7 +77,7 @@ func (r *Run) event(about kube.Object, annotations map[string]string, eventType,
 	}
 }
 
-// sendEvents never fails a run: Events are a courtesy, and one that is lost is not tried again.
+// sendEvents never fails a reconcile: Events are a courtesy, and one that is lost is not tried again.
 func (r *Run) sendEvents() {
 	r.mu.Lock()
 	events := r.events
@@ -143,7 +143,7 @@ func (e *event) name() string {
 	return name
 }
 
-// recorder lets code written for client-go's EventRecorder record a run's Events.
+// recorder lets code written for client-go's EventRecorder record a reconcile's Events.
 type recorder struct{ run *Run }
 
 // SubjectEvent serves package reconciler, which imports nothing of the framework.

@@ -20,10 +20,10 @@ const (
 type KeyStatus struct {
 	Key   Key
 	State State
-	// Last is zero before the first run.
+	// Last is zero before the first reconcile.
 	Last     Report
 	Failures int
-	// Next is when a timer makes the key due, and NextReason is Retry or Requeue. They are zero without a timer.
+	// Next is when a timer queues the key, and NextReason is Retry or Requeue. They are zero without a timer.
 	Next       time.Time
 	NextReason Reason
 }
@@ -78,7 +78,7 @@ func (e *entry) status() KeyStatus {
 		s.State = Running
 	case e.waiting:
 		s.State = Waiting
-	case e.due:
+	case e.dirty:
 		s.State = Due
 	}
 	if e.timer != nil {

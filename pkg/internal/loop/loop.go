@@ -45,7 +45,7 @@ type Spec struct {
 	// Promote is called when a bucket is gained, once the caches have caught up. It enqueues every key of the bucket,
 	// since keys are dropped while nobody here leads them. Others are ignored.
 	Promote func(bucket reconciler.Bucket, enqueue func(Key)) error
-	// Demote, if set, is called after the last run in a bucket.
+	// Demote, if set, is called after the last reconcile in a bucket.
 	Demote func(reconciler.Bucket)
 	// ReportsGone promises that Reconcile calls [Run.Gone]. Without it, idle keys are forgotten after a while.
 	ReportsGone bool
@@ -72,9 +72,9 @@ type Env struct {
 	Unsynced func(key any) (informer any, _ *caches.Cache)
 	// Tracer returns nil while tracing is off. It may be nil itself.
 	Tracer func() trace.Tracer
-	// Observe, if set, is told of each run before the key can run again.
+	// Observe, if set, is told of each reconcile before the key can be reconciled again.
 	Observe func(Report)
-	// Manual starts no workers: [Loop.Step] runs the keys, in an order that timing does not affect.
+	// Manual starts no workers: [Loop.Step] reconciles the keys, in an order that timing does not affect.
 	Manual bool
 	// Strict asks reconcilers' wrappers for checks that are too costly outside tests. See [Run.Flag].
 	Strict bool
@@ -107,7 +107,7 @@ type Loop struct {
 	sweepAt int
 }
 
-// New returns a loop that leads nothing yet. Runs inherit the values of ctx, and are cancelled when it ends.
+// New returns a loop that leads nothing yet. Reconciles inherit the values of ctx, and are cancelled when it ends.
 func New(ctx context.Context, env Env, spec Spec) (*Loop, error) {
 	spec.Workers = cmp.Or(spec.Workers, DefaultWorkers)
 	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
@@ -135,7 +135,7 @@ func (l *Loop) gauges() (depth, active int) {
 	return l.queue.length, l.queue.active
 }
 
-// Work runs the workers until the loop's context ends and their runs have returned.
+// Work runs the workers until the loop's context ends and their reconciles have returned.
 func (l *Loop) Work() {
 	defer l.metrics.Close()
 	var workers sync.WaitGroup
@@ -189,12 +189,12 @@ func (l *Loop) Enqueue(key Key, trigger Trigger) (led bool) {
 	defer l.mu.Unlock()
 	e := l.entry(key)
 	if e != nil {
-		l.makeDue(e, trigger)
+		l.markDirty(e, trigger)
 	}
 	return e != nil
 }
 
-// EnqueueAfter makes a key due after a delay, unless it runs or is to be retried before then.
+// EnqueueAfter queues a key after a delay, unless it is reconciled or is to be retried before then.
 func (l *Loop) EnqueueAfter(key Key, delay time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -203,7 +203,7 @@ func (l *Loop) EnqueueAfter(key Key, delay time.Duration) {
 	}
 }
 
-// Resync makes every key that this replica leads due, behind fresh changes.
+// Resync queues every key that this replica leads, behind fresh changes.
 func (l *Loop) Resync() {
 	l.mu.Lock()
 	var buckets []reconciler.Bucket

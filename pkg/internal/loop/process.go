@@ -15,7 +15,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/instruments"
 )
 
-// Report describes one run.
+// Report describes one reconcile.
 type Report struct {
 	Controller string
 	Key        Key
@@ -57,7 +57,7 @@ func (l *Loop) admit(e *entry) *Run {
 	}
 	now := time.Now()
 	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now, waited: now.Sub(e.since), failures: e.failures}
-	e.clearDue()
+	e.clearDirty()
 	e.stopTimer()
 	e.running, e.writes, e.shown = true, nil, false
 	e.term.runs.Add(1)
@@ -98,7 +98,8 @@ func (l *Loop) execute(run *Run) Report {
 		verdict.Backoff = true // Asking for no delay every time must not spin.
 	}
 	if verdict.Result.Failed() && run.parent.Err() != nil {
-		// Being cancelled by a lost Lease or a shutdown is no fault of the reconciler's; the next leader runs the key.
+		// Being cancelled by a lost Lease or a shutdown is no fault of the reconciler's; the next leader reconciles the
+		// key.
 		verdict = Verdict{Result: instruments.Requeue}
 	}
 	news := verdict.Result.Failed() && e.complaint.note(err, run.trigger)
@@ -193,7 +194,7 @@ func (l *Loop) finish(run *Run, report Report) {
 	if report.Again && report.After > 0 {
 		l.schedule(e, report.After, Requeue)
 	}
-	if run.gone && !e.due && e.timer == nil {
+	if run.gone && !e.dirty && e.timer == nil {
 		l.discard(e)
 		return
 	}

@@ -11,20 +11,20 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// A key is in a hot loop when hotRuns runs within hotWindow all write the same object, with nothing new to say.
+// A key is in a hot loop when hotRuns reconciles within hotWindow all write the same object, with nothing new to say.
 const (
 	hotRuns   = 20
 	hotWindow = 10 * time.Second
 )
 
-// rewrites follows the objects that each of a key's latest runs has written.
+// rewrites follows the objects that each of a key's latest reconciles has written.
 type rewrites struct {
 	// targets are hashes, since every key keeps them for good.
 	targets []uint64
 	runs    int
 	since   time.Time
 	flagged bool
-	// generation is that of the key's object at its last run.
+	// generation is that of the key's object at its last reconcile.
 	generation int64
 }
 
@@ -40,13 +40,13 @@ func (l *Loop) checkRewrites(run *Run) {
 		edited, r.generation = generation != r.generation, generation
 	}
 	if len(run.writes) == 0 {
-		return // In a fight with another writer, every second run finds its own write and has nothing to do.
+		return // In a fight with another writer, every second reconcile finds its own write and has nothing to do.
 	}
 	written := make(map[uint64]bool, len(run.writes))
 	for _, w := range run.writes {
 		written[hashOf(w)] = w.Effect != kube.Unknown
 	}
-	// A run that follows an edit, or a change to some other object, has news to write however often that comes.
+	// A reconcile that follows an edit, or a change to some other object, has news to write however often that comes.
 	trigger := run.trigger
 	news := edited || trigger.Reason == Dependency && !slices.ContainsFunc(run.writes, func(w kube.Write) bool {
 		return w.UID == trigger.UID || trigger.Leaving && w.Name == trigger.Name && w.Subresource == ""

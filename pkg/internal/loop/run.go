@@ -19,10 +19,10 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
 
-// graceTimeout bounds the framework's own writes after a run has used up its time.
+// graceTimeout bounds the framework's own writes after a reconcile has used up its time.
 const graceTimeout = 10 * time.Second
 
-// Subject is the object of a native controller's run.
+// Subject is the object of a native controller's reconcile.
 type Subject interface {
 	// Object is the reconciler's private copy.
 	Object() kube.Object
@@ -30,7 +30,7 @@ type Subject interface {
 	Stored() kube.Object
 	// PatchStored is PatchMetadata that leaves the private copy alone, which the reconciler may be using.
 	PatchStored(ctx context.Context, change func(metav1.Object)) error
-	// FailureReason is for the Event that tells of a failed run.
+	// FailureReason is for the Event that tells of a failed reconcile.
 	FailureReason() string
 	// PatchMetadata stores what change does to finalizers, labels and annotations, and repeats it on the private
 	// copy. It makes no request if nothing changes, and fails with [kube.ErrStale] if somebody else wrote first.
@@ -42,7 +42,8 @@ type Subject interface {
 type Run struct {
 	// Subject is nil under an adapter.
 	Subject Subject
-	// Epilogue, if set during a native reconcile, is given its error before the status is written, and returns the run's.
+	// Epilogue, if set during a native reconcile, is given its error before the status is written, and returns the
+	// reconcile's.
 	Epilogue interface{ Finish(err error) error }
 
 	entry   *entry
@@ -52,7 +53,7 @@ type Run struct {
 	started time.Time
 	waited  time.Duration
 	gone    bool
-	// failures is how many runs in a row before this one did not finish.
+	// failures is how many reconciles in a row before this one did not finish.
 	failures int
 
 	mu     sync.Mutex
@@ -67,13 +68,13 @@ type Run struct {
 	claims  []string
 }
 
-// From returns the run that ctx belongs to, or nil.
+// From returns the reconcile that ctx belongs to, or nil.
 func From(ctx context.Context) *Run {
 	run, _ := ctx.Value(kube.CallerKey{}).(*Run)
 	return run
 }
 
-// ReaderFrom returns what tracks the reads made with ctx. Outside a run that is nil, which tracks nothing.
+// ReaderFrom returns what tracks the reads made with ctx. Outside a reconcile that is nil, which tracks nothing.
 func ReaderFrom(ctx context.Context) *caches.Reader {
 	run := From(ctx)
 	if run == nil {
@@ -93,17 +94,17 @@ func (r *Run) Key() Key { return r.entry.key }
 // Gone says that the key's object no longer exists, so all that is known of the key can go.
 func (r *Run) Gone() { r.gone = true }
 
-// Strict reports whether the run is part of a test that wants costly checks.
+// Strict reports whether the reconcile is part of a test that wants costly checks.
 func (r *Run) Strict() bool { return r.entry.loop.env.Strict }
 
-// Flag adds a finding to the run's [Report].
+// Flag adds a finding to the reconcile's [Report].
 func (r *Run) Flag(finding string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.flagged = append(r.flagged, finding)
 }
 
-// Claim reports whether this is the first time in the run that name is claimed.
+// Claim reports whether this is the first time in the reconcile that name is claimed.
 func (r *Run) Claim(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -152,14 +153,14 @@ func (r *Run) MarkExact(uid types.UID, version string) {
 	}
 }
 
-// Writes returns what the run has written so far.
+// Writes returns what the reconcile has written so far.
 func (r *Run) Writes() []kube.Write {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clip(r.writes)
 }
 
-// Grace returns a context for recording the outcome, which works even if the run's own time is up.
+// Grace returns a context for recording the outcome, which works even if the reconcile's own time is up.
 func (r *Run) Grace() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithValue(r.parent, kube.CallerKey{}, r), graceTimeout)
 }

@@ -45,8 +45,9 @@ func (t *term) mayWrite() error {
 	return t.held()
 }
 
-// Lead reconciles a bucket's keys until lease ends, which cancels their runs. Writes are refused once held errs. It
-// does not block; drain stops new reconciles, and waits for the others until shortly after their contexts have ended.
+// Lead reconciles a bucket's keys until lease ends, which cancels their reconciles. Writes are refused once held errs.
+// It does not block; drain stops new reconciles, and waits for the others until shortly after their contexts have
+// ended.
 //
 // A nil held means that no other replica can have led the bucket, so there is nothing to catch up with.
 func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func() error) (drain func()) {

@@ -6,7 +6,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 )
 
-// Reason is the kind of thing that made a key due.
+// Reason is the kind of thing that queued a key.
 type Reason string
 
 // The reasons. Initial and Resync take the slow lane.
@@ -22,7 +22,7 @@ const (
 	Enqueued   Reason = "enqueued"
 )
 
-// Trigger is why a key ran. Of several that come before a run, the first fresh one is kept.
+// Trigger is why a key was reconciled. Of several that come before a reconcile, the first fresh one is kept.
 type Trigger struct {
 	Reason Reason
 	// Change names the object or signal, for a Dependency. For the key's own object it has only the version.

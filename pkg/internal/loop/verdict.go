@@ -16,7 +16,7 @@ type Verdict struct {
 	Result instruments.Result
 	// Backoff asks for a retry, later each time.
 	Backoff bool
-	// Again asks for another run After a delay.
+	// Again asks for another reconcile After a delay.
 	Again bool
 	After time.Duration
 }
@@ -29,7 +29,7 @@ var (
 )
 
 // Judge reads an error made with Knative's constructors, which package reconciler also uses. Joined errors get the
-// worst result and the soonest run that any of them asks for.
+// worst result and the soonest reconcile that any of them asks for.
 func Judge(err error) Verdict {
 	if err == nil {
 		return Verdict{}
