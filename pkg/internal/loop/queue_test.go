@@ -65,7 +65,7 @@ func TestNamespacesShareTheWorkers(t *testing.T) {
 	for name, tc := range map[string]struct {
 		workers, hung, keys int
 		burst               bool
-		wantSeconds         time.Duration
+		wantSeconds         int
 		wantPeak            int
 	}{
 		"a namespace alone has every worker":      {workers: 4, burst: true, keys: 40, wantSeconds: 10, wantPeak: 4},
@@ -81,11 +81,11 @@ func TestNamespacesShareTheWorkers(t *testing.T) {
 				s.enqueue(fmt.Sprint("hung", i), 50)
 			}
 			s.enqueue("shop", tc.keys)
-			pass(tc.wantSeconds * time.Second)
+			pass(time.Duration(tc.wantSeconds) * time.Second)
 			peak, _ := s.seen("all")
 			_, finished := s.seen("shop")
 			pending := slices.ContainsFunc(s.Keys(), func(k KeyStatus) bool { return k.Key.Namespace == "shop" && k.State != Idle })
-			if took := finished.Sub(began); pending || took != tc.wantSeconds*time.Second || peak != tc.wantPeak {
+			if took := finished.Sub(began); pending || took != time.Duration(tc.wantSeconds)*time.Second || peak != tc.wantPeak {
 				t.Errorf("pending: %t, after %s with %d at once; want done after %d s with %d", pending, took, peak, tc.wantSeconds, tc.wantPeak)
 			}
 		})
