@@ -199,7 +199,7 @@ func (r rig) heldUp(because string) {
 	r.Create("Widget", "free", testkit.WidgetSpec{})
 	r.unready(because)
 	r.ran("free", 1)
-	if !r.Host.Scopes[0].HeldUp() || len(r.Runs("held")) > 0 {
+	if !r.Host.Scopes[0].Blocked() || len(r.Runs("held")) > 0 {
 		r.t.Fatalf("the controller is not held up: it ran %v", r.Runs("held"))
 	}
 }

@@ -82,7 +82,7 @@ func (p *process) readiness() (report string, ready bool) {
 		err := cmp.Or(s.Ready(), unregistered)
 		// A converter needs no cache, and caches of its kind cannot fill until the Service leads to it.
 		admitting = admitting || len(s.Hooks) > 0 && err == nil || len(s.Converters) > 0 && unregistered == nil
-		line(s.Name, err, unregistered != nil || s.HeldUp() || p.mayAwaitConversion(s))
+		line(s.Name, err, unregistered != nil || s.Blocked() || p.mayAwaitConversion(s))
 	}
 	if p.leader != nil && p.flags.leaderElect {
 		line("leader election", p.leader.Problem(), true)

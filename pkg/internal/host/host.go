@@ -170,7 +170,7 @@ func (h *Host) activate(s *Scope) {
 		if err == nil {
 			break
 		}
-		if s.HeldUp() {
+		if s.Blocked() {
 			if !s.Dormant() {
 				s.Logger.Warn("Waiting for cache sync", zap.Strings("because", s.Caches.Problems()))
 			}
@@ -228,8 +228,8 @@ func (s *Scope) Dormant() bool {
 	return s.Optional != nil && meta.IsNoMatchError(s.Optional.Problem())
 }
 
-// HeldUp reports whether something that the definition needs is failing, and not just slow.
-func (s *Scope) HeldUp() bool { return s.Caches.Failing() }
+// Blocked reports whether something that the definition needs is failing, and not just slow.
+func (s *Scope) Blocked() bool { return s.Caches.Failing() }
 
 // Shared returns the host's one value of a type, making it on first use. Concurrent first uses may each call create.
 func Shared[T any](h *Host, create func() *T) *T {

@@ -188,9 +188,9 @@ func (ps *processes) queued() bool {
 
 // waiting reports whether a key waits for caches, or a definition that nothing blocks has yet to start.
 func (ps *processes) waiting() bool {
-	return slices.ContainsFunc(ps.scopes(), func(s *host.Scope) bool { return !s.HeldUp() && s.Ready() != nil }) ||
+	return slices.ContainsFunc(ps.scopes(), func(s *host.Scope) bool { return !s.Blocked() && s.Ready() != nil }) ||
 		ps.controllers != nil && !ps.controllers.stopped && slices.ContainsFunc(ps.controllers.Scopes, func(s *host.Scope) bool {
-			return !s.HeldUp() && s.Loop != nil && !s.Loop.Leading()
+			return !s.Blocked() && s.Loop != nil && !s.Loop.Leading()
 		}) ||
 		slices.ContainsFunc(ps.keys(), func(k keyStatus) bool { return k.State == loop.Waiting })
 }

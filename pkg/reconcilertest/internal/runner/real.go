@@ -56,7 +56,7 @@ func (ps *processes) awaitCaches(behind func(*caches.User) *caches.Barrier) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ps.ctx, untapped{}, true), realcluster.Patience)
 	defer cancel()
 	for _, scope := range ps.scopes() {
-		if barrier := behind(scope.Caches); barrier != nil && !scope.HeldUp() {
+		if barrier := behind(scope.Caches); barrier != nil && !scope.Blocked() {
 			if err := barrier.Wait(ctx); err != nil {
 				ps.findings.Abortf(trace.Settles, "the caches of %s do not catch up with the real server: %v", scope.Name, err)
 			}
