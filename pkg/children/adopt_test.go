@@ -117,6 +117,26 @@ func TestARestoredOwnerTakesItsChildrenBack(t *testing.T) {
 	r.awaitEvent("Adopted", "ConfigMap "+r.Namespace+"/near")
 }
 
+func TestARestoredChildKeepsWhatOthersHadSet(t *testing.T) {
+	d := newDriver(t)
+	tuning := d.tuning("disk: a")
+	d.sync(tuning)
+	d.patchAs("provider", tuning, `{"spec":{"other":"bound"}}`)
+	d.Host.Stop()
+	backup := d.live(tuning)
+	d.remove(tuning)
+	d.Delete("Widget", "w")
+	backup.SetResourceVersion("")
+	backup.SetOwnerReferences(nil)
+	backup.SetManagedFields(nil)
+	testkit.Must(d.client(tuning).Create(t.Context(), backup, metav1.CreateOptions{FieldManager: "kubectl-create"}))(t)
+	uid := d.Create("Widget", "w", testkit.WidgetSpec{Value: "1"}).GetUID()
+	d.restart()
+	d.settles()
+	d.sync(d.tuning("bucket: b"))
+	d.want(tuning, string(uid), `"spec":{"bucket":"b","other":"bound"}`)
+}
+
 func TestManyConflictsTakeOneWatch(t *testing.T) {
 	r := newRig(t)
 	var names []string

@@ -120,7 +120,9 @@ func (st *state) sessions(ctx context.Context) (map[string][]*session, error) {
 
 // decide settles whether the children are left behind, and stores a yes where a later process will find it.
 func (c *cleanup) decide(ctx context.Context) (err error) {
-	if c.orphans, err = c.orphaning(ctx); !c.orphans {
+	c.orphans, err = c.orphaning(ctx)
+	// With an inventory that cannot be read, every child is unreachable.
+	if c.orphans = c.orphans || c.wish != "" && Classify(err) == Permanent; !c.orphans {
 		return err
 	}
 	return c.run.Subject.PatchStored(ctx, func(obj metav1.Object) {

@@ -183,6 +183,23 @@ func TestADamagedInventoryIsReported(t *testing.T) {
 	r.here().want("a")
 }
 
+func TestADamagedInventoryDoesNotBlockADeletion(t *testing.T) {
+	r := newRig(t)
+	r.needsCollector()
+	there := r.elsewhere()
+	r.refuseRecords()
+	r.begin("near "+there.namespace+"/far", syncing(named))
+	r.Patch("Widget", "w", `{"metadata":{"annotations":{"`+inventory+`":"["}}}`)
+	r.Delete("Widget", "w")
+	r.fails("cannot be read", "trimtab.dev/orphan=unreachable")
+	r.Patch("Widget", "w", `{"metadata":{"annotations":{"trimtab.dev/orphan":"unreachable"}}}`)
+	r.ownerGoes()
+	there.want("far")
+	if refs := r.here().get("near").OwnerReferences; len(refs) > 0 {
+		t.Errorf("a child that may be protected has the owners %v", refs)
+	}
+}
+
 func TestAProcessLimitedToNamespacesWatchesOnlyThose(t *testing.T) {
 	r := newRig(t)
 	there := r.elsewhere()

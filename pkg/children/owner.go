@@ -12,23 +12,23 @@ import (
 // The annotations by which people steer what happens to children.
 const (
 	// PruneAnnotation on a child is [PruneDisabled] or [PruneEnabled].
-	PruneAnnotation = ownership.PruneAnnotation
+	PruneAnnotation = "trimtab.dev/prune"
 	// AdoptAnnotation hands an object that nothing controls to the owner that it names: NAMESPACE/NAME, a UID, or just
 	// NAME if the owner is cluster-scoped or in the object's namespace. It is removed on adoption.
-	AdoptAnnotation = ownership.AdoptAnnotation
+	AdoptAnnotation = "trimtab.dev/adopt"
 	// OrphanAnnotation on an owner lets it go and leave children behind: "all", or only the "unreachable" ones.
-	OrphanAnnotation = ownership.OrphanAnnotation
+	OrphanAnnotation = "trimtab.dev/orphan"
 	// IgnoreFieldsAnnotation on a desired or a live child has paths as [IgnoreFields] takes them, separated by commas.
-	IgnoreFieldsAnnotation = ownership.IgnoreFieldsAnnotation
+	IgnoreFieldsAnnotation = "trimtab.dev/ignore-fields"
 )
 
 // The values of [PruneAnnotation].
 const (
 	// PruneDisabled keeps a child from being pruned, replaced or deleted with its owner. It is the default for
 	// PersistentVolumeClaims, PersistentVolumes, Namespaces and CustomResourceDefinitions.
-	PruneDisabled = ownership.PruneDisabled
+	PruneDisabled = "disabled"
 	// PruneEnabled lets one of those kinds be deleted like any other.
-	PruneEnabled = ownership.PruneEnabled
+	PruneEnabled = "enabled"
 )
 
 // Owner is whose child an object is.

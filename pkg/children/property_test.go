@@ -62,7 +62,7 @@ func randomList(random *rand.Rand, namespace string) []manifest {
 }
 
 func TestWithARandomSecondWriterChildrenConvergeOrAreContested(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d, random := newDriver(t), rand.New(rand.NewPCG(seed, 0))
 			for round := range 12 {

@@ -169,7 +169,7 @@ func (st *state) Finish(err error) error {
 // that are filling: what cannot be read is the concern of a reconcile that syncs the set.
 func (st *state) safeguard(ctx context.Context) error {
 	var errs []error
-	if len(st.claimed) == 0 {
+	if len(st.synced) == 0 {
 		err := st.withInventory(ctx, func(inv *inventory.Inventory) error { return inv.Save(ctx) })
 		if Classify(err) != Permanent {
 			errs = appendError(errs, err)

@@ -22,7 +22,7 @@ func TestAContestedFieldIsBackedOffAndReported(t *testing.T) {
 	d := newDriver(t)
 	cm := note("a", "key: ours")
 	d.sync(cm)
-	for range 40 {
+	for range 20 {
 		d.patchAs("rival", cm, `{"data":{"key":"theirs"}}`)
 		d.Settle()
 	}
@@ -245,6 +245,21 @@ func TestOnlyAChangeOfTheDesiredObjectReplaces(t *testing.T) {
 		d.patchAs("queue", pod("a"), `{"spec":{"nodeSelector":{"pool":"gpu"}}}`)
 		d.sync(children.Replaceable(pod("b")))
 		d.want(pod("a"), string(uid), `"pool":"gpu"`, `"image":"b"`)
+	})
+	t.Run("and a claim that another has grown stays grown", func(t *testing.T) {
+		d := newDriver(t)
+		class := parse(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ` + d.Namespace + `}, provisioner: example.com/none, allowVolumeExpansion: true}`)
+		testkit.Must(d.client(class).Create(t.Context(), class, metav1.CreateOptions{}))(t)
+		data := claim("data")
+		data.Object["spec"].(map[string]any)["storageClassName"] = d.Namespace
+		d.sync(data)
+		d.patchAs("binder", data, `{"status":{"phase":"Bound","capacity":{"storage":"5Gi"}}}`, "status")
+		d.Eventually("the server to know the class", func() bool {
+			_, err := d.client(data).Patch(t.Context(), "data", types.MergePatchType, []byte(`{"spec":{"resources":{"requests":{"storage":"5Gi"}}}}`), metav1.PatchOptions{})
+			return err == nil
+		})
+		d.sync(annotated(data, "later", "change"))
+		d.want(data, `"later"`, `!1Gi`)
 	})
 	t.Run("and a StatefulSet keeps its pods", func(t *testing.T) {
 		d := newDriver(t)

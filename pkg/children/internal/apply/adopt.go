@@ -89,7 +89,7 @@ func (t *task) adopt(ctx context.Context, obj *unstructured.Unstructured) error 
 	if err != nil {
 		return reconciler.Permanent(err)
 	}
-	entries, err := t.takeOver(obj.GetManagedFields(), c.enforced())
+	entries, err := t.takeOver(obj.GetManagedFields(), c.enforced(), c.applied.whole != "")
 	if err != nil {
 		return err
 	}
@@ -128,8 +128,8 @@ var installers = []string{
 
 // takeOver returns managedFields in which the listed fields are ours alone, so that they go once they are dropped. So is
 // the rest of what the previous installer set, except for metadata and data. That is a known one, or the manager that
-// has the most of the listed fields.
-func (t *task) takeOver(entries []metav1.ManagedFieldsEntry, desired object) ([]metav1.ManagedFieldsEntry, error) {
+// has the most of the listed fields. Whoever has restored a child is no installer: it wrote other controllers' fields too.
+func (t *task) takeOver(entries []metav1.ManagedFieldsEntry, desired object, wasChild bool) ([]metav1.ManagedFieldsEntry, error) {
 	sets, main, most := make([]*fields.Set, len(entries)), -1, 0
 	for i, entry := range entries {
 		sets[i] = fields.Union(entry)
@@ -147,7 +147,7 @@ func (t *task) takeOver(entries []metav1.ManagedFieldsEntry, desired object) ([]
 			taken = &fields.Set{}
 		case ownership.IsManager(t.Scope.Controller, entry):
 			taken = sets[i]
-		case !t.HoldsData() && (i == main || slices.Contains(installers, entry.Manager)):
+		case !t.HoldsData() && !wasChild && (i == main || slices.Contains(installers, entry.Manager)):
 			taken = taken.Union(configuration(sets[i]))
 		}
 		ours = ours.Union(taken)
