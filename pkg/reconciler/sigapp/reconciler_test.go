@@ -18,8 +18,9 @@ import (
 
 var (
 	options = rt.Options{
-		CRDs: rt.Objects{rt.Files("../../../config/optional/app-k8s-io-crd.yaml")},
-		RBAC: rt.Objects{rt.Files("../../../config/22[01]-rbac-*.yaml", "../../../config/210-rbac-process.yaml")},
+		CRDs:             rt.Objects{rt.Files("../../../config/optional/app-k8s-io-crd.yaml")},
+		OwnerPermissions: true,
+		RBAC:             rt.Objects{rt.Files("../../../config/22[01]-rbac-*.yaml", "../../../config/210-rbac-process.yaml")},
 
 		Explore: true, ServiceAccount: "trimtab-system/trimtab-controller",
 	}

@@ -18,8 +18,9 @@ func Options(explore bool) rt.Options {
 	return rt.Options{
 		CRDs: rt.Objects{rt.Files(config+"300-crd-target.yaml", config+"300-crd-placement.yaml",
 			config+"300-crd-remoteresource.yaml", config+"300-crd-applicationbinding.yaml")},
-		RBAC:    rt.Objects{rt.Files(config+"260-rbac-placement*.yaml", config+"210-rbac-process.yaml")},
-		Explore: explore, Namespace: "trimtab-system", ServiceAccount: "trimtab-system/trimtab-controller",
+		OwnerPermissions: true,
+		RBAC:             rt.Objects{rt.Files(config+"260-rbac-placement*.yaml", config+"210-rbac-process.yaml")},
+		Explore:          explore, Namespace: "trimtab-system", ServiceAccount: "trimtab-system/trimtab-controller",
 	}
 }
 

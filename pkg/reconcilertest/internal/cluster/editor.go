@@ -44,7 +44,7 @@ func (e *Editor) Gave(id objects.ID) bool { return e.applied[id] != nil }
 func (e *Editor) GaveFinalizer(name string) bool { return e.finalizers[name] }
 
 // Place returns a document whose namespace is the one that it has on the server.
-func (e *Editor) Place(d document) document {
+func (e *Editor) Place(d objects.Document) objects.Document {
 	namespace := d.GetNamespace()
 	if resource, ok := e.clusters.Get(d.Cluster).Mapping(d.GroupVersionKind()); ok && !resource.Namespaced {
 		namespace = ""

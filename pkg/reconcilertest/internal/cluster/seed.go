@@ -92,7 +92,7 @@ func (e *Editor) ensureNamespace(cluster, name string) error {
 }
 
 // AsLeft returns an object with what the row's own writes put there, and nothing of the controllers'.
-func (e *Editor) AsLeft(id objects.ID) document {
+func (e *Editor) AsLeft(id objects.ID) objects.Document {
 	c, obj := e.clusters.Get(id.Cluster), e.applied[id].DeepCopy()
 	for _, change := range c.Server.Changes(0) {
 		if change.Client == RowClient && change.Before != nil && change.After != nil && c.ID(change.After) == id {

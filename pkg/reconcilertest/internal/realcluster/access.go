@@ -17,6 +17,11 @@ import (
 
 // Config implements [cluster.Backend].
 func (t *Tenancy) Config(_, user string) *rest.Config {
+	if user == "" {
+		config := t.plane.Config()
+		config.WarningHandler = rest.NoWarnings{}
+		return config
+	}
 	if t.accounts[user] == nil {
 		config, err := t.signIn(user)
 		if err != nil {
@@ -31,9 +36,6 @@ func (t *Tenancy) Config(_, user string) *rest.Config {
 
 // signIn uses the account's own token, so that whom it may impersonate is checked too.
 func (t *Tenancy) signIn(user string) (*rest.Config, error) {
-	if user == "" {
-		return t.plane.Config(), nil
-	}
 	namespace, name, err := serviceaccount.SplitUsername(user)
 	if err == nil {
 		err = t.prepareAccount(namespace, user)
