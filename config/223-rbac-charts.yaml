@@ -28,10 +28,12 @@ subjects:
   name: trimtab-webhook
   namespace: trimtab-system
 ---
-# Lets Helm definitions log in to their repositories.
+# Lets the controller keep each chart's archive and each release's state in Secrets,
+# and log in to repositories.
 #
 # EQUIVALENT TO CLUSTER ADMIN, since it covers every Secret. A RoleBinding in each
-# namespace that has such definitions can take the place of the ClusterRoleBinding.
+# namespace that has Helm definitions, or Applications that use them, can take the
+# place of the ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,7 +43,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [list, watch]
+  verbs: [list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -112,6 +112,70 @@ spec:
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    propertiesFrom:
+                      description: |-
+                        PropertiesFrom takes properties from Secrets and ConfigMaps in the Application's namespace, which its ServiceAccount
+                        must be allowed to get. Revisions hold the references and not the values, and a change to a source is followed.
+                      items:
+                        description: PropertiesSource is one key of a Secret or a
+                          ConfigMap.
+                        properties:
+                          configMapKeyRef:
+                            description: ConfigMapKeyRef selects a key of a ConfigMap.
+                            properties:
+                              key:
+                                description: Key is one of its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Name is the object's.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              optional:
+                                description: Optional allows the object or the key
+                                  to be missing.
+                                type: boolean
+                            required:
+                            - key
+                            - name
+                            type: object
+                          path:
+                            description: |-
+                              Path is the property that gets the value as a string, such as auth.password. A backslash escapes a dot. Without a
+                              path the value is a YAML map of properties, over which the inline ones are merged.
+                            maxLength: 512
+                            pattern: ^[^.\[\]]+(\.[^.\[\]]+)*$
+                            type: string
+                          secretKeyRef:
+                            description: SecretKeyRef selects a key of a Secret.
+                            properties:
+                              key:
+                                description: Key is one of its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Name is the object's.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              optional:
+                                description: Optional allows the object or the key
+                                  to be missing.
+                                type: boolean
+                            required:
+                            - key
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set one of secretKeyRef and configMapKeyRef
+                          rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     traits:
                       description: Traits change what the definition makes, in order.
                       items:

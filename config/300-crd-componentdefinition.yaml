@@ -104,8 +104,8 @@ spec:
                         pattern: ^sha256:[0-9a-f]{64}$
                         type: string
                       emptyLookups:
-                        description: EmptyLookups lets a chart's lookup find nothing.
-                          By default a chart that calls it is refused.
+                        description: EmptyLookups makes the chart's lookup find nothing,
+                          as under helm template.
                         type: boolean
                       repository:
                         description: Repository is the http, https or oci URL of a
@@ -126,8 +126,8 @@ spec:
                         - name
                         type: object
                       skipHooks:
-                        description: SkipHooks renders a chart without its hooks.
-                          By default a chart that has any is refused.
+                        description: SkipHooks runs none of the chart's hooks, as
+                          helm's --no-hooks.
                         type: boolean
                       version:
                         description: Version is the chart's exact version.

@@ -24,6 +24,7 @@ type Streams struct {
 func commands(programs []stack.Program) []*cobra.Command {
 	return []*cobra.Command{
 		newAddCommand(),
+		newAdoptCommand(),
 		newCompletionCommand(),
 		newConvertCommand(),
 		newDemoCommand(programs),

@@ -153,7 +153,7 @@ func (s *site) apply(manifests ...string) {
 // groups has the API version of each kind that is not Trimtab's.
 var groups = map[string]string{
 	"ConfigMap": "v1", "Namespace": "v1", "Pod": "v1", "Secret": "v1", "Service": "v1", "ServiceAccount": "v1", "PersistentVolumeClaim": "v1",
-	"ResourceQuota": "v1", "Deployment": "apps/v1", "ControllerRevision": "apps/v1", "HTTPRoute": "gateway.networking.k8s.io/v1",
+	"ResourceQuota": "v1", "Job": "batch/v1", "Deployment": "apps/v1", "ControllerRevision": "apps/v1", "HTTPRoute": "gateway.networking.k8s.io/v1",
 }
 
 // locate reads "KIND/NAME" or "KIND/NAMESPACE/NAME".

@@ -78,12 +78,34 @@ func remoteResource(name, manifest string) string {
 		", labels: {group: far}}, spec: {manifest: " + manifest + "}}"
 }
 
-// chart has a pod template with a checksum of its settings, as many public charts do.
+// chart has a pod template with a checksum of its settings, as many public charts do. Another ends in a block scalar,
+// whose newline the release dropped, and depends on an API that the release did not list.
 func chart() []string {
 	web := charttest.Web()
 	web.Files["templates/settings.yaml"] = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\ndata:\n  settings: |\n    colour = blue\n"
 	web.Files["templates/deployment.yaml"] = strings.Replace(web.Files["templates/deployment.yaml"], "    metadata: {labels:",
 		`    metadata: {annotations: {checksum: "{{ include "web/templates/settings.yaml" . | sha256sum }}"}, labels:`, 1)
+	web.Files["templates/worker.yaml"] = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }}-worker}
+spec:
+  selector: {matchLabels: {role: worker}}
+  template:
+    metadata: {labels: {role: worker}}
+    spec:
+      containers:
+      - name: worker
+        image: worker
+        args:
+        - --install={{ .Release.IsInstall }}
+        {{- if .Capabilities.APIVersions.Has "trimtab.dev/v1alpha1" }}
+        - --extended
+        {{- end }}
+        - |
+          work
+{{- "" -}}`
+	web.Files["crds/widgets.yaml"] = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.chart.test}, spec: {group: chart.test,
+  scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
 	return []string{
 		fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: archive}, binaryData: {web.tgz: %s}}",
 			base64.StdEncoding.EncodeToString(web.Archive())),

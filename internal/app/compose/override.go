@@ -53,6 +53,7 @@ func override(c *v1alpha1.Component, o *v1alpha1.Override) (err error) {
 	if c.Properties, err = mergeProperties(c.Properties, o.Properties); err != nil {
 		return err
 	}
+	overrideSources(c, o)
 	// Overrides match the traits as the Application has them, so their own order does not matter.
 	var added []v1alpha1.Trait
 	disabled := map[int]bool{}

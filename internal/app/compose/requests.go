@@ -49,7 +49,7 @@ func Requests(content revision.Content, where Where) ([]render.Component, error)
 			}
 			request.Traits = append(request.Traits, trait)
 		}
-		components[at] = render.Component{Request: request, DependsOn: c.DependsOn}
+		components[at] = render.Component{Request: request, DependsOn: c.DependsOn, PropertiesFrom: c.PropertiesFrom}
 	}
 	return components, nil
 }

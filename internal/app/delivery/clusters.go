@@ -66,8 +66,14 @@ func tookOver(results []result) bool {
 func (r *pass) remotely(ctx context.Context, placed targets.Placed, results []result,
 	visit func(context.Context, cluster) result, entry func(cluster string) v1alpha1.ClusterDelivery,
 ) (all, left []result, err error) {
-	if r.pool == nil || len(placed.Targets)+len(r.set.Clusters(r.Owner)) == 0 {
+	if r.pool == nil {
 		return results, nil, nil
+	}
+	// A chart's hooks run before its first object is created, and after its last has gone.
+	released, err := r.site(r.local()).Clusters(ctx)
+	released = slices.DeleteFunc(released, func(name string) bool { return name == v1alpha1.LocalCluster })
+	if err != nil || len(placed.Targets)+len(r.set.Clusters(r.Owner))+len(released) == 0 {
+		return results, nil, err
 	}
 	var mu sync.Mutex
 	record := func(list *[]result, out result) {
@@ -76,7 +82,7 @@ func (r *pass) remotely(ctx context.Context, placed targets.Placed, results []re
 		*list = append(*list, out)
 	}
 	outcomes, err := r.pool.Sync(ctx, targets.Work{
-		Owner: r.Owner, Set: r.set, Placed: placed, MayLeave: func() bool { return tookOver(results) },
+		Owner: r.Owner, Set: r.set, Placed: placed, Visited: released, MayLeave: func() bool { return tookOver(results) },
 		Sync: func(ctx context.Context, t targets.Target, in *children.Set) error {
 			out := visit(ctx, cluster{t.Name, t.Version, in, t.Cluster})
 			record(&results, out)
@@ -157,7 +163,7 @@ const deletionPatience = 30 * time.Second
 // that is refused or a cluster is down, the garbage collector and the set's own cleanup take over.
 func (r *pass) finalize(ctx context.Context) error {
 	if r.Owner.GetAnnotations()[children.OrphanAnnotation] != "" && time.Since(r.Owner.GetDeletionTimestamp().Time) >= deletionPatience {
-		return nil
+		return r.site(r.local()).Forget(ctx)
 	}
 	results, err := r.inPlace(ctx, func(ctx context.Context, c cluster) result { return r.withdraw(ctx, c, nil) })
 	for _, out := range results {
@@ -171,7 +177,10 @@ func (r *pass) finalize(ctx context.Context) error {
 			err = errors.Join(err, out.err, reconciler.RequeueAfter(deletionPatience))
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.site(r.local()).Forget(ctx)
 }
 
 func (r *pass) orphanCommand() string {

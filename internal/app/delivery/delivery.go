@@ -25,6 +25,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/kubeversion"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
+	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/app/rollout"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
@@ -49,6 +50,7 @@ type Deliverer struct {
 	rollouts  *rollout.Planner
 	renderer  render.Renderer
 	charts    *charts.Fetcher
+	releases  *release.Manager
 	finder    *membership.Finder
 	reviewer  *access.Reviewer
 	accounts  watch.Lister[*metav1.PartialObjectMetadata]
@@ -83,6 +85,7 @@ func New[T reconciler.Object](ctx context.Context, finder *membership.Finder, re
 	d.renderer, errs[0] = sandbox.For(ctx)
 	d.charts, errs[1] = charts.New(ctx)
 	d.settings, errs[2] = settings.Watch(ctx)
+	d.releases = release.NewManager(ctx, d.renderer, reviewer)
 	return d, errors.Join(errs[:]...)
 }
 
@@ -127,11 +130,17 @@ func (d *Deliverer) begin(in Instance) *pass {
 	namespace := in.Owner.GetNamespace()
 	r := &pass{Deliverer: d, Instance: in, namespace: namespace, stored: *in.Delivery, account: access.Account{Namespace: namespace, Name: in.ServiceAccount}}
 	r.markSuspended()
+	r.markNulls()
 	return r
 }
 
 // Tracks reports whether an owner may have objects.
 func (d *Deliverer) Tracks(owner reconciler.Object) bool { return d.set.Tracks(owner) }
+
+// PinCharts returns a lookup whose Helm definitions name their chart's content, for a new revision.
+func (d *Deliverer) PinCharts(ctx context.Context, lookup revision.Lookup) revision.Lookup {
+	return charts.Pin(lookup, func(definition render.Definition) ([]byte, error) { return d.charts.Get(ctx, definition) })
+}
 
 // Deliver makes a snapshot the desired one, and brings each cluster as close to it as the rollout allows. The report
 // counts even beside an error, which is for Reconcile to return.
@@ -166,7 +175,17 @@ func (d *Deliverer) Deliver(ctx context.Context, in Instance, desired v1alpha1.S
 // Only a rollout of the last desired snapshot goes on, or it could not take traffic off a bad canary.
 func (d *Deliverer) Hold(ctx context.Context, in Instance, cause error) (Report, error) {
 	r, p := d.begin(in), problemOf(cause)
-	if p == nil {
+	switch {
+	case errors.Is(cause, charts.ErrPending):
+		// The fetcher queues the owner. Every restart fetches the charts again, which is no news.
+		if in.Status.ObservedGeneration != in.Owner.GetGeneration() || r.stored.Desired.Name == "" {
+			r.setApplied(Pending("%v", cause))
+		}
+		return Report{}, nil
+	case p == nil && !pending(cause) && errors.As(cause, new(*charts.UnavailableError)):
+		report, err := r.hold(ctx, Errorf(reasonRenderUnavailable, "%s", targets.Brief(cause.Error())))
+		return report, errors.Join(err, cause)
+	case p == nil:
 		return r.unknown(cause)
 	}
 	if last := r.stored.Desired; last.Name != "" {

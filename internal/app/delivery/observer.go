@@ -35,6 +35,7 @@ type Observer struct {
 	// FinishedJobs are from the cluster's status.
 	FinishedJobs []v1alpha1.FinishedJob
 
+	phases phases
 	// asItIs judges an object's health even if it is not up to date.
 	asItIs bool
 	// verdicts are by component and the versions of its objects.

@@ -9,6 +9,7 @@ import (
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
@@ -153,6 +154,15 @@ func (r *pass) markSuspended() {
 		message = r.suspended().message
 	}
 	r.inform(v1alpha1.ConditionSuspended, reasonSuspended, message)
+}
+
+// markNulls reports what admission may not have seen, since a dropped null changes no spec.
+func (r *pass) markNulls() {
+	var message string
+	if compose.LostNulls(r.Owner) {
+		message = compose.DroppedNulls
+	}
+	r.inform("NullsDropped", "ClientSideApply", message)
 }
 
 func (r *pass) markRetained(results ...result) {

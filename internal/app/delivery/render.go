@@ -6,6 +6,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
+	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
@@ -37,6 +38,11 @@ func Render(content revision.Content, where compose.Where, renderOne func(*rende
 
 // render renders a stored snapshot for a cluster, and writes nothing.
 func (r *pass) render(ctx context.Context, c cluster, snapshot string) ([]render.Component, error) {
+	return r.renderFor(ctx, c, snapshot, release.Observe, &phases{})
+}
+
+// renderFor adds the releases of the charts to hooks, and stores of them what the purpose allows.
+func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpose release.Purpose, hooks *phases) ([]render.Component, error) {
 	content, err := r.snapshots.Load(ctx, r.namespace, snapshot)
 	if err != nil {
 		return nil, err
@@ -47,11 +53,23 @@ func (r *pass) render(ctx context.Context, c cluster, snapshot string) ([]render
 			return nil, err
 		}
 	}
+	site, current := r.site(c), r.stored.CurrentSnapshot
+	options := release.Options{Rollback: content.RollbackOf != "", Changed: current != "" && current != snapshot}
 	return Render(content, where, func(component *render.Component) (err error) {
 		if component.Request.Chart, err = r.charts.Get(ctx, component.Request.Component.Definition); err != nil {
 			return fmt.Errorf("component %q: %w", component.Request.Name, err)
 		}
-		component.Objects, err = r.renderer.Render(ctx, component.Request)
+		// A chart reads as the account, which the operator may not allow.
+		if component.Request.Chart != nil && c.local() || len(component.PropertiesFrom) > 0 {
+			if err := r.checkAccount(ctx); err != nil {
+				return err
+			}
+		}
+		options.Purpose = hooks.purposeOf(component, purpose)
+		rendered, err := site.Render(ctx, component, options)
+		if rendered != nil {
+			hooks.add(rendered, options.Purpose)
+		}
 		return err
 	})
 }

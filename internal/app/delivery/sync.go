@@ -10,6 +10,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
+	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/charts"
@@ -35,13 +36,18 @@ func (r *pass) withdraw(ctx context.Context, c cluster, successor *plan.Successo
 
 // arrange renders a cluster's snapshots, side by side during traffic steps.
 func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery) (*Observer, error) {
-	stable, err := r.render(ctx, c, entry.Snapshot.Name)
+	var hooks phases
+	first, second := release.Deliver, release.Canary
+	if entry.Canary.Name != "" && r.rollout.Promoted(c.name) {
+		first, second = release.Observe, release.Deliver
+	}
+	stable, err := r.renderFor(ctx, c, entry.Snapshot.Name, first, &hooks)
 	if err != nil {
 		return nil, err
 	}
 	current := r.stored.CurrentSnapshot
 	o := &Observer{
-		Renderer: r.renderer, FinishedJobs: entry.FinishedJobs,
+		Renderer: r.renderer, FinishedJobs: entry.FinishedJobs, phases: hooks,
 		Applied: entry.Snapshot.Name == current && r.stored.Desired.Name == current && entry.Canary.Name == "" && r.storedCluster(c.name).Snapshot.Name == current,
 		Previous: func() ([]render.Component, error) {
 			if current == "" {
@@ -53,7 +59,7 @@ func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 	var candidate []render.Component
 	var existing []*unstructured.Unstructured
 	if entry.Canary.Name != "" {
-		if candidate, err = r.render(ctx, c, entry.Canary.Name); err != nil {
+		if candidate, err = r.renderFor(ctx, c, entry.Canary.Name, second, &o.phases); err != nil {
 			if pending(err) || !r.rollout.Draining(c.name) {
 				return nil, err
 			}
@@ -82,7 +88,13 @@ func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelive
 	if pending(err) {
 		return unobserved(entry, err)
 	}
-	if c.local() && len(live) == 0 && err == nil {
+	hooks := &o.phases
+	if err == nil {
+		if err := hooks.findDeparting(ctx, r.site(c)); err != nil {
+			return r.refuse(ctx, c, entry, err)
+		}
+	}
+	if c.local() && len(live) == 0 && err == nil && hooks.empty() {
 		// With no objects, the owner needs neither a ServiceAccount nor a finalizer.
 		out := describe(entry, state, nil, r.rollout)
 		out.err = c.set.Release(ctx, r.Owner)
@@ -93,6 +105,7 @@ func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelive
 			return r.refuse(ctx, c, entry, err)
 		}
 	}
+	hooks.before(ctx, state)
 	steps := plan.Make(state)
 	if live != nil || err == nil {
 		entries = execute(steps, live, entries)
@@ -111,8 +124,10 @@ func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelive
 		out.err = errors.Join(out.err, retry)
 		return out
 	}
+	hooks.after(ctx, state, err == nil)
 	out := describe(entry, state, fault, r.rollout)
 	out.FinishedJobs, out.err = o.listedJobs(), retry
+	hooks.describe(&out)
 	if out.lingering == nil {
 		out.lingering = contested(live)
 	}
@@ -186,7 +201,7 @@ func (r *pass) observe(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 	live, state, err := r.look(ctx, c, o, c.set.Plan, o.Entries())
 	if live == nil && children.Classify(err).Failed() {
 		o.Components, seen = nil, ""
-		live, state, err = r.look(ctx, c, o, c.set.Plan, nil)
+		_, state, err = r.look(ctx, c, o, c.set.Plan, nil)
 	}
 	if errs = append(errs, err); slices.ContainsFunc(errs, pending) {
 		return unobserved(entry, errors.Join(errs...))

@@ -42,6 +42,8 @@ type Component struct {
 	Health  health.Result
 	// Blocked is set while a phase that precedes the component's objects, such as a chart's hooks, is unfinished.
 	Blocked *Wait
+	// HasHooksLeft makes its health count even if it has no objects.
+	HasHooksLeft bool
 }
 
 // Object is a rendered object or a leftover, which has no Manifest.
@@ -153,6 +155,11 @@ func (s State) awaitDependencies(c *Component) *Wait {
 	if !c.NeedsWrite() || s.Applied && !missing {
 		return nil
 	}
+	return s.AwaitsDependencies(c)
+}
+
+// AwaitsDependencies returns nil if the components that c depends on are healthy.
+func (s State) AwaitsDependencies(c *Component) *Wait {
 	unready := s.unready(c)
 	if len(unready) == 0 {
 		return nil
@@ -170,7 +177,7 @@ func (s State) unready(c *Component) (unready []*Component) {
 	for _, other := range slices.Backward(s.Components) {
 		switch {
 		case other.Canary != c.Canary || other.Retiring || !slices.Contains(names, other.Request.Name):
-		case len(other.Objects) == 0:
+		case len(other.Objects) == 0 && !other.HasHooksLeft:
 			names = append(names, other.DependsOn...)
 		case !other.Health.Ready():
 			unready = append(unready, other)

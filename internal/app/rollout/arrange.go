@@ -26,7 +26,7 @@ func (p Plan) Arrange(cluster string, primary, canary []render.Component, live [
 	if err := p.check(both); err != nil {
 		return nil, err
 	}
-	promoted := c.Stage == v1alpha1.StagePromoting || c.Stage == v1alpha1.StageReturning
+	promoted := p.Promoted(cluster)
 	out := slices.Clone(primary)
 	if promoted {
 		out = append(slices.Clone(canary), p.retiring(both, primary)...)
@@ -59,6 +59,12 @@ func (p Plan) Arrange(cluster string, primary, canary []render.Component, live [
 		}
 	}
 	return out, nil
+}
+
+// Promoted reports whether a cluster's primary is given the canary's snapshot.
+func (p Plan) Promoted(cluster string) bool {
+	stage := p.cluster(cluster).Stage
+	return stage == v1alpha1.StagePromoting || stage == v1alpha1.StageReturning
 }
 
 func (p Plan) steers(a address) bool {

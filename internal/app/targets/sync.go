@@ -33,6 +33,8 @@ type Work struct {
 	Set *children.Set
 	// Placed is where the children belong. If it is Undecided, they are kept up to date where they are.
 	Placed Placed
+	// Visited names clusters that are to be left even if the Set has no children there, as long as their Targets exist.
+	Visited []string
 	// Sync is called for each of those clusters that answers, with Set.In(target.Name). Calls are concurrent, and must
 	// not read the owner's metadata, which another cluster's sync may be changing.
 	Sync func(ctx context.Context, target Target, in *children.Set) error
@@ -83,7 +85,8 @@ func (all Outcomes) Err() error {
 // the picked ones that answer have been synced without error, and there is such a one. A cluster that has been left has
 // no outcome. The error is that of reading the Targets: see also [Outcomes.Err].
 func (p *Pool) Sync(ctx context.Context, w Work) (Outcomes, error) {
-	held, err := p.Lookup(ctx, w.Owner.GetNamespace(), w.Set.Clusters(w.Owner))
+	withChildren := w.Set.Clusters(w.Owner)
+	held, err := p.Lookup(ctx, w.Owner.GetNamespace(), slices.Compact(slices.Sorted(slices.Values(slices.Concat(withChildren, w.Visited)))))
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +94,7 @@ func (p *Pool) Sync(ctx context.Context, w Work) (Outcomes, error) {
 	var former []Target
 	for _, t := range held {
 		switch {
-		case has(picked, t.Name):
+		case has(picked, t.Name), t.missing && !slices.Contains(withChildren, t.Name):
 		case t.missing:
 			// A Target with deliveries goes only once somebody has said to leave them.
 			if err := w.Set.In(t.Name).Abandon(ctx, w.Owner); err != nil {

@@ -15,6 +15,7 @@ import (
 type component struct {
 	name, typ, instanceName string
 	properties              map[string]any
+	propertiesFrom          []v1alpha1.PropertiesSource
 	traits                  []trait
 	dependsOn               []string
 	at                      node
@@ -51,7 +52,7 @@ func objectComponent(name string, object map[string]any, at node) component {
 // emitApplication gives the Application its components, and remembers where they came from.
 func (s *source) emitApplication(app *v1alpha1.Application, components []component) {
 	for _, c := range components {
-		out := v1alpha1.Component{Name: c.name, Type: c.typ, InstanceName: c.instanceName, Properties: raw(c.properties), DependsOn: c.dependsOn}
+		out := v1alpha1.Component{Name: c.name, Type: c.typ, InstanceName: c.instanceName, Properties: raw(c.properties), PropertiesFrom: c.propertiesFrom, DependsOn: c.dependsOn}
 		for _, t := range c.traits {
 			out.Traits = append(out.Traits, v1alpha1.Trait{Type: t.typ, Properties: raw(t.properties)})
 		}

@@ -33,6 +33,11 @@ type known struct {
 func (in *input) try(ctx context.Context, renderer render.Renderer) error {
 	t := trial{in, renderer, map[identity]known{}}
 	for _, s := range in.sources {
+		for _, object := range s.shared {
+			if d, ok := object.(*v1alpha1.ComponentDefinition); ok {
+				t.definitions[identify("", string(render.ComponentKind), d.Namespace, d.Name)] = known{Definition: render.OfComponent(d)}
+			}
+		}
 		d, ok := s.definition()
 		if !ok {
 			continue
@@ -109,9 +114,9 @@ func (t trial) lookup(s *source, kind render.Kind, typ string) (render.Definitio
 	if !ok {
 		found, ok = t.definitions[identify("", string(kind), systemNamespace, name)]
 	}
-	if ok {
+	if found.from != nil {
 		s.needs = append(s.needs, found.from)
-	} else {
+	} else if !ok {
 		found.Definition, ok = builtin.Lookup(kind, name)
 	}
 	for _, at := range s.mentionsOf(kind, typ) {

@@ -61,6 +61,7 @@ func (in *input) velaApplication(s *source) {
 		p.reportUnused()
 	}
 	v.replaceRaw()
+	v.replaceCharts()
 	for _, d := range v.deliveries {
 		d.placeObjects()
 		d.components = v.ignoreFields(d.components)

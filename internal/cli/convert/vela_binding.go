@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -117,7 +118,7 @@ func (v *velaApp) disableOthers(bindings []*v1alpha1.ApplicationBinding, compone
 func overrideFor(components []component, want component, in instance) ([]component, v1alpha1.Override) {
 	i := indexOf(components, want.name)
 	if i < 0 {
-		return append(components, want), v1alpha1.Override{Component: want.name, InstanceName: want.name}
+		return append(components, want), v1alpha1.Override{Component: want.name, InstanceName: cmp.Or(want.instanceName, want.name)}
 	}
 	if o, ok := difference(components[i], want); ok {
 		return components, o
@@ -134,14 +135,14 @@ func overrideFor(components []component, want component, in instance) ([]compone
 			other.at.report(Lost, "component %q does not wait for %q, which stands in for %q", other.name, variant.name, want.name)
 		}
 	}
-	return append(components, variant), v1alpha1.Override{Component: variant.name, InstanceName: want.name}
+	return append(components, variant), v1alpha1.Override{Component: variant.name, InstanceName: cmp.Or(want.instanceName, want.name)}
 }
 
 // difference fails where an override cannot say it: another type, a null, or traits in another order.
 func difference(base, want component) (v1alpha1.Override, bool) {
 	properties, ok := changes(base.properties, want.properties)
-	o := v1alpha1.Override{Component: base.name, InstanceName: want.name, Properties: raw(properties)}
-	ok = ok && base.typ == want.typ
+	o := v1alpha1.Override{Component: base.name, InstanceName: cmp.Or(want.instanceName, want.name), Properties: raw(properties)}
+	ok = ok && base.typ == want.typ && reflect.DeepEqual(base.propertiesFrom, want.propertiesFrom)
 	rest := want.traits
 	for _, t := range base.traits {
 		var change v1alpha1.TraitOverride

@@ -115,6 +115,7 @@ func mayOverlap(a, b destination) bool {
 
 func sameComponent(a, b component) bool {
 	return a.name == b.name && a.typ == b.typ && sameValues(a.properties, b.properties) &&
+		a.instanceName == b.instanceName && reflect.DeepEqual(a.propertiesFrom, b.propertiesFrom) &&
 		slices.EqualFunc(a.traits, b.traits, func(a, b trait) bool { return a.typ == b.typ && sameValues(a.properties, b.properties) })
 }
 

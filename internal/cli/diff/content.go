@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/builtin"
+	"github.com/trimtab-dev/trimtab/internal/render/charts"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
@@ -62,7 +63,7 @@ func (r *run) binding(ctx context.Context, u *unstructured.Unstructured) (*insta
 // lookup finds types as the controller would once the files are applied.
 func (r *run) lookup(ctx context.Context, namespace string) revision.Lookup {
 	const notFound render.Reason = "DefinitionNotFound"
-	return func(kind render.Kind, typ string) (render.Definition, error) {
+	find := func(kind render.Kind, typ string) (render.Definition, error) {
 		if inner, name, held := revision.Held(typ); held {
 			content, err := r.revisions.Load(ctx, namespace, name)
 			if err != nil {
@@ -87,6 +88,7 @@ func (r *run) lookup(ctx context.Context, namespace string) revision.Lookup {
 		return render.Definition{}, render.Errorf(notFound, "there is no %s %q in the files, in namespace %s, in %s or among the built-ins",
 			kind, typ, namespace, r.SystemNamespace)
 	}
+	return charts.Pin(find, func(d render.Definition) ([]byte, error) { return r.chart(ctx, d) })
 }
 
 func (r *run) definition(ctx context.Context, kind render.Kind, namespace, name string) (metav1.Object, revision.Version, error) {

@@ -24,7 +24,7 @@ import (
 func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes []Change, err error) {
 	observer := &delivery.Observer{Renderer: r.Renderer, FinishedJobs: in.finishedJobs(c.name), Successor: in.successor}
 	if c.picked && in.content != nil {
-		if observer.Components, err = r.render(ctx, in, c, *in.content); err != nil {
+		if observer.Components, changes, err = r.render(ctx, in, c, *in.content); err != nil {
 			return nil, err
 		}
 	}
@@ -33,7 +33,8 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 		if err != nil {
 			return nil, err
 		}
-		return r.render(ctx, in, c, current)
+		components, _, err := r.render(ctx, in, c, current)
+		return components, err
 	}
 	preview := children.Preview{Config: c.config, Controller: in.controller, Set: delivery.SetName, Cluster: c.remoteName()}
 	live, err := preview.Plan(ctx, in.owner, observer.Entries()...)

@@ -3,28 +3,55 @@ package diff
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/delivery"
+	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/charts"
 )
 
-func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) ([]render.Component, error) {
+// render also returns the hooks that would run, and the CRDs that would be written.
+func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) (_ []render.Component, first []Change, err error) {
+	site, err := release.NewSite(release.OwnerOf(in.owner), c.name, r.Config, c.config, r.Renderer)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := release.Options{Rollback: content.RollbackOf != "", Sources: func(kind, name string) *unstructured.Unstructured {
+		return r.inFiles("", kind, in.owner.GetNamespace(), name)
+	}}
 	where := compose.Where{Namespace: in.owner.GetNamespace(), Cluster: c.name, ClusterVersion: c.version}
-	return delivery.Render(content, where, func(component *render.Component) (err error) {
+	components, err := delivery.Render(content, where, func(component *render.Component) (err error) {
 		if component.Request.Chart, err = r.chart(ctx, component.Request.Component.Definition); err != nil {
 			return fmt.Errorf("component %q: %w", component.Request.Name, err)
 		}
-		component.Objects, err = r.Renderer.Render(ctx, component.Request)
+		rendered, err := site.Render(ctx, component, options)
+		if rendered == nil {
+			return err
+		}
+		writes, err := rendered.Preview(ctx)
+		for _, w := range writes {
+			change := Change{
+				Action: Created, Group: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).Group, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name,
+				Cluster: c.remoteName(), Component: component.Request.Name, Message: w.Why,
+			}
+			if w.Update {
+				change.Action = Changed
+			}
+			first = append(first, change)
+		}
 		return err
 	})
+	return components, first, err
 }
 
 // chart returns nil for a CUE definition.
@@ -39,7 +66,7 @@ func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
 	} else if config, err := r.kube.CoreV1().ConfigMaps(r.SystemNamespace).Get(ctx, settings.Name, metav1.GetOptions{}); err == nil {
 		// A tenant may be unable to read this, and then has the flag.
 		if parsed, err := settings.Parse(config.Data); err == nil {
-			local.Hosts.Patterns = append(parsed.ChartHosts.Patterns, r.ChartHosts...)
+			local.Hosts.Patterns = slices.Concat(parsed.ChartHosts.Patterns, r.ChartHosts)
 		}
 	}
 	if ref := d.Helm.SecretRef; ref != nil && err == nil {
@@ -47,6 +74,13 @@ func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	local.FindSecret = func(name string) (*corev1.Secret, error) {
+		secret, err := r.kube.CoreV1().Secrets(d.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return secret, err
 	}
 	return local.Get(ctx, d)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 
+	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	corev1 "k8s.io/api/core/v1"
@@ -43,18 +44,23 @@ func ReadChart(path string) ([]byte, error) {
 }
 
 func packChart(folder string) ([]byte, error) {
-	chart, err := loader.LoadDir(folder)
+	c, err := loader.LoadDir(folder)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a chart: %w", folder, err)
 	}
+	return PackChart(c)
+}
+
+// PackChart returns a chart's archive.
+func PackChart(c *chart.Chart) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "trimtab-chart-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	archive, err := chartutil.Save(chart, scratch)
+	archive, err := chartutil.Save(c, scratch)
 	if err != nil {
-		return nil, fmt.Errorf("packing %s: %w", folder, err)
+		return nil, fmt.Errorf("packing %s: %w", c.Name(), err)
 	}
 	return ReadChart(archive)
 }

@@ -3,6 +3,8 @@ package offline
 import (
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +20,8 @@ type madeObject struct {
 	// namespace is the instance's destination.
 	namespace string
 	*unstructured.Unstructured
+	// shared is set for what no instance owns: a hook, or an object of crds/.
+	shared bool
 }
 
 // place fills in namespaces, and refuses two instances that make one object in one cluster.
@@ -38,6 +42,14 @@ func (in *Input) place(made []madeObject) ([]*unstructured.Unstructured, error) 
 		at := location{kind: kind.String(), namespace: o.GetNamespace(), name: o.GetName()}
 		if b := o.by.binding; b != nil && b.Spec.Placement != "" {
 			at.placement = o.by.Namespace + "/" + b.Spec.Placement
+		}
+		if o.shared {
+			if !slices.ContainsFunc(objects, func(other *unstructured.Unstructured) bool {
+				return other.GetName() == at.name && reflect.DeepEqual(other, o.Unstructured)
+			}) {
+				objects = append(objects, o.Unstructured)
+			}
+			continue
 		}
 		if other := makers[at]; other != nil {
 			errs = append(errs, &Fault{Instance: o.by, Reason: compose.Duplicate,

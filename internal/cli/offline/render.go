@@ -41,6 +41,9 @@ func (in *Input) Render(ctx context.Context, instances []*Instance, options Opti
 		errs []error
 	)
 	for _, i := range instances {
+		if i.application != nil && compose.Nulls(i.application) > 0 || i.binding != nil && compose.Nulls(i.binding) > 0 {
+			in.warn(i.Document, "%s has a null in its properties, which reaches the cluster only with kubectl apply --server-side", i)
+		}
 		if app := i.application; app != nil && (app.Spec.BindingsOnly || len(app.Spec.Components) == 0) {
 			in.explainEmpty(i)
 			_, faults := r.content(i)
@@ -52,10 +55,8 @@ func (in *Input) Render(ctx context.Context, instances []*Instance, options Opti
 			return nil, context.Cause(ctx)
 		}
 		errs = append(errs, faults...)
-		for _, c := range components {
-			for _, o := range c.Objects {
-				made = append(made, madeObject{i, c.Request.Context.Namespace, o.Manifest})
-			}
+		for at := range components {
+			made = append(made, r.made(i, &components[at])...)
 		}
 	}
 	if len(errs) > 0 {
@@ -79,6 +80,7 @@ type run struct {
 	// lenient replaces what is not in the input by a stand-in, and goes on with the rest.
 	lenient bool
 	fetched map[*v1alpha1.Helm][]byte
+	extras  map[*render.Component]extras
 }
 
 func (r *run) render(ctx context.Context, i *Instance) ([]render.Component, []error) {
@@ -188,11 +190,23 @@ func (r *run) renderComponent(ctx context.Context, i *Instance, written *v1alpha
 		errs = []error{i.fault(append(i.pathOf(written, -1), "type"), fmt.Errorf("component %q: %w", written.Name, err))}
 		c.Request.Component.Definition = standIn(render.ComponentKind)
 	}
+	inline := c.Request.Component.Properties
+	complete, err := r.readSources(i, c)
+	if err != nil {
+		return append(errs, i.fault(i.pathOf(written, -1), fmt.Errorf("component %q: %w", written.Name, err)))
+	}
 	if isStandIn(c.Request.Component) || slices.ContainsFunc(c.Request.Traits, isStandIn) {
 		return append(errs, r.checkEach(ctx, i, written, c.Request)...)
 	}
-	if c.Objects, err = r.Renderer.Render(ctx, c.Request); err == nil {
+	if err = r.renderObjects(ctx, i, c); err == nil {
 		return nil
+	}
+	if cause, ok := errors.AsType[*render.Error](err); ok && !complete {
+		// Lint finds what is wrong whatever the sources hold.
+		c.Request.Component.Properties = inline
+		if certain, ok := errors.AsType[*render.Error](r.Renderer.Check(ctx, c.Request)); !ok || certain.Overridable() {
+			return []error{i.fault(i.pathOf(written, -1), render.Errorf(NotInInput, "without all of its propertiesFrom: %s", cause.Message))}
+		}
 	}
 	if cause, ok := errors.AsType[*render.Error](err); ok && cause.Reason == render.InvalidProperties {
 		errs = r.checkEach(ctx, i, written, c.Request)

@@ -184,3 +184,39 @@ func TestCharts(t *testing.T) {
 	}
 	t.Run("from a repository", use{input: remote, options: Options{ChartHosts: []string{"127.0.0.1"}}, want: want}.run)
 }
+
+func TestWhatOnlyAClusterKnows(t *testing.T) {
+	chart := func(template string) Options {
+		return Options{Charts: map[string][]byte{"d": charttest.Chart{Name: "c", Version: "1.0.0", Files: map[string]string{
+			"templates/a.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {mark: "` + template + `"}}`,
+			"templates/b.yaml": `{apiVersion: v1, kind: Pod, metadata: {name: hook, annotations: {helm.sh/hook: pre-install}}}`,
+			"crds/c.yaml":      `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd}}`,
+		}}.Archive()}}
+	}
+	definition := object("ComponentDefinition", "d", "schematic: {helm: {configMap: {name: c}, version: 1.0.0}}")
+	shop := func(more string) string {
+		return definition + object("Application", "shop", "components: [{name: web, type: d, "+more+"}]")
+	}
+	want := func(mark string) string {
+		return "CustomResourceDefinition /crd\nConfigMap default/shop-web " + mark + "\nPod default/hook"
+	}
+	const (
+		value  = "propertiesFrom: [{secretKeyRef: {name: s, key: k}, path: key}]"
+		secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: given}}"
+	)
+	for name, u := range map[string]use{
+		"shared CRDs":     {input: shop("") + app("blog", "d"), options: chart("x"), want: want("x") + "\nConfigMap default/blog-web x"},
+		"lookup":          {input: shop(""), options: chart(`{{ len (lookup "v1" "Secret" "a" "b") }}`), want: want("0"), wantWarning: "without a cluster: Secret a/b"},
+		"random":          {input: shop(""), options: chart(`{{ len (randAlpha 9) }}`), want: want("9"), wantWarning: "are placeholders"},
+		"capabilities":    {input: shop(""), options: chart(`{{ .Capabilities.APIVersions.Has "x/v1" }}`), want: want("false"), wantWarning: "only the built-in APIs"},
+		"null":            {input: shop("properties: {a: null}"), options: chart("x"), want: want("x"), wantWarning: "--server-side"},
+		"a source":        {input: shop(value) + secret, options: chart("{{ .Values.key }}"), want: want("given")},
+		"a missing value": {input: shop(value), options: chart("{{ .Values.key }}"), want: want("placeholder"), wantWarning: "no Secret s"},
+		"a missing document": {
+			input: shop("propertiesFrom: [{secretKeyRef: {name: s, key: k}}]"), options: chart(`{{ required "give a key" .Values.key }}`),
+			wantError: "without all of its propertiesFrom", wantWarning: "no Secret s",
+		},
+	} {
+		t.Run(name, u.run)
+	}
+}

@@ -3,6 +3,7 @@
 //   - No request goes to a host that the operator has not listed, whatever led there.
 //   - Credentials go to the repository's own host alone, and what they fetched is served only to those who have them.
 //   - An archive matches the digests of its definition and of its index or manifest.
+//   - A revision gets the archive that it was made with, or none.
 //   - No error quotes a reply or a credential.
 //   - A [render.Error] needs a change of the definition or of what it names. Any other error may pass.
 package charts
@@ -16,6 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -31,6 +34,7 @@ var ErrPending = errors.New("it is being fetched")
 type Fetcher struct {
 	settings watch.Setting[settings.Settings]
 	store    *store
+	secrets  corev1client.SecretsGetter
 }
 
 // New returns a fetcher over the process's one cache. Call it in a constructor.
@@ -44,7 +48,7 @@ func New(ctx context.Context) (*Fetcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Fetcher{setting, shared}, nil
+	return &Fetcher{setting, shared, kubeclient.Get(ctx).CoreV1()}, nil
 }
 
 // Get returns a definition's archive, which must not be changed, or nil for a CUE definition. Its reads are tracked.
@@ -93,6 +97,8 @@ type Local struct {
 	// ConfigMaps and Secrets are what definitions can name. One with no namespace is in every namespace.
 	ConfigMaps []*corev1.ConfigMap
 	Secrets    []*corev1.Secret
+	// FindSecret, if set, is asked for the other Secrets of the definition's namespace. It returns nil for an absent one.
+	FindSecret func(name string) (*corev1.Secret, error)
 }
 
 // Get returns a definition's archive, or nil for a CUE definition.
@@ -103,8 +109,13 @@ func (l Local) Get(ctx context.Context, d render.Definition) ([]byte, error) {
 	return resolve(d, sources{
 		hosts:     l.Hosts,
 		configMap: func(name string) (*corev1.ConfigMap, error) { return find(l.ConfigMaps, d.Namespace, name), nil },
-		secret:    func(name string) (*corev1.Secret, error) { return find(l.Secrets, d.Namespace, name), nil },
-		remote:    func(r remote) ([]byte, error) { return r.fetch(ctx, transportFrom(ctx)) },
+		secret: func(name string) (*corev1.Secret, error) {
+			if secret := find(l.Secrets, d.Namespace, name); secret != nil || l.FindSecret == nil {
+				return secret, nil
+			}
+			return l.FindSecret(name)
+		},
+		remote: func(r remote) ([]byte, error) { return r.fetch(ctx, transportFrom(ctx)) },
 	})
 }
 

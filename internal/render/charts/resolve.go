@@ -35,7 +35,7 @@ func resolve(d render.Definition, from sources) (archive []byte, err error) {
 	default:
 		archive, err = fromRemote(d, from)
 	}
-	if err != nil {
+	if archive, err = pinned(d, from, archive, err); err != nil {
 		return nil, about(d, err)
 	}
 	return archive, nil

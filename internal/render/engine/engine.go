@@ -138,10 +138,7 @@ func (e *engine) Check(ctx context.Context, request render.Request) error {
 func (e *engine) Render(ctx context.Context, request render.Request) ([]render.Object, error) {
 	request.Release = nil
 	chart, err := e.RenderChart(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return stateless(request, chart)
+	return chart.Objects, err
 }
 
 func (e *engine) RenderChart(ctx context.Context, request render.Request) (chart render.Chart, err error) {

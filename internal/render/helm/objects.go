@@ -58,6 +58,15 @@ func split(text string) (parts []string) {
 	return parts
 }
 
+// Objects returns those of a release's manifest.
+func Objects(manifest string) (objects []*unstructured.Unstructured, err error) {
+	found, err := readFile("manifest", manifest)
+	for _, d := range found {
+		objects = append(objects, d.Unstructured)
+	}
+	return objects, err
+}
+
 func readFile(file, text string) (found []document, err error) {
 	for i, part := range split(text) {
 		var hook *release.Hook

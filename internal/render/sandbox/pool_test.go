@@ -262,3 +262,21 @@ func TestWorkerKilledAtWork(t *testing.T) {
 	}
 	mustRender(t, p, cue(honest, `{"n": 2}`))
 }
+
+func TestNewValuesAreNotCached(t *testing.T) {
+	p, r := New(t.Context(), Limits{}), chart(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: {{ randAlpha 64 | sha1sum | quote }} } }`)
+	r.Release = &render.Release{Revision: 1}
+	var values []any
+	for i := range 3 {
+		got, err := p.RenderChart(t.Context(), r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if values = append(values, got.Objects[0].Manifest.Object["data"].(map[string]any)["v"]); i == 1 {
+			r.Release.Generated = got.Generated
+		}
+	}
+	if values[0] == values[1] || values[1] != values[2] {
+		t.Errorf("got %v, want a new value until one is stored", values)
+	}
+}

@@ -80,7 +80,7 @@ func (s *turns) release(t *turn) {
 				same = append(same, w)
 			}
 		}
-		s.waiting = append(others, same...)
+		s.waiting = slices.Concat(others, same)
 	})
 }
 

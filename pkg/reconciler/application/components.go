@@ -26,7 +26,7 @@ func (r *reconciler) deliver(ctx context.Context, app *v1alpha1.Application, bin
 		return delivery.Report{Known: true}, app.Status.Manage().ClearCondition(v1alpha1.ConditionComponentsApplied)
 	}
 	own := instanceOf(ctx, app)
-	latest, _, err := r.revisions.Record(ctx, app, r.definitions.In(ctx, app.Namespace))
+	latest, _, err := r.revisions.Record(ctx, app, r.deliverer.PinCharts(ctx, r.definitions.In(ctx, app.Namespace)))
 	if err == nil {
 		app.Status.LatestRevision = latest.Name
 	}

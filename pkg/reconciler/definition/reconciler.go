@@ -132,6 +132,9 @@ func (k *keeper[T]) compile(ctx context.Context, d T, caveat string) error {
 	default:
 		ready.MarkTrue(apis.ConditionReady)
 	}
+	if err == nil && chart != nil {
+		return k.charts.Keep(ctx, d, chart)
+	}
 	return nil
 }
 

@@ -54,6 +54,9 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 	old, _ := admission.Old(ctx, app)
 	return confirmed(ctx, func(live bool) (f findings) {
 		c.checkAccount(ctx, &f, app, old)
+		if lostNulls(ctx, app) {
+			f.warn(compose.DroppedNulls)
+		}
 		if err := compose.Validate(app.Name, app.Spec.Components); err != nil {
 			f.refuse("%v", err)
 			return f
@@ -145,7 +148,7 @@ func overrides(b *v1alpha1.ApplicationBinding, component string) bool {
 func (c *instances) binding(ctx context.Context, b *v1alpha1.ApplicationBinding) findings {
 	return confirmed(ctx, func(live bool) (f findings) {
 		if lostNulls(ctx, b) {
-			f.warn("kubectl apply has dropped a null from the overrides, so it removes nothing: use kubectl apply --server-side")
+			f.warn(compose.DroppedNulls)
 		}
 		pinned, _ := revision.SplitPin(b.Spec.Revision)
 		if _, ok := revision.Number(b.Spec.Application, pinned); !ok && b.Spec.Revision != "" {
@@ -262,6 +265,10 @@ func (c *instances) checkComponents(ctx context.Context, f *findings, content re
 			return render.CheckNames(request.Name, objects)
 		})
 		fault, ok := errors.AsType[*render.Error](err)
+		if ok && fault.Overridable() && len(component.PropertiesFrom) > 0 {
+			// The webhook may not read the sources, which can have what is missing.
+			continue
+		}
 		if ok && slices.Contains([]render.Reason{render.InvalidProperties, render.TraitNotAllowed, render.Refused, render.InvalidName}, fault.Reason) {
 			weigh(request.Name, fault)
 		} else if err != nil {

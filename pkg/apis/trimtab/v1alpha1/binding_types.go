@@ -103,6 +103,12 @@ type Override struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Properties *runtime.RawExtension `json:"properties,omitempty"`
 
+	// PropertiesFrom are added after the component's.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	PropertiesFrom []PropertiesSource `json:"propertiesFrom,omitempty"`
+
 	// Traits change, add or disable the component's.
 	// +optional
 	// +listType=atomic

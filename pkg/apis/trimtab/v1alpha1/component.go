@@ -28,6 +28,13 @@ type Component struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Properties *runtime.RawExtension `json:"properties,omitempty"`
 
+	// PropertiesFrom takes properties from Secrets and ConfigMaps in the Application's namespace, which its ServiceAccount
+	// must be allowed to get. Revisions hold the references and not the values, and a change to a source is followed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	PropertiesFrom []PropertiesSource `json:"propertiesFrom,omitempty"`
+
 	// Traits change what the definition makes, in order.
 	// +optional
 	// +listType=atomic
@@ -40,6 +47,42 @@ type Component struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=63
 	DependsOn []string `json:"dependsOn,omitempty"`
+}
+
+// PropertiesSource is one key of a Secret or a ConfigMap.
+// +kubebuilder:validation:XValidation:rule="has(self.secretKeyRef) != has(self.configMapKeyRef)",message="set one of secretKeyRef and configMapKeyRef"
+type PropertiesSource struct {
+	// SecretKeyRef selects a key of a Secret.
+	// +optional
+	SecretKeyRef *KeySelector `json:"secretKeyRef,omitempty"`
+
+	// ConfigMapKeyRef selects a key of a ConfigMap.
+	// +optional
+	ConfigMapKeyRef *KeySelector `json:"configMapKeyRef,omitempty"`
+
+	// Path is the property that gets the value as a string, such as auth.password. A backslash escapes a dot. Without a
+	// path the value is a YAML map of properties, over which the inline ones are merged.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^.\[\]]+(\.[^.\[\]]+)*$`
+	Path string `json:"path,omitempty"`
+}
+
+// KeySelector names a key of an object in the same namespace.
+type KeySelector struct {
+	// Name is the object's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// Key is one of its data.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+
+	// Optional allows the object or the key to be missing.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Trait is one use of a TraitDefinition.

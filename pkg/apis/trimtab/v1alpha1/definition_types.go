@@ -178,11 +178,11 @@ type Helm struct {
 	// +optional
 	SecretRef *Reference `json:"secretRef,omitempty"`
 
-	// SkipHooks renders a chart without its hooks. By default a chart that has any is refused.
+	// SkipHooks runs none of the chart's hooks, as helm's --no-hooks.
 	// +optional
 	SkipHooks bool `json:"skipHooks,omitempty"`
 
-	// EmptyLookups lets a chart's lookup find nothing. By default a chart that calls it is refused.
+	// EmptyLookups makes the chart's lookup find nothing, as under helm template.
 	// +optional
 	EmptyLookups bool `json:"emptyLookups,omitempty"`
 }

@@ -1,0 +1,128 @@
+package release
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+)
+
+// Prepare installs the chart's CRDs and runs the hooks that come before its objects. Those may be applied if it returns
+// neither a wait nor an error.
+func (r *Release) Prepare(ctx context.Context) (*Wait, error) {
+	if wait, err := r.installCRDs(ctx); wait != nil || err != nil || r.state.Phase != pre {
+		return wait, err
+	}
+	if wait, err := r.runHooks(ctx, r.chart.Hooks); wait != nil || err != nil {
+		return wait, err
+	}
+	r.deployed()
+	if r.state.enter(post); len(r.state.due(r.chart.Hooks)) == 0 {
+		r.state.enter(done)
+	}
+	return nil, r.save(ctx)
+}
+
+// Write is an object that Prepare or Finish would create or update.
+type Write struct {
+	render.Lookup
+	Update bool
+	Why    string
+}
+
+// Preview returns the CRDs and the hooks that the rendered revision has yet to write.
+func (r *Release) Preview(ctx context.Context) (writes []Write, err error) {
+	for _, id := range r.chart.CRDKinds {
+		live, err := r.site.destination.follow(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if crdActionFor(live, &r.state, r.chart.Name, r.chart.Version, r.crdDigest()) != leaveCRD {
+			id.Namespace = ""
+			writes = append(writes, Write{id, live != nil, "from the chart's crds/"})
+		}
+	}
+	for p := r.state.progress; p.Phase == pre || p.Phase == post; {
+		for _, h := range p.due(r.chart.Hooks) {
+			if id := r.idOf(h); !slices.Contains(p.Completed, id) {
+				writes = append(writes, Write{Lookup: id, Why: "a " + p.event() + " hook"})
+			}
+		}
+		p.enter(map[phase]phase{pre: post, post: done}[p.Phase])
+	}
+	return writes, nil
+}
+
+// Preparing reports whether the hooks that precede the objects have yet to finish.
+func (r *Release) Preparing() bool { return r.state.Phase == pre }
+
+// Finishing reports whether those that follow the objects are next.
+func (r *Release) Finishing() bool { return r.state.Phase == post }
+
+// Pending returns what the release has yet to do after its objects are applied, or nil.
+func (r *Release) Pending() *Wait {
+	if r.state.Phase == done || len(r.chart.Hooks) == 0 {
+		return nil
+	}
+	return &Wait{Reason: ReasonWaitingForHook, Message: "its " + r.state.event() + " hooks have not run yet"}
+}
+
+// Finish is for a release that is Finishing, once its objects are applied. As in Helm, those need not be healthy.
+func (r *Release) Finish(ctx context.Context) (*Wait, error) {
+	if wait, err := r.runHooks(ctx, r.chart.Hooks); wait != nil || err != nil {
+		return wait, err
+	}
+	r.state.enter(done)
+	return nil, r.save(ctx)
+}
+
+// BeforeRemoval runs the pre-delete hooks. The objects may be deleted if it returns neither a wait nor an error.
+func (r *Release) BeforeRemoval(ctx context.Context) (*Wait, error) {
+	if r.state.Operation != uninstall {
+		r.state.progress = progress{Operation: uninstall}
+		r.state.enter(pre)
+	}
+	if r.state.Phase != pre {
+		return nil, nil
+	}
+	if wait, err := r.runDeleteHooks(ctx); wait != nil || err != nil {
+		return wait, err
+	}
+	r.state.enter(post)
+	return nil, r.save(ctx)
+}
+
+// AfterRemoval runs the post-delete hooks, deletes what earlier hooks left, and forgets the release.
+func (r *Release) AfterRemoval(ctx context.Context) (*Wait, error) {
+	if r.state.Phase == post {
+		if wait, err := r.runDeleteHooks(ctx); wait != nil || err != nil {
+			return wait, err
+		}
+		// What the last hooks leave is their result.
+		for _, h := range r.state.due(r.state.DeleteHooks) {
+			r.state.HookObjects = without(r.state.HookObjects, r.idOf(h))
+		}
+		r.state.enter(done)
+		if err := r.save(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range slices.Backward(r.state.HookObjects) {
+		// Like Helm, leave what the account may not delete, and do not hold the owner for it.
+		if err := r.deleteHook(ctx, id, outlastsRelease); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	return nil, r.site.forget(ctx, r.name, r.version)
+}
+
+func (r *Release) runDeleteHooks(ctx context.Context) (*Wait, error) {
+	wait, err := r.runHooks(ctx, r.state.DeleteHooks)
+	if wait != nil && wait.Failed {
+		wait.Message += "; to go on without hooks: kubectl -n " + r.site.Owner.Namespace + " delete secret " + r.name
+	}
+	return wait, err
+}
