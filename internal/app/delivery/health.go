@@ -37,10 +37,10 @@ func (o *Observer) judge(ctx context.Context, c *plan.Component) error {
 		}
 	}
 	c.Health.Message = membership.Clip(c.Health.Message)
-	if problemOf(err) != nil {
-		return nil
+	if problemOf(err) == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 type verdictKey struct {
