@@ -155,3 +155,31 @@ func TestAClusterThatIsGoneCanBeAbandoned(t *testing.T) {
 	r.wantNoInventory()
 	east.want("east")
 }
+
+func TestWhatFinalizeAbandonsIsNotCleanedUp(t *testing.T) {
+	r := newRig(t)
+	east, config := r.remote()
+	r.begin("", controller.Define("widgets", func(ctx context.Context) (*controller.Controller, error) {
+		cluster, err := watch.Connect(ctx, "east", config)
+		set := children.NewSet(ctx, "main").WithClusters(func(context.Context, reconciler.Object, string) (*watch.Cluster, error) { return cluster, err })
+		return controller.New(ctx, watch.Typed[*widget](ctx, watch.Namespaces(r.Namespace)), abandoning{set.In("east"), east.namespace})
+	}))
+	east.want("a")
+	// The cache of the inventory's record then still has the cluster.
+	defer r.Wire.Lag("controllerrevisions")()
+	r.Delete("Widget", "w")
+	r.ownerGoes()
+	east.want("a")
+}
+
+type abandoning struct {
+	set       *children.Set
+	namespace string
+}
+
+func (a abandoning) Reconcile(ctx context.Context, w *widget) error {
+	_, err := a.set.Sync(ctx, w, at(a.namespace+"/a"))
+	return err
+}
+
+func (a abandoning) Finalize(ctx context.Context, w *widget) error { return a.set.Abandon(ctx, w) }

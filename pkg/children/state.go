@@ -54,6 +54,10 @@ func (f *family) newState(run *loop.Run) *state {
 		family: f, run: run, seen: obj, err: reconciler.Permanent(err), selector: caches.SelectLabel(f.label, string(obj.GetUID())),
 		owner: ownership.Owner{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Terminating: ownership.Terminating(obj)},
 	}
+	// The clean-up follows Finalize in one reconcile, and the cache does not show what that has written to the record.
+	if earlier, ok := run.Epilogue.(*state); ok {
+		st.inventory = earlier.inventory
+	}
 	run.Epilogue = st
 	f.owners.setActive(st.owner.UID, st)
 	return st

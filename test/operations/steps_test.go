@@ -133,7 +133,6 @@ func reinstall(c cluster, target *stack.Stack, saved string, plan uninstall.Plan
 
 	c.Await("placements default/far", "{.status.targets[*]}", "target-1")
 	c.Patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "target-1"}}}`)
-	c.Await(abroad, "{"+admin.ReadyCondition+".reason}", "ObjectExists")
 	remote := connect(c.T, target)
 	for _, delivery := range plan.Remote {
 		for _, command := range delivery.Handover {

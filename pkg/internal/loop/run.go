@@ -65,7 +65,6 @@ type Run struct {
 	writes  []kube.Write
 	events  []event
 	flagged []string
-	claims  []string
 }
 
 // From returns the reconcile that ctx belongs to, or nil.
@@ -102,17 +101,6 @@ func (r *Run) Flag(finding string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.flagged = append(r.flagged, finding)
-}
-
-// Claim reports whether this is the first time in the reconcile that name is claimed.
-func (r *Run) Claim(name string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if slices.Contains(r.claims, name) {
-		return false
-	}
-	r.claims = append(r.claims, name)
-	return true
 }
 
 // Controller implements [kube.Caller].
