@@ -20,30 +20,45 @@ const AmbiguousEdit render.Reason = "AmbiguousEdit"
 // KeepNames sets c.Positions, so that each unnamed entry of a k8s-objects component stays the object that it was. Such an
 // object is named after its entry's position, which removing an earlier entry would shift. Each component is compared
 // with the first of the earlier contents that has it.
-func (c *Content) KeepNames(earlier ...Content) error {
+func (c *Content) KeepNames(earlier ...Content) error { return c.keepNames(earlier, nil) }
+
+// keepNames is KeepNames, in which an entry that returns as it was in history, the newest first, is that object again.
+// So a rollback finds the claim that was retained for the entry, and not that of another.
+func (c *Content) keepNames(earlier, history []Content) error {
 	c.Positions = nil
 	for _, component := range c.Spec.Components {
 		now := c.unnamed(component)
 		if len(now) == 0 {
 			continue
 		}
-		for _, e := range earlier {
-			i := slices.IndexFunc(e.Spec.Components, func(old v1alpha1.Component) bool { return old.Name == component.Name })
-			if i < 0 {
-				continue
+		var was map[string][]*unnamedEntry
+		if versions := unnamedIn(earlier, component.Name); len(versions) > 0 {
+			was = versions[0]
+		}
+		versions := unnamedIn(history, component.Name)
+		for _, kind := range slices.Sorted(maps.Keys(now)) {
+			var former []*unnamedEntry
+			for _, version := range versions {
+				former = append(former, version[kind]...)
 			}
-			was := e.unnamed(e.Spec.Components[i])
-			for _, kind := range slices.Sorted(maps.Keys(now)) {
-				if !follow(was[kind], now[kind]) {
-					return render.Errorf(AmbiguousEdit, "component %q: cannot tell which of its unnamed %s entries became which: "+
-						"give each the metadata.name that its object has now, or add, remove and edit them in separate steps", component.Name, now[kind][0].kind)
-				}
+			if !follow(was[kind], now[kind], former) {
+				return render.Errorf(AmbiguousEdit, "component %q: cannot tell which of its unnamed %s entries became which: "+
+					"give each the metadata.name that its object has now, or add, remove and edit them in separate steps", component.Name, now[kind][0].kind)
 			}
-			break
 		}
 		c.record(component.Name, now)
 	}
 	return nil
+}
+
+// unnamedIn returns a component's unnamed entries in each of the contents that has it.
+func unnamedIn(contents []Content, component string) (versions []map[string][]*unnamedEntry) {
+	for _, c := range contents {
+		if i := slices.IndexFunc(c.Spec.Components, func(other v1alpha1.Component) bool { return other.Name == component }); i >= 0 {
+			versions = append(versions, c.unnamed(c.Spec.Components[i]))
+		}
+	}
+	return versions
 }
 
 // annotationPositions repeats the Positions of an owner's latest copy, for an owner that is restored before its copies.
@@ -55,7 +70,8 @@ func (r *Reader) keepNames(ctx context.Context, of series, all []entry, delivery
 		return "", nil
 	}
 	newest, _ := of.latest()
-	if own := of.own(all); len(own) > 0 {
+	own := of.own(all)
+	if len(own) > 0 {
 		newest = max(newest, numberOf(own[0]))
 	}
 	var earlier []Content
@@ -73,7 +89,17 @@ func (r *Reader) keepNames(ctx context.Context, of series, all []entry, delivery
 		}
 		earlier = append(earlier, content)
 	}
-	if err := c.KeepNames(earlier...); err != nil || c.Positions == nil {
+	var history []Content
+	if len(earlier) > 0 && !c.Matches(earlier[0]) {
+		for _, e := range own {
+			if content, err := load[Content](ctx, r, e.Namespace, e.Name, of.has); err == nil {
+				history = append(history, content)
+			} else if reasonOf(err) == "" {
+				return "", err
+			}
+		}
+	}
+	if err := c.keepNames(earlier, history); err != nil || c.Positions == nil {
 		return "", err
 	}
 	text, err := json.Marshal(c.Positions)
@@ -149,9 +175,9 @@ func (c *Content) unnamed(component v1alpha1.Component) map[string][]*unnamedEnt
 	return entries
 }
 
-// follow gives each entry of one kind the position of its earlier self, and each new one a free position. It reports
-// false if that would be a guess.
-func follow(was, now []*unnamedEntry) bool {
+// follow gives each entry of one kind the position of its earlier or former self, and each new one a free position. It
+// reports false if that would be a guess.
+func follow(was, now, former []*unnamedEntry) bool {
 	// An unchanged entry is itself, wherever it has moved.
 	earlier := map[*unnamedEntry]*unnamedEntry{}
 	gone := slices.Clone(was)
@@ -186,15 +212,26 @@ func follow(was, now []*unnamedEntry) bool {
 		if !slices.IsSortedFunc(now, func(a, b *unnamedEntry) int { return earlier[a].index - earlier[b].index }) {
 			return false
 		}
-		added = nil
 	case len(gone) > 0:
 		return false
+	}
+	occupied := map[int]bool{}
+	for _, old := range was {
+		occupied[old.position] = true
+	}
+	for _, e := range added {
+		if i := slices.IndexFunc(former, func(old *unnamedEntry) bool { return !occupied[old.position] && e.equals(old) }); i >= 0 {
+			earlier[e], occupied[former[i].position] = former[i], true
+		}
 	}
 	taken := map[int]bool{}
 	for e, old := range earlier {
 		e.position, taken[old.position] = old.position, true
 	}
 	for _, e := range added {
+		if earlier[e] != nil {
+			continue
+		}
 		for taken[e.position] {
 			e.position++
 		}

@@ -5,10 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
 
 // listOf has an entry for each word: an unnamed claim with that label, an unnamed ConfigMap for "map", or a named claim for "named".
@@ -50,17 +52,24 @@ func TestKeepNames(t *testing.T) {
 		"a b > b a":                 "map[0:1 1:0]",
 		"a > b a":                   "map[0:1 1:0]",
 		"a b > named b":             "map[]",
-		"a b > c":                   refused,
-		"a > b c":                   refused,
-		"a b > b c":                 refused,
-		"a a > a":                   refused,
+		// An entry that returns is the object that it was.
+		"a b c > b c > c > b c": "map[0:1 1:2]",
+		"a b > b > > b":         "map[0:1]",
+		"a b > b > a":           "map[]",
+		"a b > c b > a b":       "map[]",
+		"a b > a > a c > a c b": "map[]",
+		"a b > c":               refused,
+		"a > b c":               refused,
+		"a b > b c":             refused,
+		"a a > a":               refused,
 	} {
 		var last Content
+		var all []Content
 		var err error
 		for words := range strings.SplitSeq(history, ">") {
 			next := listOf(words)
-			err = next.KeepNames(Content{}, last)
-			last = next
+			err = next.keepNames([]Content{{}, last}, all)
+			last, all = next, append([]Content{next}, all...)
 		}
 		got := fmt.Sprint(last.Positions["all"])
 		if err != nil && strings.Contains(err.Error(), "unnamed PersistentVolumeClaim entries") {
@@ -70,4 +79,20 @@ func TestKeepNames(t *testing.T) {
 			t.Errorf("%s: got %s, want %s; error: %v", history, got, want, err)
 		}
 	}
+}
+
+func TestARollbackFindsItsObjects(t *testing.T) {
+	t.Parallel()
+	with := func(words string) *v1alpha1.Application {
+		return &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Spec: listOf(words).Spec}
+	}
+	annotated := func(positions string) rt.Expectation {
+		return rt.Has(&v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: "shop", Annotations: map[string]string{annotationPositions: positions}}})
+	}
+	rt.Table{{
+		Name:   "an entry that returns gets the name that it had",
+		Given:  rt.Objects{template("k8s-objects", "one"), with("a b c")},
+		Steps:  rt.Steps{rt.Apply(with("b c")), rt.Apply(with("c")), annotated(`{"all":{"0":2}}`), rt.Apply(with("b c"))},
+		Expect: rt.Expectations{latest("shop-v4"), annotated(`{"all":{"0":1,"1":2}}`)},
+	}}.With(options).Run(t, recorder)
 }

@@ -33,7 +33,7 @@ func (c Client) Next(ctx context.Context, app *v1alpha1.Application, lookup Look
 	}
 	earlier, err := c.newestFirst(ctx, applicationKind, app)
 	if err == nil {
-		err = next.KeepNames(earlier...)
+		err = c.keepNames(ctx, app, &app.Status.Delivery, earlier, &next)
 	}
 	if err != nil || len(earlier) == 0 {
 		return next, err
@@ -83,12 +83,23 @@ func (c Client) NextBinding(ctx context.Context, app *v1alpha1.Application, bind
 	}
 	next, err := rebind(previous, base, app, binding, components, lookup)
 	if err == nil {
-		err = next.KeepNames(earlier...)
+		err = c.keepNames(ctx, binding, &binding.Status.Delivery, earlier, &next)
 	}
 	if err == nil && len(earlier) > 0 && next.Matches(earlier[0]) {
 		return earlier[0], nil
 	}
 	return next, err
+}
+
+// keepNames compares next with the same copies as [Reader.keepNames].
+func (c Client) keepNames(ctx context.Context, owner metav1.Object, delivery *v1alpha1.Delivery, history []Content, next *Content) error {
+	earlier := slices.Clone(history[:min(1, len(history))])
+	if current, err := c.Load(ctx, owner.GetNamespace(), delivery.CurrentSnapshot); err == nil {
+		earlier = append(earlier, current)
+	} else if reasonOf(err) == "" {
+		return err
+	}
+	return next.keepNames(earlier, history)
 }
 
 // PinnedVersion returns the version that a pin would stand for once a definition's present one has been stored.
