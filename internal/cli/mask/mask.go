@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +22,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/data"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
 
 // Masker remembers the number that it gave each value.
@@ -47,7 +49,7 @@ func (m *Masker) Object(obj *unstructured.Unstructured) *unstructured.Unstructur
 
 // Content returns a copy of a revision with the properties hidden that may end up in a Secret.
 //
-// A template can transform a value on its way, so in a component that makes a Secret only those stay that it also
+// A template can transform a value on its way, so in a component that can make a Secret only those stay that it also
 // puts elsewhere as they are. Of a component that cannot be rendered here, such as a chart, all are hidden.
 func (m *Masker) Content(ctx context.Context, renderer render.Renderer, namespace string, content revision.Content) revision.Content {
 	rendered := map[string][]render.Object{}
@@ -64,7 +66,7 @@ func (m *Masker) Content(ctx context.Context, renderer render.Renderer, namespac
 	for _, c := range content.Spec.Components {
 		objects, known := rendered[c.Name]
 		public, hasSecret := publicValues(objects)
-		if known && !hasSecret {
+		if known && !hasSecret && !mentionsSecret(content, c) {
 			continue
 		}
 		m.properties(c.Properties, public)
@@ -73,6 +75,17 @@ func (m *Masker) Content(ctx context.Context, renderer render.Renderer, namespac
 		}
 	}
 	return content
+}
+
+// mentionsSecret reports whether one of a component's templates names the kind. It may then make a Secret only with a
+// binding's overrides, or in another cluster.
+func mentionsSecret(content revision.Content, c v1alpha1.Component) bool {
+	for use := range revision.Uses([]v1alpha1.Component{c}) {
+		if strings.Contains(content.Definitions[use.Kind][*use.Type].Template, `"Secret"`) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *Masker) properties(properties *runtime.RawExtension, public sets.Set[string]) {

@@ -46,6 +46,10 @@ func TestContent(t *testing.T) {
 			return render.Definition{Kind: kind, Name: typ, Template: `import "strings"
 parameter: {user: string, password: string}
 output: {apiVersion: "v1", kind: "Secret", metadata: labels: user: parameter.user, stringData: key: strings.ToUpper(parameter.password)}`}, nil
+		case "optional":
+			return render.Definition{Kind: kind, Name: typ, Template: `parameter: {user: string, password: string, auth: *false | bool}
+output: {apiVersion: "v1", kind: "ConfigMap", data: user: parameter.user}
+if parameter.auth {outputs: login: {apiVersion: "v1", kind: "Secret", stringData: key: parameter.password}}`}, nil
 		case "chart":
 			return render.Definition{Kind: kind, Name: typ, Helm: &v1alpha1.Helm{Chart: typ}}, nil
 		}
@@ -56,6 +60,7 @@ output: {apiVersion: "v1", kind: "Secret", metadata: labels: user: parameter.use
 		{"worker", `{image: a, cpu: 1}`, `{image: a, cpu: 1}`},
 		{"login", `{user: ann, password: hunter2}`, `{user: ann, password: (secret 1)}`},
 		{"login", `{user: ann, password: [hunter2]}`, `{user: (secret 2), password: [(secret 1)]}`},
+		{"optional", `{user: ann, password: hunter2}`, `{user: ann, password: (secret 1)}`},
 		{"chart", `{auth: {enabled: true, pin: 1234}}`, `{auth: {enabled: true, pin: (secret 1)}}`},
 		{"k8s-objects", `{objects: [{apiVersion: v1, kind: Secret, data: {a: aGk=}}]}`, `{objects: [{apiVersion: v1, kind: Secret, data: {a: (secret 1)}}]}`},
 	} {
