@@ -64,11 +64,12 @@ func (d *drift) value(path Path, parts *Set, owned bool, desired, live any) {
 		}
 	case []any:
 		stored, _ := live.([]any)
-		if parts != nil {
+		switch {
+		case parts != nil:
 			d.items(path, parts, desired, stored)
-		} else if owned && d.updated && !Contains(desired, live) {
+		case owned && d.updated && !Contains(desired, live):
 			d.report(path, false)
-		} else if !owned && len(desired)+len(stored) > 0 {
+		case !owned && len(desired)+len(stored) > 0:
 			// An empty list has no owner unless it is atomic. Once it has items, only the server can tell which it is.
 			d.report(path, within(desired, live))
 		}
