@@ -200,6 +200,7 @@ func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
 	// Each release has a definition of its own. The second adds a volume.
 	release := func(name, claim string) string {
 		chart := charttest.Web()
+		chart.Files["templates/hook.yaml"] = `{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}}`
 		chart.Files["templates/more.yaml"] = claim + `
 ---
 {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: {{ .Release.Name }}},
@@ -236,6 +237,9 @@ func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
 
 	// An abort needs no chart of the candidate's, and takes no volume along.
 	r.hub.remove("ConfigMap/second")
+	r.hub.says("ComponentDefinition/second", "does not exist")
+	secrets, _ := r.hub.locate("Secret/")
+	r.check(secrets.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "charts.trimtab.dev/definition"}))
 	r.hub.says("ApplicationDeployment/shop", "cluster west is Failed")
 	r.steer("abort")
 	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "RolledBack shop-v1")
@@ -246,9 +250,11 @@ func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
 	r.hub.apply(release("second", claim))
 	deploy("second", "three")
 	waitsWith("three")
+	r.west.lacks("ConfigMap/hook")
 	r.steer("resume")
 	r.steer("status", "--wait", "--timeout", "3m")
 	r.west.is("Deployment/prod-web", podImage, "three")
+	r.west.is("ConfigMap/hook", "{.metadata.name}", "hook")
 	r.west.is("PersistentVolumeClaim/data", alive, volume)
 }
 
