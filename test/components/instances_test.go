@@ -91,6 +91,8 @@ func TestStagingAndProduction(t *testing.T) {
 	r.absent("deployment/api-server")
 	r.is("deployment/staging-server", running, "1 x api:1.0")
 	r.is("deployment/production-server", running, "3 x api:1.0")
+	r.command("", "promote", "--from", "staging", "--to", "production", "-n", r.ns, "--kubeconfig", kubeconfig)
+	r.ready("binding/production")
 
 	r.apply(strings.Replace(environments, "api:1.0", "api:1.1", 1))
 	r.is("binding/staging", "{.status.currentRevision}", "api-v2")
@@ -99,7 +101,8 @@ func TestStagingAndProduction(t *testing.T) {
 	r.is("deployment/production-server", "{.metadata.generation}", "1")
 
 	r.command("", "promote", "--from", "staging", "--to", "production", "-n", r.ns, "--kubeconfig", kubeconfig)
-	r.is("binding/production", "{.spec.revision} {.status.currentRevision}", "api-v2 api-v2")
+	r.await("binding/production", "{.spec.revision}", func(pin string) bool { return strings.HasPrefix(pin, "api-v2-") })
+	r.is("binding/production", "{.status.currentRevision}", "api-v2")
 	r.is("deployment/production-server", running, "3 x api:1.1")
 
 	production := r.uid("deployment/production-server")
