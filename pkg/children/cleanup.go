@@ -79,7 +79,8 @@ func (st *state) orphaning(ctx context.Context) (bool, error) {
 	for _, s := range sessions[""] {
 		own, err := s.liveListAll(ctx)
 		for _, child := range own {
-			if st.owner.Reaches(child.Namespace) && !ownership.Retained(child.ID, child.Object) && !st.owner.Collects(child.Object) &&
+			referenced := st.owner.Reaches(child.Namespace) && !child.IsContainer() && !ownership.Retained(child.ID, child.Object)
+			if referenced && !st.owner.Collects(child.Object) &&
 				child.Object.GetCreationTimestamp().Compare(st.seen.GetDeletionTimestamp().Time) <= 0 {
 				reconciler.Warningf(ctx, "ChildrenLeft", "Leaving every child behind: %s has no ownerReference, as after --cascade=orphan", child.ID)
 				return true, nil
@@ -168,7 +169,11 @@ func (c *cleanup) everywhere(ctx context.Context) error {
 	for _, cluster := range slices.Sorted(maps.Keys(sessions)) {
 		report, err := c.in(ctx, sessions[cluster])
 		exposed = errors.Join(exposed, report.Exposed)
-		if (c.orphans || c.wish != "") && c.hopeless(ctx, err) && (cluster != "" || !mayPass(err)) {
+		if (c.orphans || c.wish != "") && c.hopeless(ctx, err) && (cluster != "" || !client.Unanswered(err)) {
+			// A child that could not be listed may be one that must stay, and have an ownerReference.
+			if cluster == "" && report.Blind && (c.orphans || client.Transient(err)) && slices.ContainsFunc(sessions[cluster], (*session).hasReferences) {
+				exposed = errors.Join(exposed, err)
+			}
 			reconciler.Warningf(ctx, "ChildrenLeft", "Leaving children behind: %v", sessions[cluster][0].explain(err))
 			err = nil
 			// A cluster that hangs is then waited for once, and not in every later attempt.
@@ -181,7 +186,7 @@ func (c *cleanup) everywhere(ctx context.Context) error {
 		errs = appendError(errs, sessions[cluster][0].explain(err))
 	}
 	switch {
-	case len(errs) > 0 || exposed != nil && (!c.orphans && c.wish == "" || mayPass(exposed)):
+	case len(errs) > 0 || exposed != nil && (!c.orphans && c.wish == "" || client.Unanswered(exposed) || client.Transient(exposed) && !c.hopeless(ctx, exposed)):
 		return errors.Join(appendError(errs, exposed)...)
 	case exposed != nil:
 		return c.orphanByCollector(ctx, exposed)
@@ -189,11 +194,16 @@ func (c *cleanup) everywhere(ctx context.Context) error {
 	return c.deleteRecord(ctx)
 }
 
+// hasReferences reports whether the set has a place that an ownerReference reaches.
+func (s *session) hasReferences() bool {
+	return slices.ContainsFunc(slices.Collect(s.places), func(p inventory.Place) bool { return s.Owner.Reaches(p.Namespace) })
+}
+
 // in cleans up one cluster.
 func (c *cleanup) in(ctx context.Context, sessions []*session) (prune.Report, error) {
 	kept, err := sessions[0].ownerRef(ctx)
 	if err != nil {
-		return prune.Report{}, err
+		return prune.Report{Blind: true}, err
 	}
 	groups := make([]*prune.Group, len(sessions))
 	for i, s := range sessions {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
@@ -76,15 +78,20 @@ func (st *state) assumesAbsent(cluster string, id ownership.ID) bool {
 }
 
 // verifyAbsent fails if a child exists that Peek has reported as absent. Any desired value may come from that report.
-func (st *state) verifyAbsent(ctx context.Context) error {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	for _, a := range st.absent {
-		if a.verified {
-			continue
+func (l *listing) verifyAbsent(ctx context.Context) error {
+	l.state.mu.Lock()
+	defer l.state.mu.Unlock()
+	for _, a := range l.state.absent {
+		// It may have reached the cache since.
+		it := l.byID[a.ID]
+		exists := it != nil && it.live != nil && a.session.Cluster == l.Cluster
+		var err error
+		if !exists && !a.verified {
+			var obj *unstructured.Unstructured
+			obj, err = a.session.client.Get(ctx, a.Ref)
+			exists = obj != nil
 		}
-		obj, err := a.session.client.Get(ctx, a.Ref)
-		if obj != nil {
+		if exists {
 			a.session.remember(a.ID, func(m *memory) { m.absent = false })
 			err = apply.ErrNotAbsent
 		}

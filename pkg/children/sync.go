@@ -60,7 +60,7 @@ func (s *syncer) sync(ctx context.Context) (Live, error) {
 	pending := s.unsettled(ctx)
 	var err error
 	if len(pending) > 0 {
-		err = s.state.verifyAbsent(ctx)
+		err = s.verifyAbsent(ctx)
 	}
 	if err == nil {
 		err = s.record(ctx)
@@ -165,7 +165,7 @@ func (s *syncer) record(ctx context.Context) error {
 	var places []inventory.Place
 	for _, sc := range s.scans {
 		// A cache that is still filling will soon be written through, and one write is cheaper than several.
-		needed := sc.written && (sc.err == nil || errors.Is(sc.err, kube.ErrStale)) && !s.implied(sc.Place)
+		needed := sc.written && (sc.err == nil || errors.Is(sc.err, kube.ErrStale)) && (!s.implied(sc.Place) || sc.OfContainers())
 		if (needed || s.entry.Has(sc.Place)) && !slices.ContainsFunc(places, sc.Same) {
 			places = append(places, sc.Place)
 		}

@@ -167,9 +167,12 @@ func (t *task) attempt(ctx context.Context) error {
 	t.Action = None
 	outdated, drift := c.difference()
 	switch {
-	case outdated || t.Adopted:
+	case t.Adopted || outdated && c.hasDigest():
 		t.Action = Update
 		return t.update(ctx, c)
+	case outdated:
+		// A writer that replaces all the annotations may do so every time.
+		return t.repair(ctx, c, append(c.drift(c.enforced()), digestPath))
 	case len(drift) > 0:
 		return t.repair(ctx, c, drift)
 	}

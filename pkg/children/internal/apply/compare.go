@@ -43,7 +43,15 @@ func newComparison(scope *ownership.Scope, d *Desired, live kube.Object) (*compa
 	return c, err
 }
 
-var ignorePath = pathOf("metadata", "annotations", ownership.IgnoreFieldsAnnotation)
+var (
+	ignorePath = pathOf("metadata", "annotations", ownership.IgnoreFieldsAnnotation)
+	digestPath = pathOf("metadata", "annotations", ownership.DigestAnnotation)
+)
+
+// hasDigest is false if another writer has removed or changed the digest.
+func (c *comparison) hasDigest() bool {
+	return c.applied.whole != "" && fields.Covering(c.owned, digestPath) != nil
+}
 
 func pathOf(names ...string) (path fields.Path) {
 	for _, name := range names {
@@ -140,7 +148,8 @@ func (c *comparison) changed(name string) bool {
 	switch {
 	case c.applied.hasSpec:
 		return c.applied.field(name) != c.digest.field(name)
-	case c.applied.whole == c.digest.whole:
+	case c.applied.whole == c.digest.whole, c.Recorded && !slices.Contains(adjustable, name):
+		// A finished Job's manifest has gained its TTL, and its values may be a webhook's.
 		return false
 	}
 	return c.differs("spec", name)

@@ -49,9 +49,10 @@ type manifest struct {
 	ignore, once []fields.Pattern
 }
 
-// shouldCollect reports whether a child gets an ownerReference. live is nil if it does not exist.
+// shouldCollect reports whether a child gets an ownerReference. live is nil if it does not exist. A Namespace or CRD gets
+// none, since the garbage collector would not look at what it holds.
 func shouldCollect(scope *ownership.Scope, d *Desired, live kube.Object) bool {
-	return scope.Cluster == "" && scope.Owner.Reaches(d.Namespace) && !retained(scope, d, live) &&
+	return scope.Cluster == "" && scope.Owner.Reaches(d.Namespace) && !d.IsContainer() && !retained(scope, d, live) &&
 		(live == nil || !scope.Owner.Terminating || scope.Owner.Collects(live))
 }
 

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
 )
 
 // maxSize is a quarter of what an object's annotations may take together.
@@ -68,6 +70,9 @@ type Place struct {
 func (p Place) Same(other Place) bool {
 	return p.Kind.GroupKind() == other.Kind.GroupKind() && p.Namespace == other.Namespace
 }
+
+// OfContainers reports whether the place has Namespaces or CRDs, which only the finalizer deletes with their owner.
+func (p Place) OfContainers() bool { return ownership.ID{Kind: p.Kind.GroupKind()}.IsContainer() }
 
 func (p Place) String() string {
 	return strings.TrimSpace(p.Kind.GroupVersion().String() + " " + p.Kind.Kind + " " + p.Namespace)
@@ -141,8 +146,8 @@ func encode(entries []Entry) (string, error) {
 	return string(text), err
 }
 
-// union adds to the record's entries the places that only the annotation has. Either may be behind: the annotation after
-// kubectl replace, and the record after a process that keeps none.
+// union adds to the record's entries the places and the Jobs that only the annotation has. Either may be behind: the
+// annotation after kubectl replace, and the record after a process that keeps none.
 func union(record, annotation []Entry) []Entry {
 	for _, e := range annotation {
 		i := slices.IndexFunc(record, func(r Entry) bool { return r.Is(e.Set, e.Cluster) })
@@ -155,6 +160,14 @@ func union(record, annotation []Entry) []Entry {
 				record[i].Places = append(record[i].Places, p)
 			}
 		}
+		jobs := map[string]Job{}
+		maps.Copy(jobs, record[i].Jobs)
+		for name, job := range e.Jobs {
+			if known, ok := jobs[name]; !ok || known == (Job{job.Spec, JobStarted}) {
+				jobs[name] = job
+			}
+		}
+		record[i].Jobs = jobs
 	}
 	return record
 }

@@ -118,7 +118,9 @@ func (inv *Inventory) save(ctx context.Context, entries []Entry, text string) er
 }
 
 func (inv *Inventory) needsFinalizer(e Entry) bool {
-	return e.Cluster != "" || inv.store.Finalizes(e.Set) || slices.ContainsFunc(e.Places, func(p Place) bool { return !inv.owner.Reaches(p.Namespace) })
+	return e.Cluster != "" || inv.store.Finalizes(e.Set) || slices.ContainsFunc(e.Places, func(p Place) bool {
+		return !inv.owner.Reaches(p.Namespace) || p.OfContainers()
+	})
 }
 
 func stamp(owner metav1.Object, key, text string, finalizer bool) {

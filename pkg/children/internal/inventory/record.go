@@ -47,9 +47,15 @@ type Store struct {
 	probes client.Probes
 	// inUse is set once any owner is known to have an inventory. Until then records are not watched.
 	inUse atomic.Bool
-	// caches maps the watched namespace to its *caches.Cache, and readOnly has the namespaces that refused a write.
+	// caches maps the watched namespace to its *caches.Cache, and readOnly has each refusal.
 	caches, readOnly sync.Map
 	warning          sync.Once
+}
+
+// refusal is a write that a namespace has refused. A quota refuses only creates, and existing records are still kept up.
+type refusal struct {
+	namespace string
+	create    bool
 }
 
 // record is what is known of an owner's record.
@@ -96,8 +102,8 @@ func (s *Store) read(ctx context.Context, owner *ownership.Owner, needed bool) (
 	case !needed && !probe.Found && !s.inUse.Load():
 		return record{}, nil
 	}
-	_, readOnly := s.readOnly.Load(s.namespace(owner))
 	obj, err := s.cache(s.watched(owner)).Get(ctx, loop.ReaderFrom(ctx), s.namespace(owner), s.name(owner))
+	_, readOnly := s.readOnly.Load(refusal{s.namespace(owner), err != nil})
 	switch {
 	case err == nil:
 		return record{obj.GetAnnotations()[s.Key], obj.GetResourceVersion(), true, readOnly}, nil
@@ -151,7 +157,7 @@ func (s *Store) write(ctx context.Context, owner *ownership.Owner, r *record, te
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		r.readOnly = true
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || client.DeniedByAdmission(err):
-		s.readOnly.Store(s.namespace(owner), true)
+		s.readOnly.Store(refusal{s.namespace(owner), r.version == ""}, true)
 		r.readOnly = true
 		s.warn(err)
 	default:

@@ -26,6 +26,8 @@ type Report struct {
 	Exposed error
 	// Failed is why children would be left behind if the owner went now.
 	Failed error
+	// Blind is set if not all the children could be listed.
+	Blind bool
 	// Remaining is what has yet to go, and Retained what stays.
 	Remaining []ownership.Child
 	Retained  []ownership.ID
@@ -43,7 +45,7 @@ func CleanUp(ctx context.Context, groups []*Group, kept []ownership.Ref, orphan 
 		}
 	}
 	// What cannot be seen may be inside a Namespace or CRD.
-	blind := r.Failed != nil
+	r.Blind = r.Failed != nil
 	stays := func(child ownership.Child) bool {
 		return orphan || retained(child) || slices.ContainsFunc(kept, child.Contains)
 	}
@@ -57,7 +59,7 @@ func CleanUp(ctx context.Context, groups []*Group, kept []ownership.Ref, orphan 
 			for _, child := range g.Children {
 				switch {
 				case child.IsContainer() != containers || stays(child) || g.Scope.Owner.Collects(child.Object):
-				case containers && (blind || slices.ContainsFunc(inside, func(other ownership.Child) bool { return child.Contains(other.Ref) })):
+				case containers && (r.Blind || slices.ContainsFunc(inside, func(other ownership.Child) bool { return child.Contains(other.Ref) })):
 					r.Remaining = append(r.Remaining, child)
 				default:
 					removals = append(removals, &Removal{Child: child})
