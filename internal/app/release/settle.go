@@ -52,7 +52,7 @@ func (r *rendering) settle(ctx context.Context, newRevision bool) (render.Chart,
 		return now == nil || f.APIs == nil && !leavesAlone(now, before, r.lookedUp(f.Lookup))
 	})
 	if liveErr != nil || unsettled {
-		return earlier, nil
+		return earlier, nil //nolint:nilerr // The chart may have failed only because its own object is missing.
 	}
 	return live, nil
 }

@@ -19,9 +19,10 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
+const secretType corev1.SecretType = "trimtab.dev/release.v1" //nolint:gosec // It is a type's name.
+
 const (
-	secretType corev1.SecretType = "trimtab.dev/release.v1" //nolint:gosec // It is a type's name.
-	stateKey                     = "release"
+	stateKey = "release"
 	// maxState bounds what a stored state unpacks to.
 	maxState = 16 << 20
 
