@@ -21,7 +21,7 @@ import (
 var (
 	seeds     = flag.Int("seeds", 1, "how many random sequences to compare with the real server, for each kind")
 	firstSeed = flag.Int("first-seed", 1, "the seed of the first sequence")
-	requests  = flag.Int("requests", 50, "how many requests a sequence has")
+	requests  = flag.Int("requests", 100, "how many requests a sequence has")
 	history   = flag.Int("history", 10, "how many earlier requests to print with a disagreement")
 )
 
