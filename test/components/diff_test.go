@@ -145,3 +145,11 @@ func TestSuspendAndResume(t *testing.T) {
 	r.ready("app/shop")
 	r.gone("configmap/one")
 }
+
+func TestDiffReportsARetainedClaimOnce(t *testing.T) {
+	r := trusted(t)
+	spec := "components: [" + objects("db", claim("1Gi", "ReadWriteOnce")) + "]"
+	r.apply(trimtab("Application", "shop", spec))
+	r.await("app/shop", "{.status.currentRevision}", func(revision string) bool { return revision != "" })
+	r.predict([]string{"retained claim/data"}, trimtab("Application", "shop", spec+", bindingsOnly: true"))
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/delivery"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
@@ -62,9 +63,11 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 		// Without it, a retained object cannot be told from one that has been so for long.
 		previous, _ = observer.Previous()
 	}
+	// What is left in a cluster that the owner no longer runs in was retained earlier.
+	runs := slices.ContainsFunc(in.delivery.Clusters, func(d v1alpha1.ClusterDelivery) bool { return d.Name == c.name })
 	for i, step := range plan.Make(state) {
 		change := r.changeOf(step, live[i])
-		if change.Action == "" || change.Action == Retained && previous != nil && !lists(previous, step.Live) {
+		if change.Action == "" || change.Action == Retained && (!runs || previous != nil && !lists(previous, step.Live)) {
 			continue
 		}
 		change.Group, change.Kind, change.Namespace, change.Name = step.Ref.Group, step.Ref.Kind, step.Ref.Namespace, step.Ref.Name
