@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
+	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
@@ -17,6 +18,8 @@ type entry struct {
 	reconciler.Object
 	options       apply.Options
 	held, deleted bool
+	// ended is set by [Finished].
+	ended inventory.JobState
 	// selector is set for [HoldMatching], whose Object means nothing.
 	selector labels.Selector
 }
@@ -43,6 +46,16 @@ func HoldMatching(selector labels.Selector) reconciler.Object {
 func Delete(obj reconciler.Object) reconciler.Object {
 	e := entryOf(obj)
 	e.deleted = true
+	return &e
+}
+
+// Finished tells [Set.Sync] that a Job has already run with this spec, as under an earlier installer. That is recorded,
+// even if the entry is held, and the Job is not created again.
+func Finished(job reconciler.Object, failed bool) reconciler.Object {
+	e := entryOf(job)
+	if e.ended = inventory.JobComplete; failed {
+		e.ended = inventory.JobFailed
+	}
 	return &e
 }
 

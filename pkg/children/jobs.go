@@ -89,6 +89,9 @@ func (l *listing) findJob(it *item) {
 			it.job.State = ""
 		}
 	}
+	if it.ended != "" && it.live == nil {
+		it.job.State, it.job.known = it.ended, true
+	}
 	// The cache drops an object before it tells of its last state. That is waited for once.
 	unheard := it.live == nil && m.last != nil && !m.removed
 	l.remember(it.ID, func(now *memory) {
@@ -157,7 +160,7 @@ func (l *listing) jobRecords() (records map[string]inventory.Job) {
 		}
 		record := l.entry.Jobs[it.Key()]
 		// A held entry need not have the spec.
-		if it.job.known && !it.held {
+		if it.job.known && (!it.held || it.ended != "") {
 			record = it.job.Job
 		}
 		if delete(records, it.Key()); record.State != "" {

@@ -33,6 +33,8 @@ type listing struct {
 type item struct {
 	apply.Desired
 	held bool
+	// ended is set by [Finished].
+	ended inventory.JobState
 	// scan is nil if the cluster does not serve the kind.
 	scan *scan
 	job  jobItem
@@ -100,7 +102,7 @@ func (s *session) listUnnamed(ctx context.Context) *listing {
 }
 
 func (l *listing) add(ctx context.Context, it *item, e *entry) error {
-	it.Object, it.Options, it.held = e.Object, e.options, e.held
+	it.Object, it.Options, it.held, it.ended = e.Object, e.options, e.held, e.ended
 	switch err := l.identify(ctx, it); {
 	case err != nil:
 		return err

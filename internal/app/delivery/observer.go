@@ -30,12 +30,14 @@ type Observer struct {
 	// Applied and Successor are as in [plan.State].
 	Applied   bool
 	Successor *plan.Successor
-	// Previous renders the last revision that was applied in full. It is called only if there is something to prune.
+	// Previous renders the revision that the leftovers are of. It is called only if there is something to prune.
 	Previous func() ([]render.Component, error)
 	// FinishedJobs are from the cluster's status.
 	FinishedJobs []v1alpha1.FinishedJob
 
 	phases phases
+	// provisional retains whatever holds data, since a rollout may yet need it.
+	provisional bool
 	// asItIs judges an object's health even if it is not up to date.
 	asItIs bool
 	// verdicts are by component and the versions of its objects.
@@ -49,6 +51,10 @@ func (o *Observer) Entries() (entries []reconciler.Object) {
 			var entry reconciler.Object = obj.Manifest
 			if isJob(obj.Manifest) {
 				entry = children.Replaceable(entry)
+			}
+			if job := o.finished(obj.Manifest); job != nil {
+				// A backup keeps the inventory, and not the status.
+				entry = children.Finished(entry, job.Failed)
 			}
 			entries = append(entries, entry)
 		}
@@ -74,6 +80,8 @@ func (o *Observer) State(ctx context.Context, live children.Live) (plan.State, e
 			leftover.Live = identityOf(child)
 		}
 		leftover.Retained = child.Outcome == children.Retained || children.IsRetained(leftover.Live) && child.Object != nil
+		// With no annotations, it is retained for its kind alone.
+		leftover.Retained = leftover.Retained || o.provisional && children.IsRetained(identityOf(child))
 		state.Leftovers = append(state.Leftovers, leftover)
 	}
 	if o.Previous != nil && slices.ContainsFunc(state.Leftovers, func(l *plan.Object) bool { return !l.Retained }) {

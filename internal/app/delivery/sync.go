@@ -46,14 +46,19 @@ func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 		return nil, err
 	}
 	current := r.stored.CurrentSnapshot
+	previous := current
+	if entry.Snapshot.Name == current {
+		// A revision that is rolled back may have replaced the current one in some clusters.
+		previous = r.Delivery.Desired.Name
+	}
 	o := &Observer{
-		Renderer: r.renderer, FinishedJobs: entry.FinishedJobs, phases: hooks,
+		Renderer: r.renderer, FinishedJobs: entry.FinishedJobs, phases: hooks, provisional: r.rollout.Provisional(r.Delivery.Desired),
 		Applied: entry.Snapshot.Name == current && r.stored.Desired.Name == current && entry.Canary.Name == "" && r.storedCluster(c.name).Snapshot.Name == current,
 		Previous: func() ([]render.Component, error) {
-			if current == "" {
+			if previous == "" {
 				return nil, nil
 			}
-			return r.render(ctx, c, current)
+			return r.render(ctx, c, previous)
 		},
 	}
 	var candidate []render.Component
@@ -143,6 +148,8 @@ func execute(steps plan.Plan, live children.Live, entries []reconciler.Object) [
 	entries = slices.Clone(entries)
 	for i, step := range steps {
 		switch {
+		case step.Action == plan.Retain && live[i].Outcome == children.Pruned:
+			entries = append(entries, children.Hold(identityOf(live[i])))
 		case step.Action != plan.Hold:
 		case step.Manifest != nil:
 			entries[i] = children.Hold(entries[i])

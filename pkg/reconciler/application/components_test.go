@@ -257,6 +257,15 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Steps: rt.Steps{rt.Restart(), rt.Absent(job("")), rt.Has(it.Note("shop-web", "one"), shopIs("", "")), rt.Apply(it.Shop(migration("two"), ""))},
 		Want:  rt.Objects{job(""), it.Trimtab("Application", "shop", "status: {clusters: [{name: local, finishedJobs: null}]}")},
 	}, {
+		Name: "nor once a restore has dropped that status",
+		Given: rt.Objects{it.Trimtab("Application", "shop", "spec: {serviceAccountName: deployer, components: ["+migration("one")+
+			"]}, status: {clusters: [{name: local, status: Ready, finishedJobs: [{digest: 'c4595a2f5f7cbc04'}]}]}")},
+		Steps: rt.Steps{
+			rt.SetStatus(it.Trimtab("Application", "shop", "status: {clusters: [{name: local, status: Ready}]}")), rt.Restart(),
+		},
+		Want:   rt.Objects{shopIs("", "clusters: [{name: local, finishedJobs: null}]")},
+		Expect: rt.Expectations{rt.Absent(job(""))},
+	}, {
 		Name:  "a renamed component serves until its successor is healthy, and its node port is handed over",
 		Given: rt.Objects{it.Shop(exposed("old"), "")},
 		Steps: rt.Steps{

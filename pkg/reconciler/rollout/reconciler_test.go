@@ -115,6 +115,25 @@ func TestRollouts(t *testing.T) {
 		},
 		Want: rt.Objects{phase("Complete", "stable: {revision: shop-v3}"), claim("new", ""), claim("old", "")},
 	}, {
+		Name: "one that may be pruned is kept until the rollout is complete",
+		Given: rt.Objects{governs("application: shop, progressDeadline: 5s"), it.Shop("{name: web, type: server, properties: {image: one}}, "+
+			"{name: data, type: k8s-objects, properties: {objects: [{apiVersion: v1, kind: PersistentVolumeClaim, "+
+			"metadata: {name: old, annotations: {trimtab.dev/prune: enabled}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}", "")},
+		Steps: rt.Steps{
+			rt.SetStatus(claim("old", "status: {phase: Bound}")), rt.Apply(shop("bad")), rt.Has(runs("shop-web", "bad"), claim("old", "")),
+			rt.Advance(7 * time.Second), rt.Has(phase("RolledBack", ""), claim("old", "status: {phase: Bound}")), rt.Apply(shop("two")),
+		},
+		Want:   rt.Objects{phase("Complete", "stable: {revision: shop-v3}")},
+		Expect: rt.Expectations{rt.Absent(claim("old", ""))},
+	}, {
+		Name: "a rename that is rolled back serves until the old name is healthy",
+		Given: append(placed("east", "west"), notes("bad"), governs("binding: prod, waves: [{size: 1}], progressDeadline: 5s"),
+			rt.In("west", it.Note("prod-api", "taken"))),
+		Steps: rt.Steps{
+			rt.Apply(it.Shop(it.Says("api", "two"), "bindingsOnly: true")), rt.Absent(rt.In("east", it.Note("prod-web", ""))), rt.Advance(7 * time.Second),
+		},
+		Want: rt.Objects{phase("RolledBack", ""), rt.In("east", it.Note("prod-web", "bad")), rt.In("east", it.Note("prod-api", "two"))},
+	}, {
 		Name: "suspending the owner pauses it", Given: given,
 		Steps: then(rt.Apply(it.Shop("{name: web, type: server, properties: {image: two}}", "suspend: true")), rt.Advance(time.Hour),
 			rt.Has(split(20), phase("Paused", "")), rt.Apply(shop("two")), resume),
