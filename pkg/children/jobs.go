@@ -134,9 +134,9 @@ func jobState(it *item, live kube.Object) inventory.JobState {
 	return ""
 }
 
-// checkRemovedJob asks once whether a finished Job that has left the cache has only lost its label.
+// checkRemovedJob asks once whether a Job that has left the cache, or whose result is unknown, has only lost its label.
 func (s *syncer) checkRemovedJob(ctx context.Context, it *item) {
-	if m := s.recall(it.ID); !m.job.removed || m.absent {
+	if m := s.recall(it.ID); !m.job.removed && it.job.State != inventory.JobStarted || m.absent {
 		return
 	}
 	switch obj, err := s.client.Get(ctx, it.Ref); {

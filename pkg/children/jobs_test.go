@@ -107,6 +107,17 @@ func TestAJobRunsOnceForEachSpec(t *testing.T) {
 		d.remove(j)
 		d.Eventually("the Job to be retried", func() bool { return d.live(j) != nil })
 	})
+	t.Run("and is found again after losing its labels during an outage", func(t *testing.T) {
+		d := newDriver(t)
+		d.sync(job("a", ttl))
+		uid := d.live(j).GetUID()
+		d.Host.Stop()
+		d.patchAs("person", j, `{"metadata":{"labels":null}}`)
+		d.finish(true)
+		d.restart()
+		d.health("Ready")
+		d.want(j, string(uid), ownerLabel)
+	})
 	t.Run("and gets its labels back once it is complete", func(t *testing.T) {
 		d := newDriver(t)
 		d.sync(children.Replaceable(j))
