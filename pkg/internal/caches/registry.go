@@ -38,7 +38,8 @@ type Registry struct {
 	mu       sync.Mutex
 	started  bool
 	deferred []func()
-	injected map[cache.SharedIndexInformer]*Cache
+	// injected goes by the indexer, since from client-go v0.37 each call of Informer returns a new wrapper.
+	injected map[cache.Indexer]*Cache
 	owned    map[specKey]*Cache
 	// retry is closed, and replaced, to end every pause between attempts.
 	retry chan struct{}
@@ -49,7 +50,7 @@ func NewRegistry(ctx context.Context, home *kube.Cluster, resync time.Duration, 
 	return &Registry{
 		Linger: defaultLinger, ctx: ctx, home: home, resync: resync, log: log,
 		outages: rate.Sometimes{Interval: time.Minute}, recoveries: rate.Sometimes{Interval: time.Minute},
-		injected: map[cache.SharedIndexInformer]*Cache{},
+		injected: map[cache.Indexer]*Cache{},
 		owned:    map[specKey]*Cache{},
 		retry:    make(chan struct{}),
 	}

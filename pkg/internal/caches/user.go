@@ -32,12 +32,12 @@ func (u *User) Inject(informer cache.SharedIndexInformer) *Cache {
 	r := u.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, ok := r.injected[informer]
+	c, ok := r.injected[informer.GetIndexer()]
 	if !ok {
 		c = r.newCache(r.home)
 		c.refs = 1
 		c.parts = []*part{{cache: c, informer: informer}}
-		r.injected[informer] = c
+		r.injected[informer.GetIndexer()] = c
 		if r.started {
 			c.start()
 		}
