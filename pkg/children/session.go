@@ -51,7 +51,8 @@ func (s *Set) open(ctx context.Context, owner reconciler.Object, exclusive bool)
 			"lists: list everything in one call, or make two sets", s.def.name))
 	}
 	opened, err := st.newSession(ctx, s.def, s.cluster)
-	if err == nil && (s.account != "" || !st.owner.Terminating) {
+	// The recorded account is not trusted for writes, since whoever edits the owner can change the record.
+	if err == nil {
 		opened.Account, opened.client.Account = s.account, s.account
 	}
 	return opened, err

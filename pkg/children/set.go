@@ -87,8 +87,8 @@ func (s *Set) WithHealth(rules ...health.Rule) *Set {
 
 // BeforeCleanup calls hook for a terminating owner that has this package's finalizer and does not orphan its children.
 // That is after the reconciler's Finalize, and the clean-up starts once the hook returns nil. The hook can sync, to
-// remove children in some order, and without [Set.As] does so as the account that wrote them. A hook that fails is
-// skipped if the owner has [OrphanAnnotation]. Call it in the constructor.
+// remove children in some order, with the same [Set.As] as in Reconcile. A hook that fails is skipped if the owner has
+// [OrphanAnnotation]. Call it in the constructor.
 func (s *Set) BeforeCleanup(hook func(ctx context.Context, owner reconciler.Object) error) *Set {
 	return s.configure("BeforeCleanup", func(def *definition) { def.beforeCleanup = hook })
 }
