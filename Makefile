@@ -3,7 +3,7 @@
 # when they collect garbage less often.
 TEST = GOGC=400 go test -vet=off -timeout 20m -parallel 6
 
-E2E = test/clusters test/operations test/release test/scaffold test/soak test/upgrade
+E2E = cmd/trimtab pkg/localcluster/localrun test/clusters test/operations test/release test/scaffold test/soak test/upgrade
 # except lists the packages that match a pattern, but for those in the folders that a regular expression matches.
 except = $$(go list $(1) | grep -vE '/($(2))(/|$$)')
 space := $(subst ,, )
@@ -22,7 +22,7 @@ build: ## Write bin/trimtab, bin/controller and bin/webhook.
 test: cluster ## Run the unit, table and real-server tests.
 	$(TEST) -p 4 $(QUICK)
 
-e2e: cluster ## Run the suites that build programs or need several clusters.
+e2e: cluster ## Run the suites that run whole programs or need several clusters.
 	$(TEST) -p 2 $(E2E:%=./%/...)
 
 test-race: cluster bin/newest.mod ## Compile everything with the newest libraries, and test the framework, or PACKAGES, with them under the race detector.

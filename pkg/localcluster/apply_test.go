@@ -57,8 +57,9 @@ metadata: {name: child, namespace: $NS, ownerReferences: [{apiVersion: %s, kind:
 func TestApplyRefusesBadManifests(t *testing.T) {
 	f := sharedFixture(t)
 	good := fmt.Appendf(nil, "{apiVersion: v1, kind: ConfigMap, metadata: {name: good, namespace: %s}}", f.ns)
-	wantError(t, f.Apply(t.Context(), good, []byte("a: [")), "manifest 2, document 1")
-	wantError(t, f.Apply(t.Context(), good, []byte("kind: Pod")), "needs apiVersion, kind and metadata.name")
+	wantError(t, f.Apply(t.Context(), good, []byte("a: [")), "manifest 2:1: invalid YAML")
+	wantError(t, f.Apply(t.Context(), good, []byte("kind: Pod")), "manifest 2:1: not a Kubernetes object: apiVersion is missing")
+	wantError(t, f.Apply(t.Context(), good, []byte("{apiVersion: v1, kind: Pod}")), "needs metadata.name")
 	wantError(t, f.Apply(t.Context(), []byte("{apiVersion: v1, kind: Nope, metadata: {name: x}}"), good), "applying Nope x")
 	if _, err := f.kube.CoreV1().ConfigMaps(f.ns).Get(t.Context(), "good", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("got %v, want nothing applied", err)

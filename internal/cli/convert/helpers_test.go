@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/builtin"
+	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
@@ -128,6 +129,13 @@ func renderAll(t *testing.T, result Result) map[string]*unstructured.Unstructure
 	out := map[string]*unstructured.Unstructured{}
 	add := func(owner, namespace string, content revision.Content) {
 		for _, c := range must(compose.Requests(content, compose.Where{Namespace: cmp.Or(namespace, "default"), ClusterVersion: trialVersion}))(t) {
+			// A test cannot fetch another project's chart, so one of its own stands in.
+			if definition := &c.Request.Component.Definition; definition.Helm != nil && definition.Helm.Repository != "" {
+				chart := charttest.Web()
+				chart.Version = definition.Helm.Version
+				delete(chart.Files, "values.schema.json")
+				c.Request.Chart = chart.Archive()
+			}
 			for _, object := range must(renderer.Render(t.Context(), c.Request))(t) {
 				out[owner+": "+object.Manifest.GetKind()+" "+object.Manifest.GetName()] = object.Manifest
 			}
