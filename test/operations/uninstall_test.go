@@ -195,13 +195,22 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.step("has left the workloads, and nothing of its own", func(c cluster) {
 		c.awaitCollector()
 		nothingIsLost(c)
+		var chartSecrets []string
 		for key := range c.census(append([]string{"leases", "pods"}, installationKinds...)...) {
+			// A reinstall needs a chart's release for its passwords and hooks, and its archive for pins.
+			if strings.HasPrefix(key, "secrets shop/trimtab.release.") || strings.HasPrefix(key, "secrets trimtab-system/trimtab.chart.") {
+				chartSecrets = append(chartSecrets, key)
+				continue
+			}
 			system := strings.HasSuffix(key, "/default") || strings.HasSuffix(key, "/kube-root-ca.crt")
 			// Revisions outlast an uninstall, and so do the settings that the local stack makes.
 			kept := key == "customresourcedefinitions storedrevisions.trimtab.dev" || key == "configmaps trimtab-system/config-applications"
 			if strings.Contains(key, "trimtab") && versions[key] == "" && !system && !kept {
 				c.Errorf("%s is left", key)
 			}
+		}
+		if len(chartSecrets) != 2 {
+			c.Errorf("the chart's Secrets that stay are %v, want its release and its archive", chartSecrets)
 		}
 		for key, version := range versions {
 			c.Is(key, "{.metadata.resourceVersion}", version)
