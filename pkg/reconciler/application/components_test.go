@@ -242,7 +242,8 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Given: rt.Objects{it.Shop(migration("one")+","+after("migrate", "one", ""), "")},
 		Steps: rt.Steps{
 			rt.Absent(it.Note("shop-web", "")),
-			rt.SetStatus(job(`status: {succeeded: 1, conditions: [{type: Complete, status: "True"}]}`)),
+			rt.SetStatus(job(`status: {succeeded: 1, startTime: "2000-01-01T00:00:00Z", completionTime: "2000-01-01T00:00:00Z", ` +
+				`conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`)),
 			rt.Has(job("spec: {ttlSecondsAfterFinished: 0}")),
 			rt.Delete(job("")), rt.Restart(), rt.Writes(),
 			rt.Apply(it.Shop(migration("one")+","+after("migrate", "two", ""), "")),
