@@ -10,8 +10,8 @@ import (
 
 // refuseAddress says why the server's host may not be reached at "IP:PORT". Any other text passes.
 func (l *link) refuseAddress(ctx context.Context, address string) *Unavailable {
-	to, err := netip.ParseAddrPort(address)
-	if err != nil {
+	to, _ := netip.ParseAddrPort(address)
+	if !to.IsValid() {
 		return nil
 	}
 	if err := l.hosts(ctx).CheckAddress(l.server.Hostname(), to); err != nil {
