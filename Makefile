@@ -26,8 +26,8 @@ e2e: cluster ## Run the suites that run whole programs or need several clusters.
 	$(TEST) -p 2 $(E2E:%=./%/...)
 
 test-race: cluster bin/newest.mod ## Compile everything with the newest libraries, and test the framework, or PACKAGES, with them under the race detector.
-	go list -race -modfile=bin/newest.mod -export -test ./... >/dev/null
-	$(TEST) -p 2 -race -modfile=bin/newest.mod $(or $(PACKAGES),$(FRAMEWORK))
+	CGO_ENABLED=1 go list -race -modfile=bin/newest.mod -export -test ./... >/dev/null
+	CGO_ENABLED=1 $(TEST) -p 2 -race -modfile=bin/newest.mod $(or $(PACKAGES),$(FRAMEWORK))
 
 bin/newest.mod: go.mod go.sum Makefile
 	mkdir -p bin
