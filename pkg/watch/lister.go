@@ -29,9 +29,12 @@ type Items[T reconciler.Object] interface {
 type Lister[T reconciler.Object] struct {
 	source *host.Source
 	filter *caches.Filter
+	group  *caches.Group
 }
 
-func (l Lister[T]) view(c *caches.Cache) caches.View { return caches.View{Cache: c, Filter: l.filter} }
+func (l Lister[T]) view(c *caches.Cache) caches.View {
+	return caches.View{Cache: c, Filter: l.filter, Group: l.group}
+}
 
 // For returns a lister over an informer. A mistake in either fails the constructor, and every read.
 func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L]) Lister[T] {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/app/componentkind"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
 // Kind is a kind that can be watched, in one version.
@@ -31,6 +32,8 @@ type Catalog struct {
 	Index *componentkind.Index
 
 	byName map[schema.GroupKind]Kind
+	// These track the lists that cover every kind. They go with the catalog, and with them the informers of deleted CRDs.
+	namespaced, clusterScoped, owned watch.Group
 }
 
 // bookkeeping holds the kinds that record or mirror something else, often with its labels, and are no part of it.
@@ -44,7 +47,10 @@ var bookkeeping = []string{
 }
 
 func newCatalog(kinds map[schema.GroupKind]Kind, broken []string) *Catalog {
-	c := &Catalog{byName: kinds, Broken: broken}
+	c := &Catalog{
+		byName: kinds, Broken: broken,
+		namespaced: watch.NewGroup("any kind"), clusterScoped: watch.NewGroup("any cluster-scoped kind"), owned: watch.NewGroup("any ownable kind"),
+	}
 	c.Kinds = slices.SortedFunc(maps.Values(kinds), func(a, b Kind) int {
 		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Kind, b.Kind))
 	})

@@ -54,7 +54,7 @@ func (f family) controllerOf(ctx context.Context, obj metav1.Object) metav1.Obje
 	if _, ok := f.others[ref.UID]; !ok {
 		f.others[ref.UID] = nil
 		if kind, ok := f.catalog.Lookup(kindOf(*ref)); ok {
-			// If the read fails the object counts for now, and the key runs again when it works.
+			// If the read fails the object counts for now, and the key is queued when it works.
 			if owner, err := open(ctx, kind).get(ctx, obj.GetNamespace(), ref.Name); err == nil && owner.Object.GetUID() == ref.UID {
 				f.others[ref.UID] = owner.Object
 			}

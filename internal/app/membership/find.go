@@ -16,9 +16,10 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/access"
 	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// patience is how long an extension's kind may hold Applications up before it counts as unavailable.
+// patience is how long an extension's kind may block Applications before it counts as unavailable.
 const patience = 10 * time.Second
 
 // Finder finds members. It is safe for concurrent use.
@@ -35,7 +36,7 @@ func NewFinder(ctx context.Context, reviewer *access.Reviewer) (*Finder, error) 
 	return &Finder{discoverer: d, reviewer: reviewer}, err
 }
 
-// Catalog returns what the cluster serves, and runs the key again when that changes. Return its error from Reconcile.
+// Catalog returns what the cluster serves, and queues the key when that changes. Return its error from Reconcile.
 func (f *Finder) Catalog(ctx context.Context) (*Catalog, error) {
 	latest := f.discoverer.latest.Get(ctx)
 	if latest == (discovered{}) {
@@ -54,6 +55,8 @@ type Query struct {
 	// Kinds are read in Self's namespace and in Namespaces, or at cluster scope if that is theirs.
 	Kinds      []Kind
 	Namespaces []string
+	// Inferred is set if Kinds are the catalog's, and not the Application's own choice.
+	Inferred bool
 	// Known are the members found last time. One whose API has broken since stays, with unknown health.
 	Known []Ref
 }
@@ -82,8 +85,14 @@ func (f *Finder) Find(ctx context.Context, catalog *Catalog, q Query) (Result, e
 	result := Result{Denials: denials}
 	var errs []error
 	for i, kind := range q.Kinds {
+		var group watch.Group
+		if q.Inferred && kind.Namespaced {
+			group = catalog.namespaced
+		} else if q.Inferred {
+			group = catalog.clusterScoped
+		}
 		for _, namespace := range places[i] {
-			members, err := sources[i].list(ctx, namespace, q.Selector)
+			members, err := sources[i].list(ctx, group, namespace, q.Selector)
 			if err != nil {
 				errs = append(errs, f.failed(kind, err, &result))
 				break
@@ -132,7 +141,7 @@ func remembered(catalog *Catalog, known []Ref, unavailable []Kind) []Member {
 	return members
 }
 
-// DescribeForbidden says which kinds the controller may not watch, and how to mend that.
+// DescribeForbidden says which kinds the controller may not watch, and how to fix that.
 func DescribeForbidden(kinds []Kind) string {
 	return fmt.Sprintf("the controller may not list and watch %s: bind it to the ClusterRole trimtab-read-all", Some(plurals(kinds), ", "))
 }

@@ -43,7 +43,7 @@ func Selector(written *metav1.LabelSelector) (labels.Selector, error) {
 	if written == nil || len(written.MatchLabels)+len(written.MatchExpressions) == 0 {
 		return nil, ErrEmptySelector
 	}
-	// Checked in order, because the error would otherwise name a different label on each run.
+	// Checked in order, because the error would otherwise name a different label each time.
 	for _, key := range slices.Sorted(maps.Keys(written.MatchLabels)) {
 		if _, err := labels.ValidatedSelectorFromSet(labels.Set{key: written.MatchLabels[key]}); err != nil {
 			return nil, fmt.Errorf("spec.selector is invalid: %s", Clip(err.Error()))

@@ -57,7 +57,7 @@ func Ownable(kind Kind) bool {
 }
 
 // Owned returns the objects of any kind, anywhere, that have a reference to an app.k8s.io Application, and the kinds
-// that the controller may not watch. A kind that cannot be read yet is left out, and runs the key again once it can.
+// that the controller may not watch. A kind that cannot be read yet is left out, and queues the key once it can.
 // The members' health means nothing.
 func Owned(ctx context.Context, catalog *Catalog, app metav1.Object) (owned []Member, forbidden []Kind, err error) {
 	selectors := map[bool]labels.Selector{}
@@ -77,7 +77,7 @@ func Owned(ctx context.Context, catalog *Catalog, app metav1.Object) (owned []Me
 		sources[i] = openMetadata(ctx, kind)
 	}
 	for i, kind := range kinds {
-		candidates, err := sources[i].list(ctx, metav1.NamespaceAll, selectors[kind.Namespaced])
+		candidates, err := sources[i].list(ctx, catalog.owned, metav1.NamespaceAll, selectors[kind.Namespaced])
 		if apierrors.IsForbidden(err) {
 			forbidden = append(forbidden, kind)
 		}
@@ -93,7 +93,7 @@ func Owned(ctx context.Context, catalog *Catalog, app metav1.Object) (owned []Me
 }
 
 // Doomed reports whether the garbage collector would delete an object that had just these references: there are some,
-// and every owner is gone or going. The key runs again when one of the owners changes.
+// and every owner is gone or going. The key is queued when one of the owners changes.
 func Doomed(ctx context.Context, catalog *Catalog, namespace string, refs []metav1.OwnerReference) bool {
 	for _, ref := range refs {
 		kind, served := catalog.Lookup(kindOf(ref))

@@ -13,9 +13,9 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// source reads one kind. Opening one starts its informer, so open all that a run needs before reading any.
+// source reads one kind. Opening one starts its informer, so open all that a reconcile needs before reading any.
 type source interface {
-	list(ctx context.Context, namespace string, selector labels.Selector) ([]Member, error)
+	list(ctx context.Context, group watch.Group, namespace string, selector labels.Selector) ([]Member, error)
 	get(ctx context.Context, namespace, name string) (Member, error)
 }
 
@@ -45,8 +45,8 @@ type typedSource[T reconciler.Object] struct {
 	judge  func(T) health.Result
 }
 
-func (s typedSource[T]) list(ctx context.Context, namespace string, selector labels.Selector) ([]Member, error) {
-	objects, err := s.lister.List(ctx, namespace, selector)
+func (s typedSource[T]) list(ctx context.Context, group watch.Group, namespace string, selector labels.Selector) ([]Member, error) {
+	objects, err := s.lister.InGroup(group).List(ctx, namespace, selector)
 	members := make([]Member, 0, len(objects))
 	for _, obj := range objects {
 		// A revision records an Application, and is no part of one even if its kind is asked for.

@@ -52,6 +52,7 @@ type Cache struct {
 	mu          sync.Mutex
 	subscribers []func(Event)
 	readers     readerIndex
+	groups      []*Group
 	waiters     map[cache.ObjectName][]*Barrier
 	// troubled is closed, and replaced, whenever a part's problem changes.
 	troubled chan struct{}
@@ -157,6 +158,7 @@ func (c *Cache) dispatch(e Event) {
 	name := cache.MetaObjectToName(obj)
 	var woken []*dependency
 	var barriers []*Barrier
+	var groups []*Group
 	if c.spec == nil {
 		c.setScope(name.Namespace != "")
 	}
@@ -165,11 +167,14 @@ func (c *Cache) dispatch(e Event) {
 	subscribers := c.subscribers
 	if !e.Initial && !e.Resync {
 		woken = c.readers.affected(name, e.Old, e.New)
-		barriers = c.waiters[name]
+		barriers, groups = c.waiters[name], c.groups
 		delete(c.waiters, name)
 	}
 	c.mu.Unlock()
 
+	for _, g := range groups {
+		woken = append(woken, g.affected(name, e)...)
+	}
 	for _, f := range subscribers {
 		f(e)
 	}

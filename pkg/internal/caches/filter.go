@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
@@ -17,6 +18,17 @@ type Filter struct {
 type View struct {
 	Cache  *Cache
 	Filter *Filter
+	// Group, if set, tracks the lists by labels, with no filter.
+	Group *Group
+}
+
+// listQuery identifies the dependency of a list by labels.
+func (v View) listQuery(namespace, selector string) query {
+	q := query{cache: v.Cache, filter: v.Filter, name: cache.ObjectName{Namespace: namespace}, list: true, text: selector}
+	if v.Group != nil {
+		q.signal, q.cache, q.filter = &v.Group.signal, nil, nil
+	}
+	return q
 }
 
 // Update reports whether the event leaves the same object in being, and does not begin its deletion. Other events

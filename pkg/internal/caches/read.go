@@ -64,7 +64,7 @@ func ListView[T kube.Object](ctx context.Context, v View, r *Reader, namespace s
 		return nil, nil
 	}
 	text := selector.String()
-	s := r.selection(query{cache: v.Cache, filter: v.Filter, name: cache.ObjectName{Namespace: namespace}, list: true, text: text})
+	s := r.selection(v.listQuery(namespace, text))
 	if s == nil {
 		s = &Selection{selector, text, shapeOf(selector)}
 	}
@@ -78,7 +78,12 @@ func ListSelected[T kube.Object](ctx context.Context, c *Cache, r *Reader, names
 
 func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespace string, s *Selection) ([]T, error) {
 	c := v.Cache
-	d := r.depend(query{cache: c, filter: v.Filter, name: cache.ObjectName{Namespace: namespace}, list: true, text: s.text}, s)
+	d := r.depend(v.listQuery(namespace, s.text), s)
+	if d != nil && v.Group != nil {
+		// The group is also woken when the cache has filled.
+		v.Group.join(c)
+		d = nil
+	}
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}

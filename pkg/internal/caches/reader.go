@@ -191,12 +191,16 @@ func (r *Reader) Describe() []string {
 }
 
 func (q query) String() string {
-	if q.signal != nil {
+	var kind, cluster string
+	switch {
+	case q.signal != nil && !q.list:
 		return q.signal.Name
-	}
-	kind := q.cache.Name()
-	if q.cache.spec != nil {
-		kind = q.cache.spec.Kind.GroupKind().String()
+	case q.signal != nil:
+		kind = q.signal.Name
+	case q.cache.spec != nil:
+		kind, cluster = q.cache.spec.Kind.GroupKind().String(), q.cache.cluster.Name
+	default:
+		kind = q.cache.Name()
 	}
 	text := kind + " " + q.name.String()
 	if q.list {
@@ -210,7 +214,7 @@ func (q query) String() string {
 			text += " with " + q.text
 		}
 	}
-	if cluster := q.cache.cluster.Name; cluster != "" {
+	if cluster != "" {
 		text = fmt.Sprintf("%s on cluster %s", text, cluster)
 	}
 	return text
@@ -221,6 +225,7 @@ func (c *Cache) wakeAll() {
 	woken := c.readers.all()
 	c.mu.Unlock()
 	wake(woken, Change{Kind: c.Name()})
+	c.wakeGroups()
 }
 
 func (c *Cache) wakeRefused() {
@@ -229,6 +234,7 @@ func (c *Cache) wakeRefused() {
 	c.readers.refused = nil
 	c.mu.Unlock()
 	wake(woken, Change{Kind: c.Name()})
+	c.wakeGroups()
 }
 
 func wake(dependencies []*dependency, change Change) {

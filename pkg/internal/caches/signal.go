@@ -12,6 +12,8 @@ type Signal struct {
 
 	mu      sync.Mutex
 	readers map[*dependency]struct{}
+	// group is set in the signal of one.
+	group *Group
 }
 
 // Track makes r depend on the signal for this run.
@@ -32,10 +34,16 @@ func (s *Signal) add(d *dependency) {
 		s.readers = map[*dependency]struct{}{}
 	}
 	s.readers[d] = struct{}{}
+	if s.group != nil {
+		s.group.readers.add(d)
+	}
 }
 
 func (s *Signal) remove(d *dependency) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.readers, d)
+	if s.group != nil {
+		s.group.remove(d)
+	}
 }

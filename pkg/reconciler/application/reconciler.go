@@ -113,6 +113,7 @@ func queryOf(app *v1alpha1.Application, selector labels.Selector, kinds []member
 	q := membership.Query{
 		Self:           membership.Ref{GroupKind: membership.Application, Namespace: app.Namespace, Name: app.Name},
 		ServiceAccount: app.Spec.ServiceAccountName, Selector: selector, Kinds: kinds, Namespaces: app.Spec.Namespaces,
+		Inferred: len(app.Spec.Kinds) == 0,
 	}
 	if app.Status.ObservedGeneration == app.Generation {
 		for _, m := range app.Status.Members {
