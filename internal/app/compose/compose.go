@@ -5,6 +5,7 @@
 package compose
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // Why components cannot be composed.
@@ -48,14 +50,7 @@ func InstanceOf(owner string, component *v1alpha1.Component) string {
 
 // some joins the first few names.
 func some(names []string) string {
-	const most = 8
-	switch {
-	case len(names) == 0:
-		return "none"
-	case len(names) > most:
-		return strings.Join(names[:most], ", ") + ", ..."
-	}
-	return strings.Join(names, ", ")
+	return cmp.Or(message.Join(names, ", ", 8), "none")
 }
 
 func namesOf(components []v1alpha1.Component) []string {

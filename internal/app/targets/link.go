@@ -73,7 +73,7 @@ type link struct {
 }
 
 // newLink makes no request, and holds nothing until it is started.
-func newLink(ctx context.Context, name string, data []byte, hosts func(context.Context) settings.Allowed, dialer net.Dialer) (*link, error) {
+func newLink(ctx context.Context, name string, data []byte, hosts func(context.Context) settings.Allowed) (*link, error) {
 	config, err := kubeconfig.Read(ctx, data)
 	if err != nil {
 		return nil, err
@@ -83,6 +83,7 @@ func newLink(ctx context.Context, name string, data []byte, hosts func(context.C
 		// The address is not quoted, since it may hold a password.
 		return nil, errors.New("the kubeconfig's server must be https://HOST[:PORT][/PATH]")
 	}
+	dialer := &net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}
 	l := &link{
 		name: name, digest: sha256.Sum256(data), server: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path},
 		dialer:   connrotation.NewDialer(dialer.DialContext),
@@ -97,7 +98,7 @@ func newLink(ctx context.Context, name string, data []byte, hosts func(context.C
 	config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	// With a proxy, the dialer reaches only that, and the operator may have put it anywhere.
 	if proxy, _ := config.Proxy(&http.Request{URL: l.server}); proxy == nil {
-		l.guard(&dialer)
+		dialer.ControlContext = l.guard
 	}
 	l.transport, err = rest.TransportFor(config)
 	return l, err

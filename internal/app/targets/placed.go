@@ -3,13 +3,13 @@ package targets
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
@@ -79,10 +79,4 @@ func Group(placement *v1alpha1.Placement) (labels.Selector, error) {
 }
 
 // Few joins the first five items for a message, and counts the rest.
-func Few(items []string) string {
-	const shown = 5
-	if len(items) <= shown {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-}
+func Few(items []string) string { return message.Join(items, ", ", 5) }

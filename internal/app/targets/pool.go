@@ -13,7 +13,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
@@ -185,7 +184,7 @@ func (p *Pool) link(ctx context.Context, target *v1alpha1.Target, cleaning bool)
 	case err != nil:
 		return nil, err
 	case l == nil || l.digest != sha256.Sum256(kubeconfig):
-		if l, err = newLink(ctx, target.Name, kubeconfig, p.hosts, net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}); err != nil {
+		if l, err = newLink(ctx, target.Name, kubeconfig, p.hosts); err != nil {
 			p.links.drop(target.UID)
 			return nil, unavailable("KubeconfigRefused", "Secret %s: %v", target.Spec.KubeconfigSecretRef.Name, err)
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/message"
@@ -56,7 +58,7 @@ func (l *link) forbidden(ctx context.Context) *Unavailable {
 	if err := l.hosts(ctx).CheckURL(l.server); err != nil {
 		return unavailable(reasonHostNotAllowed, "the host %v", err)
 	}
-	return l.refuseAddress(ctx, l.address())
+	return l.refuseAddress(ctx, settings.HostPort(l.server))
 }
 
 func (l *link) notKubernetes() *Unavailable {

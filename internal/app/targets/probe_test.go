@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -42,7 +41,7 @@ func linkTo(t *testing.T, trusted bool, handler http.HandlerFunc) *link {
 	}
 	l, err := newLink(t.Context(), "east", fmt.Appendf(nil, `{apiVersion: v1, kind: Config, contexts: [{name: a, context: {cluster: a, user: a}}],
   users: [{name: a, user: {token: "pasted\r\n"}}],
-  clusters: [{name: a, cluster: {server: %q, certificate-authority-data: %q}}]}`, server.URL, authority), hosts("127.0.0.1"), net.Dialer{})
+  clusters: [{name: a, cluster: {server: %q, certificate-authority-data: %q}}]}`, server.URL, authority), hosts("127.0.0.1"))
 	if err != nil {
 		t.Fatal(err)
 	}

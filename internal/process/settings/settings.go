@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -94,15 +95,17 @@ func (a Allowed) Check(name string) error {
 
 // CheckURL says why a URL's host is not allowed. A pattern with no port allows every port.
 func (a Allowed) CheckURL(u *url.URL) error {
-	port := u.Port()
-	if port == "" {
-		port = "443"
-		if u.Scheme == "http" {
-			port = "80"
-		}
-	}
-	if a.has(u.Hostname()) || a.has(net.JoinHostPort(u.Hostname(), port)) {
+	if a.has(u.Hostname()) || a.has(HostPort(u)) {
 		return nil
 	}
 	return a.Check(u.Host)
+}
+
+// HostPort returns a URL's HOST:PORT, with its scheme's port if it names none.
+func HostPort(u *url.URL) string {
+	port := "443"
+	if u.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/app/v1beta1"
 	"github.com/trimtab-dev/trimtab/pkg/health"
+	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
 // maxListed is the most components that status lists.
@@ -108,12 +109,9 @@ func errorOf(s selection, found membership.Result) verdict {
 }
 
 func kindsResolved(s selection, found membership.Result) verdict {
-	const most = 50
-	reason, causes := "UnresolvedKinds", slices.Clone(s.unresolved[:min(len(s.unresolved), most)])
-	if len(s.unresolved) > most {
-		causes = append(causes, fmt.Sprintf("and %d more", len(s.unresolved)-most))
-	} else if len(causes) == 0 {
-		reason = "AccessDenied"
+	reason, causes := "AccessDenied", []string{}
+	if len(s.unresolved) > 0 {
+		reason, causes = "UnresolvedKinds", []string{message.Join(s.unresolved, "; ", 50)}
 	}
 	for _, denial := range found.Denials {
 		causes = append(causes, denial.String())
