@@ -128,6 +128,8 @@ type opened struct {
 	// value is a Content or a Version.
 	value any
 	size  int
+	// recorded is nil unless value is an Application's newest revision.
+	recorded *recorded
 	// run ends with the run that created the object, until when no cache need show it.
 	run <-chan struct{}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,10 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
+	d.last = max(d.number(app.Status.LatestRevision), d.number(app.Status.Desired.Name))
+	if e, known := s.unchanged(d, all, app, lookup); known != nil {
+		return v1alpha1.Snapshot{Name: e.Name, Revision: e.Name}, described(known.value.(Content), e), d.setLatest(ctx, s.Reader, e, known.recorded.positions)
+	}
 	frozen, err := Freeze(app, lookup)
 	if err == nil {
 		d.positions, err = s.keepNames(ctx, d.series, all, &app.Status.Delivery, &frozen)
@@ -45,7 +50,6 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	d.last = max(d.number(app.Status.LatestRevision), d.number(app.Status.Desired.Name))
 	d.as = func(number int64) Content {
 		c := frozen
 		c.Revision, c.Number = d.name(number), number
@@ -75,7 +79,43 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
+	if known := s.recent.get(app.Namespace, d.name(number)); known != nil {
+		noted := *known
+		noted.recorded = &recorded{sourceOf(app), d.positions, Content{Definitions: frozen.Definitions, Labels: frozen.Labels, Annotations: frozen.Annotations}}
+		s.recent.put(&noted)
+	}
 	return v1alpha1.Snapshot{Name: d.name(number), Revision: d.name(number)}, content, nil
+}
+
+// recorded is what [Store.Record] last found a revision to stand for. inputs has all that was frozen besides the spec.
+type recorded struct {
+	source, positions string
+	inputs            Content
+}
+
+// unchanged returns the newest revision if it was recorded for this very spec, definitions and metadata. That spares
+// most reconciles the encoding of the spec.
+func (s *Store) unchanged(d draft[Content], all []entry, app *v1alpha1.Application, lookup Lookup) (entry, *opened) {
+	own := d.own(all)
+	if latest, _ := d.latest(); len(own) == 0 || numberOf(own[0]) < max(d.last, latest) {
+		return nil, nil
+	}
+	known := s.recent.get(app.Namespace, own[0].Name)
+	if known == nil || known.recorded == nil || known.entry.UID != own[0].UID || known.recorded.source != sourceOf(app) {
+		return nil, nil
+	}
+	now := known.recorded.inputs
+	for kind, definitions := range now.Definitions {
+		for typ, was := range definitions {
+			if is, err := lookup(kind, typ); err != nil || !reflect.DeepEqual(is, was) {
+				return nil, nil
+			}
+		}
+	}
+	if now.describe(app); !reflect.DeepEqual(now, known.recorded.inputs) {
+		return nil, nil
+	}
+	return own[0], known
 }
 
 // RecordBinding returns the snapshot that holds what [Bind] gives, which it stores unless the newest one does. While a
