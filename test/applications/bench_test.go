@@ -147,11 +147,7 @@ func BenchmarkEvent(b *testing.B) {
 			member, await := r.create(ns, configMap, "member"), r.follow(apps[0])
 			p := r.start("--workers=16")
 			await(applications, "0/0")
-			before := -1.0
-			for now := r.reconciles(p); now != before; now = r.reconciles(p) {
-				before = now
-				time.Sleep(time.Second)
-			}
+			before := r.settle(p)
 			runtime.GC()
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)
@@ -168,5 +164,54 @@ func BenchmarkEvent(b *testing.B) {
 			b.ReportMetric((r.reconciles(p)-before)/float64(b.N), "reconciles/op")
 			b.ReportMetric(float64(memory.HeapAlloc>>20), "heap-MiB")
 		})
+	}
+}
+
+// BenchmarkSelectorHeap is the live heap that one more Application takes in a cluster with 300 further CRDs, if it reads
+// every kind: a trimtab.dev one that names none, and an app.k8s.io one, which looks everywhere for what it owns.
+func BenchmarkSelectorHeap(b *testing.B) {
+	const crds, applications = 300, 100
+	r := newRig(b, clustertest.Start(b, localcluster.Options{NoControllers: true}))
+	var manifests [][]byte
+	for i := range crds {
+		manifests = append(manifests, fmt.Appendf(nil, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: kind%ds.g%d.example.com},
+  spec: {group: g%[2]d.example.com, scope: Namespaced, names: {kind: Kind%[1]d, plural: kind%[1]ds},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, i, i/20))
+	}
+	r.must(r.cluster.Apply(b.Context(), manifests...))
+	ns, p := r.trusted(), r.start()
+	heap := func(format string, from, to int, spec string) float64 {
+		var apps []object
+		for n := from; n < to; n++ {
+			apps = append(apps, r.numbered(n, ns, format, fmt.Sprint("app-", n), spec))
+		}
+		await := r.follow(apps[0])
+		r.storeAll(apps)
+		await(len(apps), "0/0")
+		r.settle(p)
+		runtime.GC()
+		runtime.GC() // The second empties the pools.
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		return float64(memory.HeapAlloc)
+	}
+	for _, api := range []struct{ name, format, spec string }{
+		{"trimtab", trimtabApp, ""}, {"sig", sigApp, "addOwnerRef: true, componentKinds: [{group: v1, kind: ConfigMap}]"},
+	} {
+		// The first starts the informers.
+		first := heap(api.format, 0, 1, api.spec)
+		b.ReportMetric((heap(api.format, 1, 1+applications, api.spec)-first)/applications/1000, api.name+"-KB")
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// settle returns the number of reconciles, once there has been none for a second.
+func (r *rig) settle(p *process) float64 {
+	for before := -1.0; ; time.Sleep(time.Second) {
+		now := r.reconciles(p)
+		if now == before {
+			return now
+		}
+		before = now
 	}
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -27,8 +29,9 @@ import (
 )
 
 var (
-	applicationCounts = flag.String("applications", "1000,10000", "how many Applications each run of BenchmarkApplications has")
-	controllerDebug   = flag.String("controller-debug-address", "127.0.0.1:0", "where BenchmarkApplications' controller serves its profiles")
+	applicationCounts = flag.String("applications", "1000,10000", "how many Applications BenchmarkApplications has")
+	controllerDebug   = flag.String("controller-debug-address", "127.0.0.1:0", "where the bundled controller serves its profiles")
+	programs          = flag.String("programs", "", "a folder with the controller and trimtab to measure, in place of building them")
 )
 
 const perNamespace = 100
@@ -37,18 +40,15 @@ const perNamespace = 100
 // webservice and a worker. It reports the time until all are applied, and the CPU and memory of the controller with
 // its render workers: the sum of their proportional set sizes, at its peak.
 func BenchmarkApplications(b *testing.B) {
-	binary := filepath.Join(binaries, "controller")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../../cmd/controller").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
 	for text := range strings.SplitSeq(*applicationCounts, ",") {
 		n, err := strconv.Atoi(text)
 		check(b, err)
 		b.Run(text, func(b *testing.B) {
 			on := newCluster(b)
+			program(b, "controller")
 			applied := on.createApplications(b, n)
 			began := time.Now()
-			controller := on.startController(b, binary)
+			controller := on.startController(b)
 			var peak float64
 			for waiting := true; waiting; {
 				select {
@@ -60,7 +60,7 @@ func BenchmarkApplications(b *testing.B) {
 				peak = max(peak, mebibytes(b, controller.Process.Pid))
 			}
 			b.ReportMetric(float64(time.Since(began)), "ns/op")
-			// The last statuses still cause a run each.
+			// The last statuses still cause a reconcile each.
 			for range 20 {
 				time.Sleep(250 * time.Millisecond)
 				peak = max(peak, mebibytes(b, controller.Process.Pid))
@@ -71,25 +71,51 @@ func BenchmarkApplications(b *testing.B) {
 	}
 }
 
-// createApplications installs Trimtab and n Applications. The channel tells when every one has been applied.
-func (c *cluster) createApplications(b *testing.B, n int) <-chan error {
+// program returns the path of one of those under cmd.
+func program(b *testing.B, name string) string {
+	path := filepath.Join(cmp.Or(*programs, binaries), name)
+	if _, err := os.Stat(path); err != nil && *programs == "" {
+		if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", path, "../../cmd/"+name).CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, out)
+		}
+	}
+	return path
+}
+
+// install installs Trimtab, and lets every ServiceAccount edit.
+func (c *cluster) install(b *testing.B) versioned.Interface {
 	files, err := config.Required()
 	check(b, err)
-	manifests := [][]byte{[]byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: tenants},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:aggregate-to-edit"}, subjects: [{kind: Group, name: "system:serviceaccounts"}]}`),
-		[]byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: tenants-view},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:aggregate-to-view"}, subjects: [{kind: Group, name: "system:serviceaccounts"}]}`)}
 	for _, file := range files {
-		manifests = append(manifests, file.Data)
+		check(b, c.Apply(b.Context(), file.Data))
 	}
-	check(b, c.Apply(b.Context(), manifests...))
+	for _, role := range []string{"edit", "view"} {
+		c.applyf(b, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: tenants-%s},
+  roleRef: {kind: ClusterRole, name: "system:aggregate-to-%[1]s"}, subjects: [{kind: Group, name: "system:serviceaccounts"}]}`, role)
+	}
 	client, err := versioned.NewForConfig(c.Config())
 	check(b, err)
+	return client
+}
+
+func (c *cluster) applyf(b *testing.B, format string, args ...any) {
+	b.Helper()
+	check(b, c.Apply(b.Context(), fmt.Appendf([]byte("---\n"), format, args...)))
+}
+
+func (c *cluster) createTenant(ctx context.Context, namespace string) error {
+	_, err := c.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+	if err == nil {
+		_, err = c.client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	}
+	return err
+}
+
+// createApplications installs Trimtab and n Applications. The channel tells when every one has been applied.
+func (c *cluster) createApplications(b *testing.B, n int) <-chan error {
+	client := c.install(b)
 	forEach(b, n/perNamespace, func(ctx context.Context, namespace string) error {
-		_, err := c.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-		if err == nil {
-			_, err = c.client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-		}
+		err := c.createTenant(ctx, namespace)
 		for i := 0; err == nil && i < perNamespace; i++ {
 			_, err = client.TrimtabV1alpha1().Applications(namespace).Create(ctx, shop(fmt.Sprint("shop-", i)), metav1.CreateOptions{})
 		}
@@ -113,8 +139,9 @@ func (c *cluster) createApplications(b *testing.B, n int) <-chan error {
 	return applied
 }
 
+func properties(text string) *runtime.RawExtension { return &runtime.RawExtension{Raw: []byte(text)} }
+
 func shop(name string) *v1alpha1.Application {
-	properties := func(text string) *runtime.RawExtension { return &runtime.RawExtension{Raw: []byte(text)} }
 	return &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ApplicationSpec{Components: []v1alpha1.Component{
 		{
 			Name: "web", Type: "webservice", Properties: properties(`{"image":"example.com/web:1.27","ports":[{"port":80,"expose":true}]}`),
@@ -124,12 +151,103 @@ func shop(name string) *v1alpha1.Application {
 	}}}
 }
 
-func (c *cluster) startController(b *testing.B, binary string) *exec.Cmd {
+// wide is an Application that spells out n children, 20 to a component: a Deployment, and ConfigMaps.
+func wide(name string, n int) *v1alpha1.Application {
+	app := &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	app.SetGroupVersionKind(app.GetGroupVersionKind())
+	for i := range n / 20 {
+		objects := fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"%s-%d"},"spec":{"selector":{"matchLabels":{"app":"a"}},`+
+			`"template":{"metadata":{"labels":{"app":"a"}},"spec":{"containers":[{"name":"a","image":"example.com/web:1.27"}]}}}}`, name, i)
+		for j := range 19 {
+			objects += fmt.Sprintf(`,{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"%s-%d-%d"},"data":{"page":"%[3]d"}}`, name, i, j)
+		}
+		app.Spec.Components = append(app.Spec.Components, v1alpha1.Component{Name: fmt.Sprint("c", i), Type: "k8s-objects", Properties: properties(`{"objects":[` + objects + `]}`)})
+	}
+	return app
+}
+
+// BenchmarkChildEvent is the controller's CPU for one event of one child, in an Application of 20, 200 and 2,000.
+//
+//   - health: a Deployment becomes ready or ceases to be, and the Application's status follows.
+//   - drift: a ConfigMap is changed, and is repaired.
+func BenchmarkChildEvent(b *testing.B) {
+	const events = 40
+	for _, n := range []int{20, 200, 2000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			on := newCluster(b)
+			apps := on.install(b).TrimtabV1alpha1().Applications(metav1.NamespaceDefault)
+			ready := func(count int) {
+				await(b, apps.Watch, "wide", func(app *v1alpha1.Application) bool { return int(app.Status.ReadyMemberCount) == count })
+			}
+			pid := on.startController(b).Process.Pid
+			_, err := apps.Create(b.Context(), wide("wide", n), metav1.CreateOptions{})
+			check(b, err)
+			unready := n - n/20
+			ready(unready)
+			measure := func(unit string, event func(i int)) {
+				before := settledCPU(b, pid)
+				for i := range events {
+					event(i)
+					// Each event is to be a reconcile of its own, after those that the last one's writes caused.
+					settledCPU(b, pid)
+				}
+				b.ReportMetric((cpuSeconds(b, pid)-before)*1000/events, unit)
+			}
+			measure("health-cpu-ms", func(i int) {
+				status := `{"status":{"observedGeneration":1,"replicas":1,"updatedReplicas":1,"readyReplicas":%d,"availableReplicas":%[1]d,` +
+					`"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`
+				_, err := on.client.AppsV1().Deployments(metav1.NamespaceDefault).Patch(b.Context(), "wide-0", types.MergePatchType,
+					fmt.Appendf(nil, status, 1-i%2), metav1.PatchOptions{}, "status")
+				check(b, err)
+				ready(unready + 1 - i%2)
+			})
+			// A child that drifts again and again would count as contested.
+			configMaps := on.client.CoreV1().ConfigMaps(metav1.NamespaceDefault)
+			measure("drift-cpu-ms", func(i int) {
+				name := fmt.Sprint("wide-0-", i%19)
+				_, err := configMaps.Patch(b.Context(), name, types.MergePatchType, []byte(`{"data":{"page":"drifted"}}`), metav1.PatchOptions{})
+				check(b, err)
+				await(b, configMaps.Watch, name, func(c *corev1.ConfigMap) bool { return c.Data["page"] != "drifted" })
+			})
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// await returns once an object is as wanted.
+func await[T runtime.Object](b *testing.B, open cache.WatchFuncWithContext, name string, wanted func(T) bool) {
+	b.Helper()
+	events, err := open(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	check(b, err)
+	var last runtime.Object
+	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
+	defer cancel()
+	if _, err := watchtools.UntilWithoutRetry(ctx, events, func(e watch.Event) (bool, error) {
+		obj, ok := e.Object.(T)
+		last = e.Object
+		return ok && wanted(obj), nil
+	}); err != nil {
+		b.Fatalf("waiting for %s: %v; it is %.2000v", name, err, last)
+	}
+}
+
+// settledCPU is cpuSeconds, once that has stopped growing.
+func settledCPU(b *testing.B, pid int) float64 {
+	for before := -1.0; ; time.Sleep(100 * time.Millisecond) {
+		now := cpuSeconds(b, pid)
+		if now == before {
+			return now
+		}
+		before = now
+	}
+}
+
+func (c *cluster) startController(b *testing.B) *exec.Cmd {
 	kubeconfig, err := c.ServiceAccountKubeconfig(b.Context(), "trimtab-system", "trimtab-controller")
 	check(b, err)
 	path := filepath.Join(b.TempDir(), "kubeconfig")
 	check(b, os.WriteFile(path, kubeconfig, 0o600))
-	cmd := exec.CommandContext(b.Context(), binary, "--kubeconfig", path, "--log-level=warn",
+	cmd := exec.CommandContext(b.Context(), program(b, "controller"), "--kubeconfig", path, "--log-level=warn",
 		"--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0", "--debug-address="+*controllerDebug)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(b, cmd.Start())
