@@ -131,6 +131,10 @@ func (l *listing) identify(ctx context.Context, it *item) (err error) {
 	if problems := rest.IsValidPathSegmentName(it.Name); len(problems) > 0 {
 		return reconciler.Permanent(fmt.Errorf("invalid name %q for a %s: it %s", it.Name, it.Kind.Kind, problems[0]))
 	}
+	if last := len(l.items) - 1; last >= 0 && l.items[last].err == nil && l.items[last].Version == it.Version && l.items[last].Namespace == it.Namespace {
+		it.Resource = l.items[last].Resource
+		return nil
+	}
 	if it.Namespace != l.Owner.Namespace || !slices.Contains(l.def.kinds, it.Version) {
 		if err := (inventory.Place{Kind: it.Version, Namespace: it.Namespace}).Check(); err != nil {
 			return reconciler.Permanent(err)
@@ -301,7 +305,7 @@ func (l *listing) result(leftovers []*leftover) (Live, error) {
 			Finished: it.job.finished(it.live), session: l.session, scan: it.scan, job: it.job.State,
 		}
 		c.Settled = it.outcome == Unchanged
-		if it.live != nil {
+		if c.Object = it.live; it.live != nil && !l.def.unconverted {
 			var err error
 			c.Object, err = apply.Convert(it.live, it.Object, it.Version)
 			errs = appendError(errs, err)

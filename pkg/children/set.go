@@ -25,12 +25,12 @@ type Set struct {
 
 // definition is what a constructor has said of a set.
 type definition struct {
-	family   *family
-	name     string
-	kinds    []schema.GroupVersionKind
-	connect  Connector
-	finalize bool
-	health   []health.Rule
+	family                *family
+	name                  string
+	kinds                 []schema.GroupVersionKind
+	connect               Connector
+	finalize, unconverted bool
+	health                []health.Rule
 	// beforeCleanup is nil if there is no hook.
 	beforeCleanup func(context.Context, reconciler.Object) error
 }
@@ -78,6 +78,13 @@ func (s *Set) WithTypes(kinds ...reconciler.Object) *Set {
 			}
 		}
 	})
+}
+
+// WithoutConversion makes each [Child.Object] the cache's own, whatever Go type was listed. It is for a set that lists
+// many unstructured objects of the kinds in [Set.WithTypes], since converting those costs more than all the rest of a
+// settled sync. Call it in the constructor.
+func (s *Set) WithoutConversion() *Set {
+	return s.configure("WithoutConversion", func(def *definition) { def.unconverted = true })
 }
 
 // WithHealth replaces the built-in health rules for some kinds. Call it in the constructor.
