@@ -58,7 +58,7 @@ func (o *explainOptions) run(cmd *cobra.Command, names []string) error {
 	if len(names) > 0 && len(o.files.paths) == 0 {
 		return usageError(cmd, errors.New("files are given with -f"))
 	}
-	subjects, err := findPods(cmd, o.files, cmp.Or(o.namespace, "default"), names)
+	in, err := readPods(cmd, o.files, cmp.Or(o.namespace, "default"), names)
 	if err != nil {
 		return err
 	}
@@ -66,9 +66,12 @@ func (o *explainOptions) run(cmd *cobra.Command, names []string) error {
 	if o.backfill {
 		planFor = policy.Backfill
 	}
-	var explanations []explanation
-	conflicted := 0
-	for _, s := range subjects {
+	explained, conflicted := 0, 0
+	for _, pod := range in.pods {
+		if len(names) > 0 && !slices.Contains(names, pod.name) {
+			continue
+		}
+		s := in.subject(pod)
 		if policy.NeedsNamespace() && !s.namespaceGiven {
 			warnf(cmd, "%s: the policy reads Namespace %s, which is not in the input; taking it to have no labels or annotations", s.title(), s.input.Namespace)
 		}
@@ -79,13 +82,13 @@ func (o *explainOptions) run(cmd *cobra.Command, names []string) error {
 		if slices.ContainsFunc(e.values, func(v podmeta.Value) bool { return len(v.Conflicts) > 0 }) {
 			conflicted++
 		}
-		explanations = append(explanations, e)
-	}
-	if err := writeExplanations(cmd.OutOrStdout(), o.output, explanations); err != nil {
-		return err
+		if err := e.write(cmd.OutOrStdout(), o.output, explained == 0); err != nil {
+			return err
+		}
+		explained++
 	}
 	if o.failOnConflict && conflicted > 0 {
-		return findingf("sources disagree in %d of %d objects", conflicted, len(subjects))
+		return findingf("sources disagree in %d of %d objects", conflicted, explained)
 	}
 	return nil
 }

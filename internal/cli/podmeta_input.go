@@ -28,12 +28,24 @@ type podSubject struct {
 	namespaceGiven bool
 }
 
-// findPods returns the named pods and workloads, or all of them, each joined to
-// its Namespace, controller and owner where the input has those.
-func findPods(cmd *cobra.Command, files *fileFlags, namespace string, names []string) ([]podSubject, error) {
-	var all []podSubject
-	namespaces := map[string]*metav1.ObjectMeta{}
-	inputs := map[objectID]podmeta.Input{}
+// podInput is what the files say of pods. Any object may come before or after those that it refers to, so all are kept
+// until the end, in a form that is smaller than their text.
+type podInput struct {
+	pods       []packedPod
+	byID       map[objectID]int
+	namespaces map[string]*metav1.ObjectMeta
+}
+
+type packedPod struct {
+	objectID
+	line     int
+	protobuf []byte
+	selector labels.Selector
+}
+
+// readPods fails unless the input has a Pod or workload, and one of each of the names.
+func readPods(cmd *cobra.Command, files *fileFlags, namespace string, names []string) (*podInput, error) {
+	in := &podInput{byID: map[objectID]int{}, namespaces: map[string]*metav1.ObjectMeta{}}
 	var first manifest.Document
 	err := files.each(cmd, func(d manifest.Document) error {
 		if first.Object == nil {
@@ -43,43 +55,53 @@ func findPods(cmd *cobra.Command, files *fileFlags, namespace string, names []st
 		if d.Object["kind"] == "Namespace" {
 			meta := readMeta(fields, "metadata")
 			meta.Labels[corev1.LabelMetadataName] = meta.Name
-			namespaces[meta.Name] = &meta
+			in.namespaces[meta.Name] = &meta
 		} else if at, ok := podPath(d); ok {
-			s := readPod(fields, at, namespace)
-			all, inputs[s.objectID] = append(all, s), s.input
+			pod := readPod(fields, at, namespace)
+			in.byID[pod.objectID], in.pods = len(in.pods), append(in.pods, pod)
 		}
 		return fields.err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if len(all) == 0 {
+	if len(in.pods) == 0 {
 		return nil, first.Errorf([]string{"kind"}, "kind %q is not Pod and has no pod template, and the input holds no Pod elsewhere", first.Object["kind"])
 	}
-	for i := range all {
-		s, in := &all[i], &all[i].input
-		if in.NamespaceMeta, s.namespaceGiven = namespaces[s.namespace]; !s.namespaceGiven {
-			in.NamespaceMeta = &metav1.ObjectMeta{Labels: map[string]string{corev1.LabelMetadataName: s.namespace}}
-		}
-		if ref := metav1.GetControllerOf(in.Pod); ref != nil && s.kind == "Pod" {
-			in.Selector = inputs[objectID{ref.Kind, s.namespace, ref.Name}].Selector
-		}
-		if ref := podmeta.PlaceholderOwner(in.Pod); ref != nil {
-			if owner, ok := inputs[objectID{"Pod", s.namespace, ref.Name}]; ok {
-				in.Owner = &owner.Pod.ObjectMeta
-			}
-		}
-	}
-	return selectPods(all, names)
-}
-
-func selectPods(all []podSubject, names []string) ([]podSubject, error) {
 	for _, name := range names {
-		if !slices.ContainsFunc(all, func(s podSubject) bool { return s.name == name }) {
+		if !slices.ContainsFunc(in.pods, func(p packedPod) bool { return p.name == name }) {
 			return nil, fmt.Errorf("the input holds no Pod or workload named %q", name)
 		}
 	}
-	return slices.DeleteFunc(all, func(s podSubject) bool { return len(names) > 0 && !slices.Contains(names, s.name) }), nil
+	return in, nil
+}
+
+// subject joins a pod to its Namespace, controller and owner, where the input has those.
+func (in *podInput) subject(p packedPod) podSubject {
+	s := podSubject{objectID: p.objectID, input: podmeta.Input{Namespace: p.namespace, Pod: p.unpack(), Selector: p.selector}}
+	if s.input.Pod.UID == "" {
+		s.input.Nonce = fmt.Sprint(p.title(), p.line) // stands in for the admission request's UID
+	}
+	if s.input.NamespaceMeta, s.namespaceGiven = in.namespaces[p.namespace]; !s.namespaceGiven {
+		s.input.NamespaceMeta = &metav1.ObjectMeta{Labels: map[string]string{corev1.LabelMetadataName: p.namespace}}
+	}
+	if ref := metav1.GetControllerOf(s.input.Pod); ref != nil && p.kind == "Pod" {
+		if i, ok := in.byID[objectID{ref.Kind, p.namespace, ref.Name}]; ok {
+			s.input.Selector = in.pods[i].selector
+		}
+	}
+	if ref := podmeta.PlaceholderOwner(s.input.Pod); ref != nil {
+		if i, ok := in.byID[objectID{"Pod", p.namespace, ref.Name}]; ok {
+			s.input.Owner = &in.pods[i].unpack().ObjectMeta
+		}
+	}
+	return s
+}
+
+func (p packedPod) unpack() *corev1.Pod {
+	pod := &corev1.Pod{}
+	_ = pod.Unmarshal(p.protobuf) // It is what Marshal wrote.
+	return pod
 }
 
 // podPath goes by shape, so that it also finds the templates of custom kinds.
@@ -96,28 +118,26 @@ func podPath(d manifest.Document) ([]string, bool) {
 }
 
 // readPod reads only what the resolver uses, so the rest may be incomplete.
-func readPod(fields *fieldReader, at []string, namespace string) podSubject {
-	d := fields.document
+func readPod(fields *fieldReader, at []string, namespace string) packedPod {
 	meta := readMeta(fields, "metadata")
 	id := objectID{fields.text("kind"), cmp.Or(meta.Namespace, namespace), cmp.Or(meta.Name, meta.GenerateName)}
 	if len(validation.IsDNS1123Label(id.namespace)) > 0 {
 		fields.fail([]string{"metadata", "namespace"}, fmt.Sprintf("%q is an invalid namespace", id.namespace))
 	}
-	in := podmeta.Input{Namespace: id.namespace, Pod: &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: readMeta(fields, subpath(at, "metadata")...),
 		Spec: corev1.PodSpec{
 			SchedulerName: fields.text(subpath(at, "spec", "schedulerName")...),
 			NodeName:      fields.text(subpath(at, "spec", "nodeName")...),
 		},
 		Status: corev1.PodStatus{Phase: corev1.PodPhase(fields.text(subpath(at, "status", "phase")...))},
-	}}
-	if in.Pod.UID == "" {
-		in.Nonce = fmt.Sprint(id.title(), d.Line) // stands in for the admission request's UID
 	}
+	packed := packedPod{objectID: id, line: fields.document.Line}
+	packed.protobuf, _ = pod.Marshal() // These fields always encode.
 	if len(at) > 0 {
-		in.Selector = readSelector(fields, subpath(at[:len(at)-1], "selector"))
+		packed.selector = readSelector(fields, subpath(at[:len(at)-1], "selector"))
 	}
-	return podSubject{objectID: id, input: in}
+	return packed
 }
 
 func readMeta(fields *fieldReader, at ...string) metav1.ObjectMeta {

@@ -41,27 +41,26 @@ type conflictJSON struct {
 	Value  string `json:"value"`
 }
 
-func writeExplanations(w io.Writer, output *outputFlag, explanations []explanation) error {
-	if output.format != formatText {
-		var values []any
-		for _, e := range explanations {
-			values = append(values, e.structured())
-		}
-		return output.write(w, values...)
+// write prints the explanation in one write, after a separator unless it is the first.
+func (e explanation) write(w io.Writer, output *outputFlag, first bool) (err error) {
+	var out bytes.Buffer
+	if !first {
+		out.WriteString(map[string]string{formatText: "\n", formatYAML: "---\n"}[output.format])
 	}
-	var text bytes.Buffer
-	for i, e := range explanations {
-		if i > 0 {
-			text.WriteByte('\n')
-		}
+	if output.format == formatText {
+		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+		var text bytes.Buffer
 		e.writeValues(&text)
 		e.writePlan(&text)
+		_, _ = text.WriteTo(table) // It writes to memory.
+		err = table.Flush()
+	} else {
+		err = output.write(&out, e.structured())
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := text.WriteTo(table); err != nil {
-		return err
+	if err == nil {
+		_, err = out.WriteTo(w)
 	}
-	return table.Flush()
+	return err
 }
 
 func (e explanation) structured() explanationJSON {
