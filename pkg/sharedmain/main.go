@@ -47,7 +47,7 @@ type Process struct {
 
 // Addresses are where a process listens, as host:port. One that is switched off is empty.
 type Addresses struct {
-	Probes, Metrics, Debug string
+	Probes, Metrics, Debug, Authentication string
 }
 
 // Main is [Process.Run] for a program's main. It also handles signals, points klog, OpenTelemetry's globals and

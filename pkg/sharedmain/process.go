@@ -165,6 +165,9 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 	if p.webhook, err = p.newWebhook(ctx, client); err != nil {
 		return err
 	}
+	if err := p.listenForTokenReviews(ctx); err != nil {
+		return err
+	}
 	p.connection.ensureNamespace(ctx, client, p.logs.Root())
 	return instruments.ObserveStandings(options.MeterProvider, p.standings)
 }

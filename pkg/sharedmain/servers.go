@@ -17,8 +17,8 @@ import (
 
 // servers is the HTTP endpoints of a process. A listener is nil where one is switched off.
 type servers struct {
-	probes, metrics, debug net.Listener
-	closers                []func() error
+	probes, metrics, debug, authentication net.Listener
+	closers                                []func() error
 }
 
 func (s *servers) listen(ctx context.Context, f *flags, inPod bool) (err error) {
@@ -74,7 +74,7 @@ func (s *servers) addresses() Addresses {
 		}
 		return l.Addr().String()
 	}
-	return Addresses{Probes: text(s.probes), Metrics: text(s.metrics), Debug: text(s.debug)}
+	return Addresses{Probes: text(s.probes), Metrics: text(s.metrics), Debug: text(s.debug), Authentication: text(s.authentication)}
 }
 
 func (s *servers) serve(p *process) {

@@ -34,7 +34,7 @@ func (p *process) newWebhook(ctx context.Context, client kubernetes.Interface) (
 	}
 	options := webhook.Options{
 		Client: client, Dynamic: dynamic.New(p.host.Cluster.REST), Namespace: p.connection.namespace, Component: p.name, Listener: listener,
-		Service: p.flags.service, URL: p.flags.externalURL,
+		Service: p.flags.service, URL: p.flags.externalURL, ClientCA: p.flags.clientCA,
 		Logger: p.logs.Root(), MeterProvider: p.telemetry.MeterProvider(),
 	}
 	switch {

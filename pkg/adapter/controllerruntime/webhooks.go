@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/authentication"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -71,7 +72,14 @@ func (s *webhookServer) host(options Options, converters conversion.Registry) er
 			return err
 		}
 	}
-	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(s.handlers)), func(path string) bool { return path == conversionPath })
+	var paths []string
+	for _, path := range slices.Sorted(maps.Keys(s.handlers)) {
+		if authenticator, ok := s.handlers[path].(*authentication.Webhook); ok {
+			s.scope.AddAuthenticator(path, authenticator)
+		} else if path != conversionPath {
+			paths = append(paths, path)
+		}
+	}
 	entries, err := readManifests(options.WebhookManifests)
 	if options.WebhookManifests == nil {
 		entries, err = conventionalEntries(paths, options.Scheme)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type Scope struct {
 	Hooks      []*webhook.Hook
 	Converters []*webhook.Converter
 	Checks     []HealthCheck
+	// Authenticators answer TokenReviews, by path.
+	Authenticators map[string]http.Handler
 	// Adapted is set if the definition was written for another framework.
 	Adapted bool
 	// LegacyName, if set, is what Knative called the controller in its metrics.

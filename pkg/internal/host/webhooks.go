@@ -54,6 +54,20 @@ func (s *Scope) AddConverter(converter webhook.Converter) {
 	s.Converters = append(s.Converters, &converter)
 }
 
+// AddAuthenticator is AddHook for a handler of TokenReviews. It is not called until the scope is ready.
+func (s *Scope) AddAuthenticator(path string, handler http.Handler) {
+	if s.Authenticators == nil {
+		s.Authenticators = map[string]http.Handler{}
+	}
+	s.Authenticators[path] = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if err := s.Ready(); err != nil {
+			http.Error(w, s.Name+" is not ready", http.StatusServiceUnavailable)
+			return
+		}
+		handler.ServeHTTP(w, req.WithContext(requestContext{req.Context(), s.ctx}))
+	})
+}
+
 // ConverterOf returns the converter that an earlier definition, or this one, has added for a kind, or nil.
 func (s *Scope) ConverterOf(kind schema.GroupKind) *webhook.Converter {
 	for _, scope := range append(slices.Clone(s.Host.Scopes), s) {

@@ -4,6 +4,7 @@ package secure
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -24,18 +25,46 @@ func TLSConfig(dir string) (*tls.Config, error) {
 		pair, err := selfSigned()
 		return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}, err
 	}
-	first, err := load()
+	latest, err := reloading(load)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s and %s in %s: %w", corev1.TLSCertKey, corev1.TLSPrivateKeyKey, dir, err)
 	}
-	var good atomic.Pointer[tls.Certificate]
-	good.Store(&first)
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if pair, err := load(); err == nil {
-			good.Store(&pair)
-		}
-		return good.Load(), nil
+		return new(latest()), nil
 	}}, nil
+}
+
+// RequireClientCertificate makes a server refuse clients that none of the CAs in a file has signed for. With no file it
+// does nothing. The file is read as those of [TLSConfig] are.
+func RequireClientCertificate(config *tls.Config, file string) error {
+	if file == "" {
+		return nil
+	}
+	latest, err := reloading(func() (*x509.CertPool, error) { return cert.NewPool(file) })
+	if err != nil {
+		return err
+	}
+	base := config.Clone()
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		current := base.Clone()
+		current.ClientAuth, current.ClientCAs = tls.RequireAndVerifyClientCert, latest()
+		current.SessionTicketsDisabled = true // A session must not outlast the CA that it was verified with.
+		return current, nil
+	}
+	return nil
+}
+
+// reloading returns a function that loads a value again, or else returns the last that it could.
+func reloading[T any](load func() (T, error)) (latest func() T, _ error) {
+	first, err := load()
+	var good atomic.Pointer[T]
+	good.Store(&first)
+	return func() T {
+		if value, err := load(); err == nil {
+			good.Store(&value)
+		}
+		return *good.Load()
+	}, err
 }
 
 func selfSigned() (tls.Certificate, error) {

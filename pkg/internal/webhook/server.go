@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/trimtab-dev/trimtab/pkg/internal/secure"
 )
 
 // A Service sends requests to a stopping pod until its endpoints catch up. The server goes on answering until none
@@ -43,6 +45,8 @@ type Options struct {
 	Service string
 	// URL registers them by this https base URL instead, for as long as the process runs.
 	URL string
+	// ClientCA, if set, is a file of the CAs that must have signed a caller's certificate.
+	ClientCA string
 	// Logger and MeterProvider default to ones that discard.
 	Logger        *zap.Logger
 	MeterProvider metric.MeterProvider
@@ -59,6 +63,7 @@ type Server struct {
 	opts        Options
 	instruments instruments
 	keeper      *keeper
+	tls         *tls.Config
 
 	mu      sync.Mutex
 	started bool
@@ -87,7 +92,12 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("webhook metrics: %w", err)
 	}
-	return &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host), conversionLog: rate.Sometimes{Interval: logInterval}}, nil
+	s := &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host), conversionLog: rate.Sometimes{Interval: logInterval}}
+	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: s.keeper.certs.get}
+	if err := secure.RequireClientCertificate(s.tls, opts.ClientCA); err != nil {
+		return nil, fmt.Errorf("the webhook's client CA: %w", err)
+	}
+	return s, nil
 }
 
 // host checks the options and returns the name that the API server expects in the certificate.
@@ -212,11 +222,7 @@ func (s *Server) Run(ctx context.Context) error {
 	served := make(chan error, 1)
 	go func() {
 		defer stop()
-		served <- server.Serve(tls.NewListener(s.opts.Listener, &tls.Config{
-			MinVersion:     tls.VersionTLS12,
-			NextProtos:     []string{"http/1.1"},
-			GetCertificate: s.keeper.certs.get,
-		}))
+		served <- server.Serve(tls.NewListener(s.opts.Listener, s.tls))
 	}()
 	s.keeper.run(ctx)
 
