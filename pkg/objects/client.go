@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -26,6 +28,9 @@ type Client[T reconciler.Object] struct {
 	cluster *kube.Cluster
 	dynamic dynamic.Interface
 	err     error
+	// subresource is empty, or has the one that every call goes to. body is then the kind of T.
+	subresource []string
+	body        schema.GroupVersionKind
 }
 
 // Typed returns a client of a Go type that has a GetGroupVersionKind method, or is in client-go's scheme. A mistake
@@ -49,11 +54,37 @@ func newClient[T reconciler.Object](ctx context.Context, kind schema.GroupVersio
 	if scope == nil {
 		return Client[T]{err: host.ErrNoScope}
 	}
-	c := Client[T]{kind: kind, manager: scope.Name, err: err}.connect(scope.Host.Cluster)
+	c := Client[T]{kind: kind, body: kind, manager: scope.Name, err: err}.connect(scope.Host.Cluster)
 	if c.err != nil {
 		scope.Fail(c.err)
 	}
 	return c
+}
+
+// Subresource returns a client of a subresource of parent's objects, such as "scale", "eviction", "token" or "resize". S
+// is the type that it serves, whose namespace and name are those of the object. It cannot list or delete, and has
+// whichever of the other calls the server does.
+func Subresource[S, T reconciler.Object](parent Client[T], name string) Client[S] {
+	c := Client[S]{
+		kind: parent.kind, manager: parent.manager, cluster: parent.cluster, dynamic: parent.dynamic, err: parent.err,
+		subresource: []string{name}, body: parent.kind,
+	}
+	switch example := kube.New[S](); {
+	case c.err != nil:
+	case name == "" || len(rest.IsValidPathSegmentName(name)) > 0:
+		c.err = fmt.Errorf("%q cannot name a subresource", name)
+	case reflect.TypeFor[S]() != reflect.TypeFor[T]():
+		c.body, c.err = kube.KindOf(example)
+	}
+	return c
+}
+
+// whole refuses a call that has no meaning for a subresource, and would act on the objects themselves.
+func (c Client[T]) whole(verb string) error {
+	if len(c.subresource) > 0 {
+		return fmt.Errorf("cannot %s the subresource %s of %s", verb, c.subresource[0], c.kind.Kind)
+	}
+	return nil
 }
 
 // In returns a client of the same kind in another cluster. With nil it returns c.
@@ -78,12 +109,15 @@ func (c Client[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	if err != nil {
 		return decode[T](nil, err)
 	}
-	return decode[T](e.Get(ctx, name, metav1.GetOptions{}))
+	return decode[T](e.Get(ctx, name, metav1.GetOptions{}, c.subresource...))
 }
 
 // List reads the objects that match from the server, in pages. An empty namespace means all, and a nil selector matches
 // everything. The read is not tracked.
 func (c Client[T]) List(ctx context.Context, namespace string, selector labels.Selector) ([]T, error) {
+	if err := c.whole("list"); err != nil {
+		return nil, err
+	}
 	if selector == nil {
 		selector = labels.Everything()
 	}
@@ -131,7 +165,7 @@ func (c Client[T]) endpoint(ctx context.Context, namespace string, list bool) (e
 	case !resource.Namespaced && namespace != "":
 		return endpoint{}, fmt.Errorf(`%s is cluster-scoped: give the namespace "", not %q`, c.kind.Kind, namespace)
 	}
-	return endpoint{c.dynamic.Resource(resource.GroupVersionResource).Namespace(namespace), resource.Status}, nil
+	return endpoint{c.dynamic.Resource(resource.GroupVersionResource).Namespace(namespace), resource.Status && len(c.subresource) == 0}, nil
 }
 
 // decode turns a reply into T, or passes its error on.

@@ -17,7 +17,8 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Create stores a new object, and returns it as the server has it.
+// Create stores a new object, and returns it as the server has it. A subresource such as "eviction" replies with
+// no object, and the result is then a copy of obj.
 func (c Client[T]) Create(ctx context.Context, obj T) (T, error) {
 	e, err := c.endpoint(ctx, obj.GetNamespace(), false)
 	if err != nil {
@@ -28,8 +29,15 @@ func (c Client[T]) Create(ctx context.Context, obj T) (T, error) {
 		return decode[T](nil, err)
 	}
 	body := &unstructured.Unstructured{Object: content}
-	body.SetGroupVersionKind(c.kind)
-	return decode[T](e.Create(ctx, body, metav1.CreateOptions{FieldManager: c.manager}))
+	// An unstructured object may be of another kind than its parent, as an Eviction is.
+	if body.GetKind() == "" || len(c.subresource) == 0 {
+		body.SetGroupVersionKind(c.body)
+	}
+	reply, err := e.Create(ctx, body, metav1.CreateOptions{FieldManager: c.manager}, c.subresource...)
+	if err == nil && reply.GetKind() == "Status" && reply.GetAPIVersion() == "v1" {
+		reply = body
+	}
+	return decode[T](reply, err)
 }
 
 // Patch stores what change does to a copy of obj, and returns the object as the server has it. It makes no request if
@@ -53,7 +61,7 @@ func (c Client[T]) Patch(ctx context.Context, obj T, change func(T)) (T, error) 
 	}
 	status, changesStatus := patch["status"]
 	if !changesStatus || !e.hasStatus {
-		return c.patch(ctx, e, obj, patch)
+		return c.patch(ctx, e, obj, patch, c.subresource...)
 	}
 	delete(patch, "status")
 	if len(patch) > 0 {
@@ -119,12 +127,15 @@ func (c Client[T]) Apply(ctx context.Context, configuration runtime.ApplyConfigu
 	if err != nil {
 		return decode[T](nil, err)
 	}
-	return decode[T](e.Patch(ctx, target.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: c.manager, Force: new(true)}))
+	return decode[T](e.Patch(ctx, target.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: c.manager, Force: new(true)}, c.subresource...))
 }
 
 // Delete deletes an object, and its dependents in the background. It is no error if the object is already gone. If obj
 // has a UID, another object of the same name is left alone.
 func (c Client[T]) Delete(ctx context.Context, obj T) error {
+	if err := c.whole("delete"); err != nil {
+		return err
+	}
 	e, err := c.endpoint(ctx, obj.GetNamespace(), false)
 	if err != nil {
 		return err
