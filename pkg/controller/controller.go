@@ -21,8 +21,8 @@ import (
 // Controller is a built controller. Its methods are for triggers from outside the cluster; for anything in it, reading
 // through package watch is enough.
 type Controller struct {
-	scope *host.Scope
-	cache *caches.Cache
+	scope  *host.Scope
+	resync func()
 }
 
 // New returns a controller that calls r for each object of an informer. ctx is the constructor's, and every reconcile
@@ -36,19 +36,22 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	if err != nil {
 		return nil, err
 	}
-	var s settings
-	for _, option := range options {
-		if option.apply == nil {
-			continue
-		}
-		if err := option.apply(&s); err != nil {
-			return nil, err
-		}
+	s, err := settingsOf(options)
+	if err != nil {
+		return nil, err
 	}
 	if s.optional {
 		scope.Optional = cache
 	}
-	typed, err := newTyped(scope, cache, r, &s)
+	typed, err := newTyped(scope, cache, r, s)
+	if err != nil {
+		return nil, err
+	}
+	err = prioritize(s, func(key loop.Key) (T, bool) {
+		found, _ := cache.Lookup(key.Namespace, key.Name)
+		obj, ok := found.(T)
+		return obj, ok
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +59,16 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 		// A generated informer discovers nothing, so the first write would wait for this. It asks again if this fails.
 		scope.Go(func(ctx context.Context) { _, _ = cache.Cluster().Resource(ctx, typed.kind) })
 	}
-	s.loop.Reconcile, s.loop.ReportsGone, s.loop.Burst = typed.run, true, true
+	s.loop.Reconcile = typed.run
 	s.loop.Promote = func(_ knative.Bucket, enqueue func(loop.Key)) error {
 		cache.Each(func(obj kube.Object) { enqueue(keyOf(obj)) })
 		return nil
 	}
-	l, err := scope.NewLoop(ctx, s.loop)
+	c, err := s.start(ctx, scope, func() {
+		cache.Each(func(obj kube.Object) { scope.Enqueue(keyOf(obj), loop.Resync) })
+	})
 	if err != nil {
-		return nil, fmt.Errorf("making the controller: %w", err)
+		return nil, err
 	}
 	cache.Subscribe(func(e caches.Event) {
 		for _, cleanup := range scope.Cleanups {
@@ -73,10 +78,19 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 		}
 		typed.warnIfStranded(e)
 		if typed.wakes(e) {
-			l.Enqueue(keyOf(e.Object()), triggerOf(e))
+			scope.Loop.Enqueue(keyOf(e.Object()), triggerOf(e))
 		}
 	})
-	c := &Controller{scope, cache}
+	return c, nil
+}
+
+// start makes the scope's loop.
+func (s *settings) start(ctx context.Context, scope *host.Scope, resync func()) (*Controller, error) {
+	s.loop.ReportsGone, s.loop.Burst = true, true
+	if _, err := scope.NewLoop(ctx, s.loop); err != nil {
+		return nil, fmt.Errorf("making the controller: %w", err)
+	}
+	c := &Controller{scope, resync}
 	for _, source := range s.sources {
 		scope.GoOnLeader(func(ctx context.Context) error { return source(ctx, c) })
 	}
@@ -118,6 +132,4 @@ func sameButStatus(before, after kube.Object) bool {
 func (c *Controller) Enqueue(key types.NamespacedName) { c.scope.Enqueue(key, loop.Enqueued) }
 
 // Resync reconciles every object, on whichever replica leads it, behind fresh changes.
-func (c *Controller) Resync() {
-	c.cache.Each(func(obj kube.Object) { c.scope.Enqueue(keyOf(obj), loop.Resync) })
-}
+func (c *Controller) Resync() { c.resync() }

@@ -25,7 +25,7 @@ func Define(name string, constructor func(ctx context.Context) (*Controller, err
 	return host.Define[Definition](name, func(scope *host.Scope) error {
 		c, err := constructor(scope.Context())
 		if err == nil && (c == nil || c.scope != scope) {
-			return errors.New("the constructor must return the result of controller.New")
+			return errors.New("the constructor must return the result of controller.New or controller.ForKeys")
 		}
 		return err
 	})

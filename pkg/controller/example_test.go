@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod"
 
@@ -19,7 +20,7 @@ type motd struct {
 }
 
 func (r *motd) Reconcile(ctx context.Context, pod *corev1.Pod) error {
-	// The pod runs again when this ConfigMap is created or changed.
+	// The pod is reconciled again when this ConfigMap is created or changed.
 	message, err := r.configMaps.Get(ctx, pod.Namespace, "motd")
 	if err != nil {
 		return reconciler.Permanent(err)
@@ -37,4 +38,25 @@ func Example() {
 	// A program passes it to sharedmain.Main, and a test to a reconcilertest table.
 	fmt.Println(definition.Name())
 	// Output: motd
+}
+
+func ExampleForKeys() {
+	definition := controller.Define("teams", func(ctx context.Context) (*controller.Controller, error) {
+		pods := watch.For(ctx, podinformer.Get(ctx))
+		teams := func(ctx context.Context) (teams []string, _ error) {
+			all, err := pods.List(ctx, "", nil)
+			for _, pod := range all {
+				teams = append(teams, pod.Labels["team"])
+			}
+			return teams, err
+		}
+		return controller.ForKeys(ctx, teams, func(ctx context.Context, team string) error {
+			// The team is reconciled again when one of these comes, changes or goes.
+			members, err := pods.List(ctx, "", labels.Set{"team": team}.AsSelector())
+			fmt.Println(team, len(members))
+			return err
+		})
+	})
+	fmt.Println(definition.Name())
+	// Output: teams
 }

@@ -125,10 +125,14 @@ func TestZeroOptionsChangeNothing(t *testing.T) {
 
 func TestMistakesFailTheConstructor(t *testing.T) {
 	for want, definition := range map[string]controller.Definition{
-		"would never be called":     widgets(pointerFinalizer{copyValue}),
-		"rename it Finalize":        widgets(halfPorted{copyValue}),
-		"nothing would remove":      widgets(fn(copyValue), controller.FinalizerName("example.com/old")),
-		"Only needs a function of":  widgets(fn(copyValue), controller.Only(func(context.Context, *extended) (bool, error) { return true, nil })),
+		"would never be called":        widgets(pointerFinalizer{copyValue}),
+		"rename it Finalize":           widgets(halfPorted{copyValue}),
+		"nothing would remove":         widgets(fn(copyValue), controller.FinalizerName("example.com/old")),
+		"Only needs a function of":     widgets(fn(copyValue), controller.Only(func(context.Context, *extended) (bool, error) { return true, nil })),
+		"Priority needs a function of": widgets(fn(copyValue), controller.Priority(func(string) int { return 0 })),
+		"not for ForKeys": controller.Define("c", func(ctx context.Context) (*controller.Controller, error) {
+			return controller.ForKeys(ctx, func(context.Context) ([]int, error) { return nil, nil }, func(context.Context, int) error { return nil }, controller.Foreign())
+		}),
 		"must be above zero":        widgets(fn(copyValue), controller.Workers(0)),
 		"cannot name a finalizer":   widgets(fn(copyValue), controller.FinalizerName("no spaces")),
 		"cannot go with Foreign":    widgets(fn(copyValue), controller.Foreign(), controller.Conditions("Ready")),

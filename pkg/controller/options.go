@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
-// Option changes a default of [New]. The zero Option changes nothing.
+// Option changes a default of [New] or [ForKeys]. The zero Option changes nothing.
 type Option struct {
 	apply func(*settings) error
 }
@@ -26,9 +27,22 @@ type settings struct {
 	conditions []string
 	foreign    bool
 	optional   bool
-	// only and when are the functions given to [Only] and [When], whose types New checks.
-	only, when any
-	sources    []func(context.Context, *Controller) error
+	// These are the functions given to [Only], [When] and [Priority], whose types New checks.
+	only, when, priority any
+	sources              []func(context.Context, *Controller) error
+}
+
+func settingsOf(options []Option) (*settings, error) {
+	s := &settings{}
+	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
+		if err := option.apply(s); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 func positive[N int | time.Duration](what string, value N, set func(*settings)) Option {
@@ -83,6 +97,48 @@ func When[T reconciler.Object](matters func(before, after T) bool) Option {
 			return errors.New("the option When needs a function")
 		}
 		s.when = matters
+		return nil
+	}}
+}
+
+// Priority orders the keys that wait for a worker: higher first, whatever queued them. Within a priority, fresh changes
+// still overtake resyncs and namespaces take turns. One turn in ten goes to the lower priorities, so none starves. The
+// function must not block, change its argument or call the controller. By default every key has the priority 0.
+func Priority[T any](of func(obj T) int) Option {
+	return Option{func(s *settings) error {
+		if of == nil {
+			return errors.New("the option Priority needs a function")
+		}
+		s.priority = of
+		return nil
+	}}
+}
+
+// prioritize hands the function of [Priority] to the loop.
+func prioritize[T any](s *settings, find func(loop.Key) (T, bool)) error {
+	if s.priority == nil {
+		return nil
+	}
+	of, ok := s.priority.(func(T) int)
+	if !ok {
+		return fmt.Errorf("the option Priority needs a function of %v, and has a %T", reflect.TypeFor[T](), s.priority)
+	}
+	s.loop.Priority = func(key loop.Key) int {
+		if obj, ok := find(key); ok {
+			return of(obj)
+		}
+		return 0
+	}
+	return nil
+}
+
+// ConsistentReads makes each read through package watch show what the controller has written before it, in the same
+// reconcile or for another key. A read waits on its worker, and only for writes that it could show. After [CacheWait]
+// it fails, and the key is retried. By default a reconcile sees the writes of its key's earlier reconciles, and no read
+// waits.
+func ConsistentReads() Option {
+	return Option{func(s *settings) error {
+		s.loop.ConsistentReads = true
 		return nil
 	}}
 }

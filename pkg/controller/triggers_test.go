@@ -68,3 +68,19 @@ func TestASourceReconcilesItsKeysAndMakesUpForAGap(t *testing.T) {
 	subscriptions <- make(chan string)
 	reconciled("a", loop.Resync)
 }
+
+func TestAHigherPriorityGoesFirst(t *testing.T) {
+	rig := newRig(t)
+	for name, count := range map[string]int{"a": 2, "b": -1, "c": 30, "d": 0} {
+		rig.Create("Widget", name, spec{Count: count})
+	}
+	order := ""
+	rig.Start(widgets(fn(func(_ context.Context, w *widget) error {
+		order += w.Name
+		return nil
+	}), controller.Workers(1), controller.Foreign(), controller.Priority(func(w *widget) int { return w.Spec.Count })))
+	rig.Settle()
+	if order != "cadb" {
+		t.Errorf("the order is %s, want cadb", order)
+	}
+}

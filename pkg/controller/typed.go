@@ -67,6 +67,9 @@ func (t *typed[T]) wakes(e caches.Event) bool {
 }
 
 func (t *typed[T]) run(run *loop.Run) error {
+	if err := loop.AwaitWrites(run, t.cache, run.Key().Namespace, run.Key().Name); err != nil {
+		return err
+	}
 	found, ok := t.cache.Lookup(run.Key().Namespace, run.Key().Name)
 	if !ok {
 		run.Gone()

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
-	"github.com/trimtab-dev/trimtab/pkg/internal/host"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -33,7 +32,7 @@ func (l Lister[T]) ListBy(ctx context.Context, index Index[T], namespace, value 
 	if index.index == nil {
 		return nil, errors.New("the index has no function: make it with watch.NewIndex")
 	}
-	return host.Read(l.source, func(c *caches.Cache) ([]T, error) {
+	return read(ctx, l.source, namespace, "", func(c *caches.Cache) ([]T, error) {
 		found, err := caches.ListIndexed[T](ctx, l.view(c), loop.ReaderFrom(ctx), index.index, namespace, value)
 		return found, cmp.Or(err, c.CheckScope(namespace, ""))
 	})

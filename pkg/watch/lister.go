@@ -44,7 +44,7 @@ func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L
 // Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "". A
 // namespace that does not suit the kind's scope is another error, since the object may well exist.
 func (l Lister[T]) Get(ctx context.Context, namespace, name string) (T, error) {
-	return host.Read(l.source, func(c *caches.Cache) (T, error) {
+	return read(ctx, l.source, namespace, name, func(c *caches.Cache) (T, error) {
 		found, err := l.view(c).Get(ctx, loop.ReaderFrom(ctx), namespace, name)
 		if err != nil && apierrors.IsNotFound(err) {
 			err = cmp.Or(c.CheckScope(namespace, name), err)
@@ -60,9 +60,19 @@ func (l Lister[T]) List(ctx context.Context, namespace string, selector labels.S
 	if selector == nil {
 		selector = labels.Everything()
 	}
-	return host.Read(l.source, func(c *caches.Cache) ([]T, error) {
+	return read(ctx, l.source, namespace, "", func(c *caches.Cache) ([]T, error) {
 		found, err := caches.ListView[T](ctx, l.view(c), loop.ReaderFrom(ctx), namespace, selector)
 		return found, cmp.Or(err, c.CheckScope(namespace, ""))
+	})
+}
+
+// read calls f once the cache shows the writes that controller.ConsistentReads promises.
+func read[R any](ctx context.Context, source *host.Source, namespace, name string, f func(*caches.Cache) (R, error)) (R, error) {
+	return host.Read(source, func(c *caches.Cache) (none R, _ error) {
+		if err := loop.AwaitWrites(ctx, c, namespace, name); err != nil {
+			return none, err
+		}
+		return f(c)
 	})
 }
 

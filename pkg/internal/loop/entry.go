@@ -89,7 +89,11 @@ func (l *Loop) offer(e *entry) {
 	if !e.dirty || e.running || e.waiting || e.term.state != leading {
 		return
 	}
-	l.queue.push(e)
+	r := rank{slow: !e.trigger.fresh()}
+	if l.spec.Priority != nil {
+		r.priority = l.spec.Priority(e.key)
+	}
+	l.queue.push(e, r)
 	if l.queue.hasRoom(e.namespace) {
 		l.startable.Signal()
 	}

@@ -1,7 +1,7 @@
 // Package loop reconciles one controller's keys, whatever style its reconciler is written in.
 //
 //   - A key is never reconciled twice at once, and only while this replica leads its bucket.
-//   - A fresh change overtakes the initial list and resyncs, which still get one turn in ten.
+//   - A fresh change overtakes the initial list and resyncs, and a higher priority a lower. Those still get one turn in ten.
 //   - Namespaces take turns, and one whose reconciles hang does not keep another from its share of the workers.
 //   - A key is not reconciled again until the caches show what it last wrote. The wait holds no worker.
 //   - A key's own writes cut short neither its backoff nor, if they are to its status, a delay that it asked for.
@@ -56,6 +56,10 @@ type Spec struct {
 	Burst bool
 	// RateLimiter, if set, gives the delay before a retry in place of MinBackoff and MaxBackoff.
 	RateLimiter workqueue.TypedRateLimiter[Key]
+	// Priority, if set, is asked whenever a key is queued, under the loop's lock. Higher ones go first.
+	Priority func(Key) int
+	// ConsistentReads turns [AwaitWrites] on.
+	ConsistentReads bool
 
 	Workers                                    int
 	Timeout, CacheWait, MinBackoff, MaxBackoff time.Duration
@@ -92,6 +96,8 @@ type Loop struct {
 	leaderWork []func(context.Context) error
 	// These limit how often trouble that many keys share is logged.
 	eventTrouble, cacheTrouble rate.Sometimes
+	// written is empty without ConsistentReads.
+	written writeLog
 
 	mu    sync.Mutex
 	queue queue
@@ -115,7 +121,7 @@ func New(ctx context.Context, env Env, spec Spec) (*Loop, error) {
 	spec.MinBackoff = cmp.Or(spec.MinBackoff, DefaultMinBackoff)
 	spec.MaxBackoff = cmp.Or(spec.MaxBackoff, DefaultMaxBackoff)
 	l := &Loop{spec: spec, env: env, ctx: ctx, entries: map[Key]*entry{}, sweepAt: minSweep}
-	l.queue = queue{workers: spec.Workers, burst: spec.Burst, sorted: env.Manual, namespaces: map[string]*namespace{}}
+	l.queue = queue{workers: spec.Workers, burst: spec.Burst, sorted: env.Manual, namespaces: map[string]*namespace{}, lines: map[lineID]*line{}}
 	l.startable.L = &l.mu
 	l.eventTrouble.Interval, l.cacheTrouble.Interval = remindAfter, time.Minute
 	var err error

@@ -141,6 +141,33 @@ func TestOrder(t *testing.T) {
 			t.Error("the backlog starved")
 		}
 	})
+	bubble(t, "priorities come before freshness, and none starves", func(t *testing.T) {
+		var order []string
+		var l *Loop
+		priorities := map[string]int{"high": 1000, "low": -1, "lowest": -7}
+		l = start(t, Env{Manual: true}, Spec{Priority: func(k Key) int { return priorities[k.Name] }, Reconcile: func(r *Run) error {
+			if order = append(order, r.Key().Name); r.Key().Name == "hot" {
+				l.Enqueue(r.Key(), fresh)
+			}
+			return nil
+		}})
+		for _, name := range []string{"lowest", "low", "raised", "hot"} {
+			l.Enqueue(key(name), fresh)
+		}
+		l.Enqueue(key("high"), Trigger{Reason: Resync})
+		priorities["raised"] = 5
+		l.Enqueue(key("raised"), fresh)
+		for range 20 {
+			l.Step()
+		}
+		hot := slices.Repeat([]string{"hot"}, 9)
+		if diff := cmp.Diff(slices.Concat([]string{"high", "raised"}, hot[:7], []string{"low"}, hot, []string{"lowest"}), order); diff != "" {
+			t.Errorf("order (-want +got):\n%s", diff)
+		}
+		if len(l.queue.lanes) != 1 || len(l.queue.lines) != 1 {
+			t.Errorf("%d lanes and %d lines are left for one key", len(l.queue.lanes), len(l.queue.lines))
+		}
+	})
 }
 
 func TestTimers(t *testing.T) {

@@ -108,6 +108,9 @@ func (l *Loop) execute(run *Run) Report {
 	}
 	run.sendEvents()
 	run.close()
+	if l.spec.ConsistentReads && len(run.writes) > 0 {
+		l.written.prune(l.env.Caches)
+	}
 
 	report := Report{l.env.Name, e.key, run.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
 	l.metrics.Reconciled(report.Result, run.waited, report.Took)

@@ -1,26 +1,23 @@
 package loop
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 const (
-	// slowShare is the one turn in how many that the slow lane gets while fresh keys wait.
-	slowShare = 10
+	// starvedShare is the one turn in how many that goes to a later lane while the first has keys.
+	starvedShare = 10
 	// maxBurst is how many times the number of workers can be active while namespaces make up their shares.
 	maxBurst = 3
 )
 
-type lane uint8
-
-const (
-	freshLane lane = iota
-	slowLane
-)
-
 // queue decides which key gets a worker, and when. It is guarded by the loop's lock.
 //
-// Within a lane, the next key is from the namespace with the fewest active reconciles, and equals take turns. A
-// namespace that is alone gets every worker. A worker cannot be taken back from a reconcile, so with burst set, a
-// namespace that finds them all taken gets its share on top.
+// Keys wait in lanes: by priority, and within a priority fresh changes before the initial list and resyncs. Within a
+// lane, the next key is from the namespace with the fewest active reconciles, and equals take turns. A namespace that
+// is alone gets every worker. A worker cannot be taken back from a reconcile, so with burst set, a namespace that finds
+// them all taken gets its share on top.
 type queue struct {
 	workers int
 	burst   bool
@@ -29,32 +26,71 @@ type queue struct {
 	sorted bool
 
 	namespaces map[string]*namespace
-	// turns has, for each lane, the namespaces with a key in it.
-	turns [2]chain[*namespace]
+	// lanes is sorted by rank. No lane or line is empty.
+	lanes []*lane
+	lines map[lineID]*line
 	// length counts queued keys, active their reconciles, and busy the namespaces that have one.
 	length, active, busy int
-	// passed counts the fresh keys taken since the slow lane last had a turn.
+	// passed counts the keys taken from the first lane since another last had a turn.
 	passed int
-	pops   uint32
+	pops   uint64
+}
+
+// rank identifies a lane.
+type rank struct {
+	priority int
+	slow     bool
+}
+
+func (r rank) compare(other rank) int {
+	switch {
+	case r.priority != other.priority:
+		return cmp.Compare(other.priority, r.priority)
+	case r.slow == other.slow:
+		return 0
+	case r.slow:
+		return 1
+	}
+	return -1
+}
+
+// lane has the lines of one rank, in the order of their turns.
+type lane struct {
+	rank  rank
+	turns chain[*line]
+	// served is the count of pops at its last turn, or at its creation.
+	served uint64
+}
+
+type lineID struct {
+	rank      rank
+	namespace *namespace
+}
+
+// line is one namespace's keys in one lane.
+type line struct {
+	lineID
+	lane *lane
+	keys chain[*entry]
+	turn link[*line]
 }
 
 // namespace exists for as long as the loop knows one of its keys.
 type namespace struct {
 	name          string
-	keys          [2]chain[*entry]
-	turn          [2]link[*namespace]
 	known, active int
 }
 
 // place is an entry's part of the queue.
 type place struct {
 	namespace *namespace
-	link      link[*entry]
-	pops      uint32
-	lane      lane
+	// line is nil unless the entry is queued.
+	line *line
+	link link[*entry]
+	pops uint64
 }
 
-func (p *place) queued() bool { return p.link.value != nil }
+func (p *place) queued() bool { return p.line != nil }
 
 // register prepares a new entry for being queued.
 func (q *queue) register(e *entry) {
@@ -77,35 +113,52 @@ func (q *queue) unregister(e *entry) {
 	}
 }
 
-// push queues an entry. One that is queued keeps its place, unless it moves up to the fresh lane.
-func (q *queue) push(e *entry) {
-	to := slowLane
-	if e.trigger.fresh() {
-		to = freshLane
-	}
-	if e.queued() && e.lane <= to {
+// push queues an entry. One that is queued keeps its place, unless its rank has changed.
+func (q *queue) push(e *entry, r rank) {
+	if e.queued() && e.line.rank == r {
 		return
 	}
 	q.remove(e)
-	ns := e.namespace
-	if ns.keys[to].first == nil {
-		q.turns[to].pushBack(&ns.turn[to], ns)
-	}
-	ns.keys[to].pushBack(&e.link, e)
-	e.lane, e.pops = to, q.pops
+	e.line, e.pops = q.lineFor(lineID{r, e.namespace}), q.pops
+	e.line.keys.pushBack(&e.link, e)
 	q.length++
 }
 
+func (q *queue) lineFor(id lineID) *line {
+	if found := q.lines[id]; found != nil {
+		return found
+	}
+	i, exists := q.findLane(id.rank)
+	if !exists {
+		q.lanes = slices.Insert(q.lanes, i, &lane{rank: id.rank, served: q.pops})
+	}
+	created := &line{lineID: id, lane: q.lanes[i]}
+	created.lane.turns.pushBack(&created.turn, created)
+	q.lines[id] = created
+	return created
+}
+
+func (q *queue) findLane(r rank) (int, bool) {
+	return slices.BinarySearchFunc(q.lanes, r, func(l *lane, r rank) int { return l.rank.compare(r) })
+}
+
 func (q *queue) remove(e *entry) {
-	if !e.queued() {
+	from := e.line
+	if from == nil {
 		return
 	}
-	ns := e.namespace
-	ns.keys[e.lane].remove(&e.link)
-	if ns.keys[e.lane].first == nil {
-		q.turns[e.lane].remove(&ns.turn[e.lane])
-	}
+	from.keys.remove(&e.link)
+	e.line = nil
 	q.length--
+	if from.keys.first != nil {
+		return
+	}
+	delete(q.lines, from.lineID)
+	from.lane.turns.remove(&from.turn)
+	if from.lane.turns.first == nil {
+		i, _ := q.findLane(from.rank)
+		q.lanes = slices.Delete(q.lanes, i, i+1)
+	}
 }
 
 // pop takes the next key, or returns nil if none may start now.
@@ -119,45 +172,48 @@ func (q *queue) pop() *entry {
 
 // take removes a queued key, and counts that as the turn of its namespace and lane.
 func (q *queue) take(e *entry) {
-	q.remove(e)
-	q.pops++
-	if ns := e.namespace; ns.keys[e.lane].first != nil {
-		q.turns[e.lane].remove(&ns.turn[e.lane])
-		q.turns[e.lane].pushBack(&ns.turn[e.lane], ns)
-	}
-	if e.lane == freshLane && q.turns[slowLane].first != nil {
+	from := e.line
+	if from.lane == q.lanes[0] && len(q.lanes) > 1 {
 		q.passed++
 	} else {
 		q.passed = 0
 	}
+	q.pops++
+	from.lane.served = q.pops
+	from.lane.turns.remove(&from.turn)
+	from.lane.turns.pushBack(&from.turn, from)
+	q.remove(e)
 }
 
 func (q *queue) peek() *entry {
-	order := [2]lane{freshLane, slowLane}
-	if q.passed >= slowShare-1 {
-		order = [2]lane{slowLane, freshLane}
+	if q.passed >= starvedShare-1 && len(q.lanes) > 1 {
+		starved := slices.MinFunc(q.lanes[1:], func(a, b *lane) int { return cmp.Compare(a.served, b.served) })
+		if e := q.next(starved); e != nil {
+			return e
+		}
 	}
-	for _, lane := range order {
-		if ns := leastActive(q.turns[lane]); ns != nil && q.hasRoom(ns) {
-			return q.head(ns.keys[lane])
+	for _, l := range q.lanes {
+		if e := q.next(l); e != nil {
+			return e
 		}
 	}
 	return nil
 }
 
-// leastActive stops at the first idle namespace, so it visits at most one more than there are active reconciles.
-func leastActive(turns chain[*namespace]) (least *namespace) {
-	for l := turns.first; l != nil && (least == nil || least.active > 0); l = l.next {
-		if least == nil || l.value.active < least.active {
+// next returns the key whose turn it is in a lane, if that may start.
+func (q *queue) next(in *lane) *entry {
+	// This stops at the first idle namespace, so it visits at most one more than there are active reconciles.
+	least := in.turns.first.value
+	for l := in.turns.first.next; l != nil && least.namespace.active > 0; l = l.next {
+		if l.value.namespace.active < least.namespace.active {
 			least = l.value
 		}
 	}
-	return least
-}
-
-func (q *queue) head(keys chain[*entry]) *entry {
-	head := keys.first.value
-	for l := keys.first.next; q.sorted && l != nil && l.value.pops == head.pops; l = l.next {
+	if !q.hasRoom(least.namespace) {
+		return nil
+	}
+	head := least.keys.first.value
+	for l := least.keys.first.next; q.sorted && l != nil && l.value.pops == head.pops; l = l.next {
 		if compareKeys(l.value.key, head.key) < 0 {
 			head = l.value
 		}

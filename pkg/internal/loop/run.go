@@ -126,6 +126,9 @@ func (r *Run) Wrote(w kube.Write) {
 	defer r.mu.Unlock()
 	if !r.closed && w.Resource != eventsResource {
 		r.writes = append(r.writes, w)
+		if l := r.entry.loop; l.spec.ConsistentReads {
+			l.written.add(w)
+		}
 	}
 }
 
