@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"knative.dev/pkg/apis"
 
@@ -32,6 +33,10 @@ func FromMethods[T reconciler.Object](options ...Option) (*Handler, error) {
 	// Each of the two leaves the other the options that only it can take.
 	validating.Reinvoke = false
 	mutating.Name, mutating.Subresources = "defaults", nil
+	mutating.Operations = slices.DeleteFunc(mutating.Operations, func(op Operation) bool { return op == Delete })
+	if len(mutating.Operations) == 0 && len(validating.Operations) > 0 {
+		return newHandler(validate[T], validating)
+	}
 	first, err := newHandler(setDefaults[T], mutating)
 	if err != nil {
 		return nil, err

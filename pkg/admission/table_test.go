@@ -144,5 +144,8 @@ func TestFromMethods(t *testing.T) {
 		Steps: rt.Steps{scale("6").Denied("expected 0 <= 6 <= 5: spec.size"), scale("5")},
 		Want:  rt.Objects{a(poolSpec{Size: 5})},
 	}}.With(rt.Options{Scheme: scheme, CRDs: rt.Objects{rt.YAML(poolCRD)}}).Run(t,
-		admission.Define("pools", func(context.Context) (*admission.Handler, error) { return admission.FromMethods[*pool]() }))
+		admission.Define("pools", func(context.Context) (*admission.Handler, error) {
+			// Only the validating half can take a deletion.
+			return admission.FromMethods[*pool](admission.Operations(admission.Create, admission.Update, admission.Delete))
+		}))
 }
