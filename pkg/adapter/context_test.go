@@ -2,16 +2,25 @@ package adapter_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap"
 	"knative.dev/pkg/configmap"
 	kcontroller "knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
 	"knative.dev/pkg/tracker"
+	ccontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/trimtab-dev/trimtab/pkg/adapter/controllerruntime"
 	"github.com/trimtab-dev/trimtab/pkg/adapter/knative"
+	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/metrics"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
@@ -82,4 +91,33 @@ func TestKnativeTrackerWithNoResync(t *testing.T) {
 			}})
 			return impl
 		}))
+}
+
+type keyReconciler func(context.Context, string) error
+
+func (f keyReconciler) Reconcile(ctx context.Context, key string) error { return f(ctx, key) }
+
+func TestAControllersOwnRateLimiterTimesItsRetries(t *testing.T) {
+	failed := errors.New("failed")
+	for name, definition := range map[string]controller.Definition{
+		"knative": knative.Define("owners", func(ctx context.Context, _ configmap.Watcher) *kcontroller.Impl {
+			impl := kcontroller.NewContext(ctx, keyReconciler(func(context.Context, string) error { return failed }), kcontroller.ControllerOptions{
+				Logger: logging.FromContext(ctx), RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[any](time.Hour, time.Hour),
+			})
+			_, _ = configmapinformer.Get(ctx).Informer().AddEventHandler(kcontroller.HandleAll(impl.Enqueue))
+			return impl
+		}),
+		"controller-runtime": controllerruntime.Define("owners", controllerruntime.Options{}, func(_ context.Context, mgr manager.Manager) error {
+			limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Hour, time.Hour)
+			return owners(mgr).WithOptions(ccontroller.Options{RateLimiter: limiter}).Complete(
+				reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, failed }))
+		}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.put("a", "")
+			r.Start(definition)
+			r.Eventually("a retry in an hour", func() bool { return time.Until(r.status("a").Next) > 50*time.Minute })
+		})
+	}
 }

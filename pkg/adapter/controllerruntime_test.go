@@ -201,13 +201,14 @@ func TestRuntimeRunnables(t *testing.T) {
 	}
 
 	leader.broken.Store(true)
-	lead(nil)
+	drain = lead(nil)
 	r.unready("out of order")
 	leader.broken.Store(false)
 	runs(leader)
 	if err := r.Host.Ready(); err != nil {
 		t.Error(err)
 	}
+	drain()
 	if r.Host.Stop(); leader.running.Load()+everywhere.running.Load() != 0 {
 		t.Error("a Runnable outlives the host")
 	}

@@ -37,6 +37,7 @@ type stockController struct {
 	do          reconcile.Reconciler
 	logger      *func(*reconcile.Request) logr.Logger
 	newQueue    *func(string, rateLimiter) queue
+	limiter     *rateLimiter
 	workers     *int
 	timeout     *time.Duration
 	syncTimeout *time.Duration
@@ -55,12 +56,12 @@ func newStockController(r manager.Runnable) (*stockController, error) {
 		return nil, fmt.Errorf("%T does not take reconcile.Request: keys are a namespace and a name", r)
 	}
 	if !needsLeader(r) {
-		return nil, errors.New("a controller with NeedLeaderElection false cannot be hosted: a key runs only on the replica that leads it")
+		return nil, errors.New("a controller with NeedLeaderElection false cannot be hosted: a key is reconciled only on the replica that leads it")
 	}
 	c, value := &stockController{do: public}, reflect.Indirect(reflect.ValueOf(r))
 	warmer, ok := r.(interface{ Warmup(context.Context) error })
 	ok = ok && value.Kind() == reflect.Struct &&
-		field(value, "LogConstructor", &c.logger) && field(value, "NewQueue", &c.newQueue) &&
+		field(value, "LogConstructor", &c.logger) && field(value, "NewQueue", &c.newQueue) && field(value, "RateLimiter", &c.limiter) &&
 		field(value, "MaxConcurrentReconciles", &c.workers) && field(value, "ReconciliationTimeout", &c.timeout) &&
 		field(value, "CacheSyncTimeout", &c.syncTimeout) && field(value, "EnableWarmup", &c.warm)
 	if !ok {
@@ -78,7 +79,7 @@ func field[T any](value reflect.Value, name string, into **T) (ok bool) {
 }
 
 func (c *stockController) spec(b *bridge.Bridge) loop.Spec {
-	return loop.Spec{Workers: *c.workers, Timeout: max(*c.timeout, 0), Reconcile: func(run *loop.Run) error {
+	return loop.Spec{Workers: *c.workers, Timeout: max(*c.timeout, 0), RateLimiter: limiterOf(*c.limiter), Reconcile: func(run *loop.Run) error {
 		if *c.timeout > 0 {
 			return c.reconcile(run, run.Key()) // With a timeout, controller-runtime also ends the context on return.
 		}
@@ -94,7 +95,7 @@ func (c *stockController) startSources(ctx context.Context, q queue) error {
 }
 
 func (c *stockController) reconcile(ctx context.Context, key loop.Key) error {
-	request, id := reconcile.Request{NamespacedName: key}, uuid.NewUUID()
+	request, id := requestOf(key), uuid.NewUUID()
 	ctx = logr.NewContext(context.WithValue(ctx, reconcileIDKey, id), (*c.logger)(&request).WithValues("reconcileID", id))
 	result, err := c.do.Reconcile(ctx, request)
 	switch {

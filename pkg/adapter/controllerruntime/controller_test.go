@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 func TestUnknownTypesNameTheSupportedVersions(t *testing.T) {
@@ -14,6 +15,18 @@ func TestUnknownTypesNameTheSupportedVersions(t *testing.T) {
 	for _, err := range []error{controllerErr, recorderErr} {
 		if err == nil || !strings.Contains(err.Error(), supported) {
 			t.Errorf("error = %v, want one that names %s", err, supported)
+		}
+	}
+}
+
+func TestTheDefaultRateLimitersGiveWayToTheLoopsBackoff(t *testing.T) {
+	for _, priorities := range []bool{true, false} {
+		built, err := controller.NewUnmanaged("c", controller.Options{Reconciler: reconcile.Func(nil), UsePriorityQueue: &priorities, SkipNameValidation: new(true)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c, err := newStockController(built); err != nil || limiterOf(*c.limiter) != nil {
+			t.Errorf("with UsePriorityQueue %v, the default was taken for the controller's own (error %v)", priorities, err)
 		}
 	}
 }

@@ -69,7 +69,8 @@ func Define(name string, options Options, setup func(ctx context.Context, mgr ma
 		if err := m.connect(); err != nil {
 			return err
 		}
-		scope.Go(m.runnables.run)
+		scope.Go(m.runnables.everywhere.run)
+		scope.Host.Caches.AfterStart(func() { m.runnables.clusters.run(scope.Context()) })
 		scope.Host.Caches.AfterStart(m.start)
 		return nil
 	})
@@ -83,9 +84,8 @@ func (m *hostedManager) connect() error {
 	} else if m.runnables.leader.empty() {
 		return nil
 	}
-	spec.Demote = m.runnables.demote
-	spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
-		m.runnables.promote(bucket)
+	m.scope.GoOnLeader(m.runnables.lead)
+	spec.Promote = func(_ reconciler.Bucket, enqueue func(loop.Key)) error {
 		m.sources.replay(enqueue)
 		return nil
 	}
@@ -98,7 +98,6 @@ type gathered struct{ sync.Once }
 // start runs the event sources on every replica, and lets the controller go once their caches are filled.
 func (m *hostedManager) start() {
 	ctx := m.scope.Context()
-	m.runnables.startClusters()
 	err := m.cache.openIndexed(ctx)
 	if err == nil && m.controller != nil {
 		err = m.controller.startSources(ctx, m.sources)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"knative.dev/pkg/reconciler"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -50,32 +49,11 @@ func (r *runnables) empty() bool {
 	return r.clusters.empty() && r.everywhere.empty() && r.leader.empty()
 }
 
-func (r *runnables) startClusters() { r.clusters.start(r.scope.Context()) }
-
-func (r *runnables) run(ctx context.Context) {
-	r.everywhere.start(ctx)
-	<-ctx.Done()
-	r.leader.stop()
-	r.everywhere.stop()
-	r.clusters.stop()
-}
-
-// singleton picks the one bucket whose leader runs the leader's group.
-func (r *runnables) singleton(bucket reconciler.Bucket) bool {
-	return bucket.Has(loop.Key{Name: r.scope.Name})
-}
-
-func (r *runnables) promote(bucket reconciler.Bucket) {
-	if r.singleton(bucket) {
-		r.leader.start(r.scope.Context())
-		r.elect()
-	}
-}
-
-func (r *runnables) demote(bucket reconciler.Bucket) {
-	if r.singleton(bucket) {
-		r.leader.stop()
-	}
+// lead is the controller's leader work.
+func (r *runnables) lead(ctx context.Context) error {
+	r.elect()
+	r.leader.run(ctx)
+	return nil
 }
 
 // keep starts a Runnable again when it fails, where a stock manager would end the process to the same effect.
@@ -103,7 +81,6 @@ type group struct {
 	members []func(context.Context)
 	// ctx is nil while the group does not run.
 	ctx     context.Context
-	cancel  context.CancelFunc
 	running *sync.WaitGroup
 }
 
@@ -122,27 +99,20 @@ func (g *group) empty() bool {
 	return len(g.members) == 0
 }
 
-func (g *group) start(parent context.Context) {
+// run returns once ctx has ended and the members have returned.
+func (g *group) run(ctx context.Context) {
+	running := &sync.WaitGroup{}
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.ctx != nil || parent.Err() != nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(parent)
-	g.ctx, g.cancel, g.running = ctx, cancel, &sync.WaitGroup{}
+	g.ctx, g.running = ctx, running
 	for _, f := range g.members {
-		g.running.Go(func() { f(ctx) })
+		running.Go(func() { f(ctx) })
 	}
-}
-
-// stop waits for the members to return.
-func (g *group) stop() {
-	g.mu.Lock()
-	cancel, running := g.cancel, g.running
-	g.ctx = nil
 	g.mu.Unlock()
-	if running != nil {
-		cancel()
-		running.Wait()
+	<-ctx.Done()
+	g.mu.Lock()
+	if g.running == running {
+		g.ctx = nil
 	}
+	g.mu.Unlock()
+	running.Wait()
 }

@@ -44,14 +44,18 @@ func newSources(b *bridge.Bridge) *sources {
 
 // AddWithOpts sends a priority below zero to the slow lane.
 func (s *sources) AddWithOpts(options priorityqueue.AddOpts, requests ...reconcile.Request) {
-	if options.RateLimited && options.After <= 0 {
-		options.After = loop.DefaultMinBackoff
-	}
-	slow := options.Priority != nil && *options.Priority < 0 && options.After <= 0
 	for _, request := range requests {
+		delay := options.After
+		if options.RateLimited {
+			// As in controller-runtime, the shorter of the two counts.
+			if limited := s.When(request); delay <= 0 || limited < delay {
+				delay = limited
+			}
+		}
+		slow := options.Priority != nil && *options.Priority < 0 && delay <= 0
 		switch gaining := s.gaining.Load(); {
 		case !slow:
-			s.AddAfter(request, options.After)
+			s.AddAfter(request, delay)
 		case gaining != nil:
 			(*gaining)(request.NamespacedName)
 		default:

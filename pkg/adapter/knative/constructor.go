@@ -88,7 +88,7 @@ func (t *term) lead(l *loop.Loop) {
 	lease, lose := context.WithCancelCause(context.Background())
 	drain := l.Lead(lease, t.bucket, func() error { return context.Cause(lease) })
 	t.drain = func() {
-		// Knative demotes only once the Lease is gone, so runs get no time to finish.
+		// Knative demotes only once the Lease is gone, so reconciles get no time to finish.
 		lose(errors.New("its Lease was lost or released"))
 		drain()
 	}

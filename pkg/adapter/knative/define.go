@@ -52,8 +52,8 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 			return nil
 		}
 		scope.LegacyName = impl.Name
-		spec := specOf(impl, b)
-		err = errors.Join(check(impl.Reconciler), observe(scope, b, impl.Reconciler, &spec))
+		spec, err := specOf(impl, b)
+		err = errors.Join(err, check(impl.Reconciler), observe(scope, b, impl.Reconciler, &spec))
 		if err == nil {
 			err = b.Connect(spec)
 		}
@@ -93,7 +93,7 @@ func has(value reflect.Value, method string) bool {
 	return value.IsValid() && value.MethodByName(method).IsValid()
 }
 
-func specOf(impl *knative.Impl, b *bridge.Bridge) loop.Spec {
+func specOf(impl *knative.Impl, b *bridge.Bridge) (loop.Spec, error) {
 	spec := loop.Spec{
 		Workers: max(impl.Concurrency, 0),
 		Reconcile: func(run *loop.Run) error {
@@ -113,5 +113,9 @@ func specOf(impl *knative.Impl, b *bridge.Bridge) loop.Spec {
 			return aware.Promote(bucket, func(_ reconciler.Bucket, key loop.Key) { enqueue(key) })
 		}
 	}
-	return spec
+	fastLane, err := fastLaneOf(impl.WorkQueue())
+	if err == nil {
+		spec.RateLimiter, err = limiterOf(*fastLane)
+	}
+	return spec, err
 }

@@ -24,7 +24,7 @@ type observing interface {
 	IsLeaderFor(loop.Key) bool
 }
 
-// observer runs the keys that other replicas lead, one at a time. They stay out of the loop, whose metrics, fence and
+// observer reconciles the keys that other replicas lead, one at a time. They stay out of the loop, whose metrics, fence and
 // debug endpoint are about the keys that it leads.
 type observer struct {
 	reconciler observing

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"k8s.io/client-go/util/workqueue"
+	knative "knative.dev/pkg/controller"
 )
 
 // reconcilerImpl stands for what a later generator might write.
@@ -22,5 +23,13 @@ func TestUnknownTypesNameTheSupportedVersion(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), supported) {
 			t.Errorf("error = %v, want one that names %s", err, supported)
 		}
+	}
+}
+
+func TestTheDefaultRateLimiterGivesWayToTheLoopsBackoff(t *testing.T) {
+	impl := knative.NewContext(t.Context(), &reconcilerImpl{}, knative.ControllerOptions{})
+	defer impl.WorkQueue().ShutDown()
+	if spec, err := specOf(impl, nil); err != nil || spec.RateLimiter != nil {
+		t.Errorf("the limiter is %v with the error %v, want neither", spec.RateLimiter, err)
 	}
 }

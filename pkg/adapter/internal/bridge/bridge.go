@@ -1,9 +1,9 @@
 // Package bridge is what the adapters share: it puts a loop behind the queue and the event recorder that another
 // framework's controller expects.
 //
-//   - A key that is enqueued while another replica leads it, or whose run asked for another, is offered again when its
+//   - A key that is enqueued while another replica leads it, or whose reconcile asked for another, is offered again when its
 //     bucket is gained. The newest [MaxPending] such keys are kept.
-//   - An Event about the object of a running key is that run's. Any other is sent at once, within a rate.
+//   - An Event about the object of a key that is being reconciled is that reconcile's. Any other is sent at once, within a rate.
 package bridge
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/golang-lru/simplelru"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 	"knative.dev/pkg/reconciler"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/host"
@@ -33,6 +34,8 @@ type Bridge struct {
 
 	scope  *host.Scope
 	scheme *runtime.Scheme
+	// limiter is nil unless the controller has one of its own.
+	limiter workqueue.TypedRateLimiter[loop.Key]
 	// loop is nil until Connect, since a controller wants its recorder before it tells how it is to be run.
 	loop   atomic.Pointer[loop.Loop]
 	strays *rate.Limiter
@@ -60,13 +63,15 @@ func New(scope *host.Scope, scheme *runtime.Scheme) (*Bridge, error) {
 // Connect makes the scope's loop.
 func (b *Bridge) Connect(spec loop.Spec) error {
 	reconcile, promote, demote := spec.Reconcile, spec.Promote, spec.Demote
-	spec.Adapted = true
+	spec.Adapted, b.limiter = true, spec.RateLimiter
 	spec.Reconcile = func(run *loop.Run) error {
 		settled := false
 		b.begin(run)
 		defer func() { b.end(run, settled) }()
 		err := reconcile(run)
-		settled = err == nil
+		if settled = err == nil; settled && b.limiter != nil {
+			b.limiter.Forget(run.Key()) // The loop forgets only what its own retries have counted.
+		}
 		return err
 	}
 	spec.Promote = func(bucket reconciler.Bucket, enqueue func(loop.Key)) error {
@@ -111,7 +116,7 @@ func (b *Bridge) end(run *loop.Run, settled bool) {
 	}
 }
 
-// Enqueue makes a key due, after a delay if that is above zero. Call it after Connect.
+// Enqueue queues a key, after a delay if that is above zero. Call it after Connect.
 func (b *Bridge) Enqueue(key loop.Key, reason loop.Reason, delay time.Duration) {
 	b.stirred.Store(true)
 	b.mu.Lock()
@@ -133,7 +138,7 @@ func (b *Bridge) Stirred() bool { return b.stirred.Swap(false) }
 // Context ends when the host stops.
 func (b *Bridge) Context() context.Context { return b.scope.Context() }
 
-// Retry is an error that asks for another run after a backoff, and is no failure.
+// Retry is an error that asks for another reconcile after a backoff, and is no failure.
 type Retry string
 
 func (r Retry) Error() string { return string(r) }

@@ -12,7 +12,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 )
 
-// Events that belong to no run are limited to strayRate a second, after a burst.
+// Events that belong to no reconcile are limited to strayRate a second, after a burst.
 const (
 	strayRate  = 10
 	strayBurst = 100
@@ -46,7 +46,7 @@ func (b *Bridge) AnnotatedEventf(about runtime.Object, annotations map[string]st
 	}
 }
 
-// inRun holds the lock while it records, so that the run cannot end first and lose the Event.
+// inRun holds the lock while it records, so that the reconcile cannot end first and lose the Event.
 func (b *Bridge) inRun(key loop.Key, emit func(record.EventRecorder)) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

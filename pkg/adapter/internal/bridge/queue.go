@@ -13,21 +13,26 @@ type Queue[T comparable] struct {
 	Key func(T) (loop.Key, bool)
 }
 
-// Add makes an item due.
+// Add queues an item.
 func (q Queue[T]) Add(item T) { q.AddAfter(item, 0) }
 
-// AddAfter makes an item due after a delay.
+// AddAfter queues an item after a delay.
 func (q Queue[T]) AddAfter(item T, delay time.Duration) {
 	if key, ok := q.Key(item); ok {
 		q.Bridge.Enqueue(key, loop.Enqueued, delay)
 	}
 }
 
-// AddRateLimited makes an item due after the first backoff.
-func (q Queue[T]) AddRateLimited(item T) { q.AddAfter(item, loop.DefaultMinBackoff) }
+// AddRateLimited queues an item after the delay of [Queue.When].
+func (q Queue[T]) AddRateLimited(item T) { q.AddAfter(item, q.When(item)) }
 
-// When is the delay of [Queue.AddRateLimited], so that the queue can serve as its own rate limiter.
-func (Queue[T]) When(T) time.Duration { return loop.DefaultMinBackoff }
+// When asks the controller's own rate limiter. With none, it is the first backoff.
+func (q Queue[T]) When(item T) time.Duration {
+	if key, ok := q.Key(item); ok && q.Bridge.limiter != nil {
+		return q.Bridge.limiter.When(key)
+	}
+	return loop.DefaultMinBackoff
+}
 
 // Len is how many keys wait for a worker.
 func (q Queue[T]) Len() int { return q.Bridge.loop.Load().Depth() }
@@ -51,7 +56,7 @@ func (q Queue[T]) Get() (none T, shutdown bool) {
 // Done is for consumers, and so does nothing.
 func (Queue[T]) Done(T) {}
 
-// Forget does nothing: a run that succeeds ends the backoff.
+// Forget does nothing: a reconcile that succeeds ends the backoff.
 func (Queue[T]) Forget(T) {}
 
 // ShutDown does nothing: the queue ends with the host.
