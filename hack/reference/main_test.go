@@ -54,3 +54,33 @@ func TestVerifyNoticesAStalePageAndLeavesIt(t *testing.T) {
 		t.Errorf("the page holds %q (%v)", got, err)
 	}
 }
+
+func TestOnlyTheSectionsOfAPackageCommentArePrinted(t *testing.T) {
+	folder := t.TempDir()
+	generate := func(comment string) (string, error) {
+		if err := os.WriteFile(filepath.Join(folder, "doc.go"), []byte(comment+"package p\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var p page
+		err := commentsPage("Title", "Intro.", folder)(&p)
+		return p.String(), err
+	}
+	got, err := generate("// Package p is for developers.\n//\n// # Limits\n//\n//   - a * b, or `*`\n")
+	if want := "# Title\n\nIntro.\n\n## Limits\n\n  - a \\* b, or `*`\n"; got != want || err != nil {
+		t.Errorf("got %q (%v), want %q", got, err, want)
+	}
+	if _, err := generate("// Package p has no section.\n"); err == nil {
+		t.Error("a comment with no section passes")
+	}
+}
+
+func TestASchemaLeavesOutWhatParametersDoNotUse(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.cue")
+	schema := "parameter: {\n\t// Why.\n\tport: #Port\n}\n#Port: int\n"
+	if err := os.WriteFile(path, []byte("// Makes a thing.\n"+schema+"#Helper: {}\noutput: #Helper\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := readTemplate(path); err != nil || got.summary != "Makes a thing." || got.schema != schema {
+		t.Errorf("got %+v (%v)", got, err)
+	}
+}

@@ -9,4 +9,39 @@
 //
 // Delivery calls [Site.Render], then [Release.Prepare] before it applies the objects and [Release.Finish] after. For an
 // instance that it no longer renders, it calls [Release.BeforeRemoval] and [Release.AfterRemoval].
+//
+// # Chart hooks
+//
+// A `pre-` hook waits for the component's `dependsOn`, and holds all of its objects. A `post-` hook starts once those
+// are applied, healthy or not, as without Helm's `--wait`, and holds the components that depend on this one. A Job or a
+// Pod is waited for with no timeout. During a rollout, hooks run when the primary gets the new revision, and not for
+// its canary. A chart that the primary lacks is installed with the canary. Unlike in Helm:
+//
+//   - A hook does not replace an object that no hook made, and `before-hook-creation` deletes no claim, volume or
+//     Namespace.
+//   - What hooks leave behind is deleted with the component, except for those kinds, CRDs, Secrets, objects to `keep`
+//     and the objects of `post-delete` hooks. Until then it is neither repaired nor listed as a member.
+//   - A Job gets its `ttlSecondsAfterFinished` only once it has succeeded.
+//
+// # Chart lookups
+//
+// A read that is not allowed reports `Forbidden`, and a kind that is not served has no objects. `resourceVersion` and
+// `managedFields` are left out. A chart can make 100 different lookups that find 4 MiB, and is rendered up to 12 times
+// to answer those that depend on each other.
+//
+// A chart sees its own objects as they are if it would then leave them so, which keeps a password that is rotated by
+// hand. Otherwise it sees them as they were before the current revision, as it would under Helm. So "create it unless
+// it exists" settles.
+//
+// # Chart CRDs
+//
+// The objects of `crds/` are created before any hook, and again if they are deleted. An install or upgrade updates
+// those that an older version of the same chart made, and those of the same version if no field or version is lost. A
+// CRD that another chart or installer made is left alone. Traits do not reach them, or hooks.
+//
+// # The release Secret
+//
+// It has no ownerReference, and can hold 1 MiB, compressed. The controller deletes it after the last hook. It stays if
+// the owner's objects are orphaned: delete it with them, or an Application of that name carries on from there. An
+// instance that runs and has no such Secret is taken over as it is.
 package release

@@ -1,11 +1,3 @@
-// Package revision keeps immutable copies of what Applications and bindings are rendered from, and of the versions of
-// definitions, in StoredRevisions.
-//
-//   - What one release stores, every later one opens. What a later one stores in a newer format is refused by name.
-//   - Each change makes exactly one copy, numbered upward. A reconcile that changes nothing makes no request.
-//   - An object that this package did not write is never changed, read as a revision or deleted.
-//   - A pin names content, and never stands for any other.
-//   - History is bounded, but never loses a copy that is pinned or in use.
 package revision
 
 import (

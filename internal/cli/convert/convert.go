@@ -1,9 +1,3 @@
-// Package convert turns OAM, KubeVela, Crossplane and app.k8s.io documents into Trimtab's kinds.
-//
-//   - Every field of the input is carried over or has a [Finding], except those that servers and tools set.
-//   - Nothing comes of a document that would lose a safeguard, unless [Options.AllowLossy] is set.
-//   - Every object fits its CRD, and a [Clean] Application of CUE components renders.
-//   - The objects do not depend on the order of the input.
 package convert
 
 import (

@@ -1,9 +1,3 @@
-// Package lint checks the kinds of trimtab.dev, and Applications of app.k8s.io, without a cluster.
-//
-// Fields are checked against the embedded CRDs, so the two cannot drift apart.
-// Other objects in the input are never judged: they tell the scope of custom
-// kinds, what a selector would match and what a type stands for. Findings come in
-// the order of the input, and their codes are stable.
 package lint
 
 import (
@@ -23,7 +17,7 @@ import (
 // Code names a kind of finding.
 type Code string
 
-// The codes, which docs/offline.md explains.
+// The codes, which the package comment explains.
 const (
 	ClusterScopedOwner     Code = "cluster-scoped-owner"
 	DuplicateKey           Code = "duplicate-key"

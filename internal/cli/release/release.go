@@ -1,10 +1,3 @@
-// Package release frees objects from the app.k8s.io Applications that own them,
-// so that deleting those Applications collects nothing.
-//
-// It deletes nothing, and changes only spec.addOwnerRef and the ownerReferences
-// that carry a chosen Application's UID. Every write is conditional on the
-// version that was read. A report without problems means that a complete pass
-// over every kind, in every namespace, found no such reference.
 package release
 
 import (

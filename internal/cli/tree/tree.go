@@ -1,8 +1,3 @@
-// Package tree reads Applications of both kinds as trees of members, and draws them.
-//
-// It only reads. An Application is Ready only if its controller has said so of
-// its present spec. Cycles, depth and the number of requests are bounded, and
-// whatever is left out is said to be.
 package tree
 
 import (

@@ -1,12 +1,3 @@
-// Package uninstall removes Trimtab from a cluster, and leaves all that its Applications made.
-//
-//   - It deletes only Trimtab's CRDs, the objects of those kinds, and what config/ and the processes installed. It never
-//     deletes a namespace, and never contacts a Target.
-//   - Nothing is released while a process holds a Lease, and no owner is deleted before a complete pass over every kind has
-//     found no reference to one. Each is then deleted with orphan propagation, which covers a reference that came later.
-//   - No owner is deleted while it has one of Trimtab's finalizers, so a controller that comes back cleans up after none.
-//   - The kinds are closed to new objects before they are emptied, so a CRD takes nothing with it.
-//   - It keeps no state: after an interruption at any point, another run finishes the work.
 package uninstall
 
 import (

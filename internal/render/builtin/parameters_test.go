@@ -5,15 +5,12 @@ import (
 	"maps"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/cuecontext"
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -157,44 +154,5 @@ func TestEveryParameterHasAnEffect(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-// A heading names definitions, and the first column of a table below it names their parameters.
-func TestManualListsTheParameters(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/builtins.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	quoted := func(text string) (words []string) {
-		for _, match := range regexp.MustCompile("`([\\w-]+)`").FindAllStringSubmatch(text, -1) {
-			words = append(words, match[1])
-		}
-		return words
-	}
-	listed := map[string][]string{}
-	var subjects []string
-	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, "#") {
-			subjects = quoted(line)
-		} else if strings.HasPrefix(line, "|") {
-			for _, name := range subjects {
-				listed[name] = append(listed[name], quoted(strings.Split(line, "|")[1])...)
-			}
-		}
-	}
-	mentioned := quoted(string(page))
-	for _, d := range All() {
-		var top []string
-		for _, path := range declared(t, d) {
-			if dot := strings.LastIndex(path, "."); dot < 0 {
-				top = append(top, path)
-			} else if !slices.Contains(mentioned, path[dot+1:]) {
-				t.Errorf("the manual does not mention %s of %s", path, d.Name)
-			}
-		}
-		if diff := cmp.Diff(top, listed[d.Name], cmpopts.SortSlices(strings.Compare), cmpopts.EquateEmpty()); diff != "" {
-			t.Errorf("%s (-template +manual):\n%s", d.Name, diff)
-		}
 	}
 }

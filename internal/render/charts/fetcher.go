@@ -1,11 +1,3 @@
-// Package charts fetches the archives of Helm definitions, from HTTP repositories, OCI registries and ConfigMaps.
-//
-//   - No request goes to a host that the operator has not listed, whatever led there.
-//   - Credentials go to the repository's own host alone, and what they fetched is served only to those who have them.
-//   - An archive matches the digests of its definition and of its index or manifest.
-//   - A revision gets the archive that it was made with, or none.
-//   - No error quotes a reply or a credential.
-//   - A [render.Error] needs a change of the definition or of what it names. Any other error may pass.
 package charts
 
 import (

@@ -1,8 +1,3 @@
-// Package cue evaluates templates in KubeVela's dialect of CUE.
-//
-//   - A template sees its properties and its context as data, and can import only CUE's pure standard library.
-//   - An error quotes nothing but the template's own text, the names of fields, and what the template put in errs.
-//   - A [Cache] and all that comes from it belong to one goroutine at a time.
 package cue
 
 import (

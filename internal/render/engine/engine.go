@@ -1,7 +1,3 @@
-// Package engine renders components in this process, keeping the guarantees of [render.Renderer].
-//
-// It limits neither time nor memory, since CUE cannot be interrupted: templates that are not trusted belong in the
-// sandbox, whose workers run this engine.
 package engine
 
 import (

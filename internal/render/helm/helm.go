@@ -1,9 +1,3 @@
-// Package helm renders charts with Helm's engine, in this process.
-//
-//   - It touches no file and no network. What a chart wants to know of a cluster, it asks the caller for: see
-//     [render.Chart.Incomplete].
-//   - A value that was generated for a field is used for that field again, whatever else in the chart has changed.
-//   - Every error is a [render.Error] that names the component or the definition, and all the problems that were found.
 package helm
 
 import (

@@ -1,8 +1,3 @@
-// Package patch applies a trait's patch to an object, as KubeVela does.
-//
-//   - Without a strategy a patch unifies: it adds fields, and settles those that the object left open or only defaulted.
-//   - A [Node] never changes, so a failed patch leaves nothing half done.
-//   - An error names a path and never quotes a value.
 package patch
 
 import (

@@ -1,12 +1,3 @@
-// Package sandbox renders in worker processes, and remembers the results.
-//
-//   - A worker is this executable, entered from this package's init. It has no environment, can open no file or socket,
-//     and ends when its parent does.
-//   - A template that takes too much time or memory, or writes too much, fails its own request with
-//     [render.LimitExceeded]. Definitions that have done so share one worker, and leave the rest to the others.
-//   - Namespaces take turns, and one with slow templates leaves a worker for the others.
-//   - A request that was answered before costs a digest and no worker.
-//   - A chart's bytes must not change once they have been passed in.
 package sandbox
 
 import (

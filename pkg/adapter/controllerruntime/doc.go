@@ -11,4 +11,27 @@
 //   - Admission and conversion webhooks get the process's certificates and registration.
 //
 // What the manager cannot honour, such as a second controller, is an error when the process starts.
+//
+// # What differs
+//
+//   - Informers are shared between definitions, but field indexes are not. Handlers wait for the caches of their own
+//     definition.
+//   - Sources run on every replica. A new leader's cached objects go through predicates and handlers as an initial
+//     list.
+//   - MaxConcurrentReconciles and ReconciliationTimeout are kept. The first counts for each replica, so with --buckets
+//     above 1 different keys can be reconciled at once.
+//   - RateLimiter, NewQueue, Result.Priority and CacheSyncTimeout are not used. Backoff doubles from 10 ms to 5
+//     minutes.
+//   - A panic never ends the process. With RecoverPanic set to true, it is counted as an error.
+//   - A Runnable that needs leader election is stopped and started as the leader changes. One that fails is named in
+//     readiness and started again, after 1 s at first.
+//   - Both event recorders work. An Event's action and related object are dropped.
+//   - Reads always copy, and lists are sorted. Metadata-only objects lack kubectl's last-applied annotation. A missing
+//     CRD or permission for a kind that is only read fails the read.
+//   - A table does not call health checks.
+//
+// These are errors at start-up: a setup that adds nothing or two controllers, requests of another type than
+// reconcile.Request, a controller with NeedLeaderElection false, a cache option that [Options] does not list, and extra
+// metrics handlers. A webhook that is registered after setup has returned keeps the process unready. A controller from
+// NewUnmanaged that you start yourself gains nothing from the adapter.
 package controllerruntime

@@ -5,4 +5,39 @@
 //     seen a valid one does nothing.
 //   - No pod is ever refused, and no key that a pod has is changed.
 //   - Each replica reports the version that it applies in a Lease, whose renewals are its only requests when idle.
+//
+// # The pod webhook and the backfill
+//
+// In `--controllers`, `podmeta-admission` is the pod webhook, `podmeta-policy` rejects an invalid `config-podmeta`, and
+// `podmeta` is the backfill. Both webhooks time out after 3 seconds and fail open. The pod webhook is called again if a
+// later webhook changes the pod.
+//
+// Selectors are read from ReplicaSets, StatefulSets, DaemonSets, Jobs and ReplicationControllers. For a custom resource
+// that controls pods directly, `spec.selector` is read only if both processes may get it, which takes effect within a
+// minute. Otherwise it is taken to have none.
+//
+// The backfill leaves terminating and finished pods alone. A patch applies only to the version of the pod that it was
+// planned for, and a failed one is retried after 1 second, doubling to 5 minutes. An annotation over 256 bytes is not
+// cached, and costs a request for each reconcile if the policy reads it.
+//
+// Each replica reports its policy's version in a Lease labelled `trimtab.dev/podmeta-replica`, and counts as dead after
+// 30 silent seconds. `trimtab podmeta wait` still waits for a pod with no fresh Lease while it is Ready or under 30
+// seconds old. It needs `list` on Leases and pods in the system namespace and, without `-f`, `get` on the ConfigMap. It
+// does not check that the webhook is registered.
+//
+// # Pod metadata metrics
+//
+//   - `trimtab_podmeta_conflicts_total`, by `rule`: values whose sources disagree.
+//   - `trimtab_podmeta_legacy_labels_total`, by `rule` and `label`: values that came from a legacy label.
+//   - `trimtab_podmeta_withheld_total`, by `rule` and `reason`: missing keys that were not safe to fill in.
+//   - `trimtab_podmeta_filled_total`: pods that were changed.
+//   - `trimtab_podmeta_policy_info`, by `version`: always 1. The version is `none` without a policy.
+//
+// The controller counts a finding once for each pod, and again after a restart or a change of leader. It misses a pod
+// that finishes before it is reconciled. The webhook counts each call that is not a dry run, so a reinvocation can
+// count a finding twice. Both can count the same pod: select one with the `controller` label.
+//
+// With `-o json` or `-o yaml`, `trimtab podmeta explain` gives one document for each pod. `values` maps every rule to
+// `{"value", "source", "conflicts": [{"source", "value"}]}`, where the value is empty when unresolved. Beside it are
+// `object`, `mode` and `fill`, and where they apply `skipped`, `withheld` and `warnings`.
 package podmeta
