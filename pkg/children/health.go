@@ -59,6 +59,7 @@ func (l Live) Health() Health {
 }
 
 // Health combines the outcome and [Child.Status]. A held child is judged as it is, and is not ready if it does not exist.
+// The message has no pod counts, so that a rollout does not rewrite the owner's status for each pod.
 func (c Child) Health() Health {
 	absent := c.Object == nil && !c.Finished
 	switch {
@@ -71,7 +72,7 @@ func (c Child) Health() Health {
 	case absent:
 		return Health{metav1.ConditionUnknown, "Held", "held, and not created yet"}
 	}
-	switch result := c.Status(); result.Status {
+	switch result := c.status(true); result.Status {
 	case health.Ready:
 		return ready
 	case health.Failed:
@@ -85,18 +86,21 @@ func (c Child) Health() Health {
 
 // Status is the health of the live object, whatever its outcome, by package health and the rules of [Set.WithHealth].
 // Call it within the reconcile: if the answer can change with no event, it has the owner reconciled again by then.
-func (c Child) Status() health.Result {
+func (c Child) Status() health.Result { return c.status(false) }
+
+func (c Child) status(omitCounts bool) health.Result {
 	switch {
 	case c.Object == nil:
 		return removedJobStatus(c.job)
 	case c.scan == nil:
-		return health.Of(c.Object)
+		return health.Checker{OmitCounts: omitCounts}.Of(c.Object)
 	}
-	view, def, version := c.scan.view, c.session.def, c.Object.GetResourceVersion()
-	if n := view.note(c.id()); n.healthAt == version && n.healthBy == def {
+	view, def := c.scan.view, c.session.def
+	check := healthCheck{c.Object.GetResourceVersion(), def, omitCounts}
+	if n := view.note(c.id()); n.checked == check {
 		return n.health
 	}
-	checker, isClaim := health.Checker{Rules: def.health}, c.Kind.GroupKind() == ownership.Claim
+	checker, isClaim := health.Checker{Rules: def.health, OmitCounts: omitCounts}, c.Kind.GroupKind() == ownership.Claim
 	if isClaim {
 		checker.WaitsForConsumer = func(class string) bool { return c.session.waitsForConsumer(c.Object, class) }
 	}
@@ -110,7 +114,7 @@ func (c Child) Status() health.Result {
 		return result
 	}
 	if !isClaim && c.Outcome != Pruned {
-		view.amend(c.id(), func(n *note) { n.health, n.healthAt, n.healthBy = result, version, def })
+		view.amend(c.id(), func(n *note) { n.health, n.checked = result, check })
 	}
 	return result
 }

@@ -35,10 +35,15 @@ type view struct {
 // note only saves work: losing it costs no write.
 type note struct {
 	settled apply.Proof
-	// health is that of the version healthAt, by the rules of a set.
-	health   health.Result
-	healthAt string
-	healthBy *definition
+	health  health.Result
+	checked healthCheck
+}
+
+// healthCheck is all that a child's health depends on.
+type healthCheck struct {
+	version    string
+	rules      *definition
+	omitCounts bool
 }
 
 func (v *view) note(id ownership.ID) note {

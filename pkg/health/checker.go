@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 )
@@ -20,6 +21,9 @@ type Checker struct {
 	// WaitsForConsumer reports whether a StorageClass has the volumeBindingMode WaitForFirstConsumer. It is asked only
 	// about pending claims. If it is nil, no class does.
 	WaitsForConsumer func(storageClass string) bool
+	// OmitCounts gives a workload one message for its whole rollout, in place of counts such as "Available: 1/2". A
+	// status that quotes the message is then not written again for each pod.
+	OmitCounts bool
 }
 
 // Rule is the health of one kind. Make one with [For].
@@ -63,6 +67,9 @@ func (c Checker) Of(obj runtime.Object) Result {
 			return rule.check(obj, kind)
 		}
 	}
+	if r, ok := c.shortcut(obj); ok {
+		return r
+	}
 	u, ok := obj.(*unstructured.Unstructured)
 	if !ok {
 		if MetadataOnly(kind.GroupKind()) {
@@ -82,9 +89,21 @@ func (c Checker) Of(obj runtime.Object) Result {
 		}
 	case r.Status == InProgress && kind.GroupKind() == schema.GroupKind{Kind: "PersistentVolumeClaim"} && c.awaitsConsumer(u):
 		return Result{Status: Ready}
+	case r.Status == InProgress && c.OmitCounts && workloads.Has(kind.GroupKind()):
+		r.Message = rollingOut
+		if failure, ok := findCondition(u, "True", "ReplicaFailure"); ok && !stale(u) {
+			r.Message = clip(join(rollingOut, failure.cause()))
+		}
 	}
 	return r
 }
+
+const rollingOut = "waiting for its pods to be updated and ready"
+
+var workloads = sets.New(
+	schema.GroupKind{Group: "apps", Kind: "Deployment"}, schema.GroupKind{Group: "apps", Kind: "ReplicaSet"},
+	schema.GroupKind{Group: "apps", Kind: "StatefulSet"}, schema.GroupKind{Group: "apps", Kind: "DaemonSet"},
+)
 
 // awaitsConsumer reports whether a claim stays pending until a pod uses it. The scheduler then names a node on it.
 func (c Checker) awaitsConsumer(claim *unstructured.Unstructured) bool {

@@ -31,6 +31,20 @@ func TestTypedObjectsAreJudgedAlike(t *testing.T) {
 	}
 }
 
+func TestOmitCountsChangesOnlyTheMessagesOfRollouts(t *testing.T) {
+	messages := map[string]string{
+		"old generation": rollingOut, "mid-rollout": rollingOut, "OnDelete without pods": rollingOut, "over quota": rollingOut + ": exceeded quota",
+	}
+	for name, tc := range cases {
+		if message, ok := messages[name]; ok {
+			tc.want.Message = message
+		}
+		if got := (Checker{OmitCounts: true}).Of(parse(t, tc.object)); got != tc.want {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
 func TestANewCustomResourceWaitsForItsController(t *testing.T) {
 	for _, tc := range []struct {
 		object string
