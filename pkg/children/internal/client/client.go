@@ -67,7 +67,9 @@ func (c Client) Get(ctx context.Context, r ownership.Ref) (*unstructured.Unstruc
 
 // Apply is a forced server-side apply.
 func (c Client) Apply(ctx context.Context, r ownership.Ref, body []byte) (kube.Object, error) {
-	return c.write(ctx, r, c.Manager, c.Cluster.REST.Patch(types.ApplyPatchType).AbsPath(r.Path()).Param("force", "true").Body(body))
+	request := c.Cluster.REST.Patch(types.ApplyPatchType).AbsPath(r.Path()).Param("force", "true")
+	// An apply refuses unknown fields regardless. All that validation adds is a second parse of the body, to find repeated keys.
+	return c.write(ctx, r, c.Manager, request.Param("fieldValidation", metav1.FieldValidationIgnore).Body(body))
 }
 
 // Create stands in for an apply of an absent object.
