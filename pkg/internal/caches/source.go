@@ -126,7 +126,15 @@ func (s *source) newClient(resource schema.GroupVersionResource) (cache.ListerWa
 	if err != nil {
 		return nil, err
 	}
-	return cache.NewFilteredListWatchFromClient(client, resource.Resource, s.namespace, func(*metav1.ListOptions) {}), nil
+	typed := cache.NewFilteredListWatchFromClient(client, resource.Resource, s.namespace, func(*metav1.ListOptions) {})
+	if !kube.BuiltIn(spec.Example) {
+		typed.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.Watch = true
+			request := client.Get().Namespace(s.namespace).Resource(resource.Resource).VersionedParams(&options, metav1.ParameterCodec)
+			return kube.WatchJSON(ctx, request, spec.Example)
+		}
+	}
+	return typed, nil
 }
 
 func listWatch[L runtime.Object](client interface {
