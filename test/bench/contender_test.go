@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -17,7 +18,10 @@ import (
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
 )
 
-var profiles = flag.String("contender-profiles", "", "write each contender's CPU profile into this folder")
+var (
+	profiles = flag.String("contender-profiles", "", "write the CPU profile of each contender's process into this folder")
+	owners   = flag.Int("owners", 1000, "how many Sites BenchmarkCreate and BenchmarkLifecycle make")
+)
 
 // contender is a program under internal/contenders, and how it is run.
 type contender struct {
@@ -33,6 +37,8 @@ var (
 	controllerRuntimeTuned = contender{"controller-runtime-tuned", "controllerruntime", true}
 
 	frameworks = []contender{trimtab, knative, knativeTuned, controllerRuntime, controllerRuntimeTuned}
+	// withFloors adds plain client-go, which writes children as the peers do, and by server-side apply as Trimtab does.
+	withFloors = slices.Concat(frameworks, []contender{{"bare-client", "bare", true}, bare("bare-apply")})
 )
 
 // bare is plain client-go, under the name of what it does in a benchmark.
@@ -41,13 +47,17 @@ func bare(name string) contender { return contender{name, "bare", false} }
 // binaries holds the programs for as long as the test binary runs.
 var binaries string
 
-var build = sync.OnceValue(func() error {
-	out, err := exec.Command("go", "build", "-o", binaries+"/", "./internal/contenders/...").CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("building the contenders: %w\n%s", err, out)
+// build returns the path of the contender's program.
+func (c contender) build(t testing.TB) string {
+	t.Helper()
+	binary := filepath.Join(binaries, c.program)
+	if _, err := os.Stat(binary); err != nil {
+		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "./internal/contenders/"+c.program).CombinedOutput(); err != nil {
+			t.Fatalf("building %s: %v\n%s", c.program, err, out)
+		}
 	}
-	return nil
-})
+	return binary
+}
 
 func TestMain(m *testing.M) {
 	var err error
@@ -71,12 +81,11 @@ type process struct {
 // start returns once the contender answers.
 func (c contender) start(t testing.TB, on *cluster, mode probe.Mode) *process {
 	t.Helper()
-	check(t, build())
 	args := []string{"-mode", string(mode), fmt.Sprint("-tuned=", c.tuned)}
 	if *profiles != "" {
-		args = append(args, "-cpuprofile", filepath.Join(*profiles, c.name+".pprof"))
+		args = append(args, "-cpuprofile", filepath.Join(*profiles, fmt.Sprintf("%s-%d.pprof", c.name, time.Now().UnixMilli())))
 	}
-	cmd := exec.CommandContext(t.Context(), filepath.Join(binaries, c.program), args...)
+	cmd := exec.CommandContext(t.Context(), c.build(t), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+on.kubeconfig, "SYSTEM_NAMESPACE=kube-system")
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)

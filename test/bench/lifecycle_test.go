@@ -21,8 +21,8 @@ import (
 // BenchmarkLifecycle follows 1,000 Sites: they are created, their Deployments roll out in five status updates, every
 // spec changes, the contender restarts, and they are deleted, with the garbage collector taking their children.
 func BenchmarkLifecycle(b *testing.B) {
-	const sites = 1000
-	each(b, frameworks, func(b *testing.B, c contender) {
+	sites := *owners
+	each(b, withFloors, func(b *testing.B, c contender) {
 		on := newClusterWith(b, localcluster.Options{NoWorkloads: true})
 		first := c.start(b, on, probe.Sites)
 		idle := first.settle(0)

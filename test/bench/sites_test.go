@@ -96,15 +96,16 @@ func BenchmarkSettled(b *testing.B) {
 // BenchmarkCreate makes 1,000 Sites on a fresh control plane. The time runs until the last has its status, and the
 // other figures until the contender is at rest.
 func BenchmarkCreate(b *testing.B) {
-	const sites = 1000
-	each(b, append(frameworks, bare("bare-client")), func(b *testing.B, c contender) {
+	sites := *owners
+	each(b, withFloors, func(b *testing.B, c contender) {
 		on := newCluster(b)
 		p := c.start(b, on, probe.Sites)
-		before, began := p.settle(0), time.Now()
+		before, serverIdle, began := p.settle(0), on.serverCPU(b), time.Now()
 		on.createSites(b, sites)
 		b.ReportMetric(float64(time.Since(began)), "ns/op")
 		after := p.settle(sites)
 		b.ReportMetric(float64(after.CPU-before.CPU), "cpu-ns/op")
+		b.ReportMetric(float64(on.serverCPU(b)-serverIdle), "server-cpu-ns/op")
 		b.ReportMetric(float64(after.Requests-before.Requests), "requests")
 		b.ReportMetric(float64(after.Conflicts-before.Conflicts), "conflicts")
 		b.ReportMetric(float64(after.Reconciles-before.Reconciles), "reconciles")

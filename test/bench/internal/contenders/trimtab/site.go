@@ -10,8 +10,8 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
+	"github.com/trimtab-dev/trimtab/pkg/watch"
 	v1 "github.com/trimtab-dev/trimtab/test/bench/internal/apis/bench/v1"
-	siteinformer "github.com/trimtab-dev/trimtab/test/bench/internal/client/injection/informers/bench/v1/site"
 	"github.com/trimtab-dev/trimtab/test/bench/internal/probe"
 	"github.com/trimtab-dev/trimtab/test/bench/internal/site"
 )
@@ -22,7 +22,7 @@ type siteReconciler struct {
 }
 
 func newSiteController(ctx context.Context, p *probe.Probe) (*controller.Controller, error) {
-	return controller.New(ctx, siteinformer.Get(ctx), &siteReconciler{
+	return controller.New(ctx, watch.Typed[*v1.Site](ctx), &siteReconciler{
 		probe:    p,
 		children: children.NewSet(ctx, "site", &corev1.ConfigMap{}, &corev1.Service{}, &appsv1.Deployment{}),
 	}, controller.Conditions(site.Ready))
