@@ -27,7 +27,7 @@ Exits with 0 if nothing would change, 1 if something would, and 2 on an error or
 		Args:    onlyFileFlags,
 	}
 	files, connection, output := addFileFlags(cmd), addNamespaceFlags(cmd), addOutputFlag(cmd, formatText, formatJSON, formatYAML)
-	var options diff.Options
+	options := diff.Options{Warn: func(text string) { warnf(cmd, "%s", text) }}
 	cmd.Flags().StringVar(&options.SystemNamespace, "system-namespace", stack.Namespace, "where the shared definitions are")
 	cmd.Flags().StringSliceVar(&options.ChartHosts, "allow-chart-host", nil, "a HOST[:PORT] that may be asked for charts, besides the cluster's chart-hosts; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

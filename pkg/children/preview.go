@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
@@ -24,6 +26,8 @@ type Preview struct {
 	Config *rest.Config
 	// Controller and Set are their names. Cluster is what the owner calls that cluster, and is empty for its own.
 	Controller, Set, Cluster string
+	// ServiceAccount, as NAMESPACE/NAME, is impersonated wherever [Set.As] would have it. Config must be allowed to.
+	ServiceAccount string
 }
 
 // noUID stands in for that of an owner that does not exist yet.
@@ -60,7 +64,25 @@ func (p Preview) Plan(ctx context.Context, owner reconciler.Object, objs ...reco
 	for i, result := range results {
 		live[i].Result = result
 	}
+	if p.ServiceAccount != "" {
+		l.dryRunPrunes(ctx, live)
+	}
 	return live, errors.Join(append(l.scanErrors(), err)...)
+}
+
+// dryRunPrunes gives the outcome Forbidden to each child that would be pruned, if the server would refuse that.
+func (l *listing) dryRunPrunes(ctx context.Context, live Live) {
+	for _, left := range l.leftovers() {
+		i := slices.IndexFunc(live, func(c Child) bool {
+			return c.Outcome == Pruned && c.Object != nil && c.Object.GetUID() == left.Object.GetUID()
+		})
+		if i < 0 {
+			continue
+		}
+		if _, err := l.client.Delete(ctx, left.Child, metav1.DeletePropagationBackground); apierrors.IsForbidden(err) {
+			live[i].Outcome, live[i].Err = Forbidden, describe(err)
+		}
+	}
 }
 
 func (p Preview) open(owner reconciler.Object) (*session, error) {
@@ -76,7 +98,7 @@ func (p Preview) open(owner reconciler.Object) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{def: &definition{name: p.Set}, client: client.Client{Cluster: cluster, Manager: p.Controller, DryRun: true}}
+	s := &session{def: &definition{name: p.Set}, client: client.Client{Cluster: cluster, Manager: p.Controller, Account: p.ServiceAccount, DryRun: true}}
 	if i := slices.IndexFunc(entries, func(e inventory.Entry) bool { return e.Is(p.Set, p.Cluster) }); i >= 0 {
 		s.entry = entries[i]
 	}

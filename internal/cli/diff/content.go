@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -25,7 +26,10 @@ func (r *run) application(ctx context.Context, u *unstructured.Unstructured) (*i
 		return nil, err
 	}
 	content, err := r.revisions.Next(ctx, app, r.lookup(ctx, app.Namespace))
-	in := &instance{owner: app, controller: "application", delivery: &app.Status.Delivery, content: &content, suspended: app.Spec.Suspend}
+	in := &instance{
+		owner: app, controller: "application", delivery: &app.Status.Delivery, content: &content,
+		suspended: app.Spec.Suspend, serviceAccount: cmp.Or(app.Spec.ServiceAccountName, "default"),
+	}
 	if err == nil && app.Spec.BindingsOnly {
 		in.content, in.successor = nil, &plan.Successor{Until: "the Application's bindings are ready"}
 		err = compose.Validate(app.Name, app.Spec.Components)
@@ -56,7 +60,7 @@ func (r *run) binding(ctx context.Context, u *unstructured.Unstructured) (*insta
 	content, err := r.revisions.NextBinding(ctx, app, b, base, components, lookup)
 	return &instance{
 		owner: b, controller: "binding", delivery: &b.Status.Delivery, content: &content,
-		placement: b.Spec.Placement, suspended: b.Spec.Suspend || app.Spec.Suspend,
+		placement: b.Spec.Placement, suspended: b.Spec.Suspend || app.Spec.Suspend, serviceAccount: cmp.Or(app.Spec.ServiceAccountName, "default"),
 	}, err
 }
 

@@ -1,6 +1,7 @@
 // Package diff says what applying files would do to a cluster.
 //
-//   - It renders and plans with the controllers' own code, and has the API server dry-run each write.
+//   - It renders and plans with the controllers' own code, and has the API server dry-run each write as the
+//     Application's ServiceAccount.
 //   - It stores nothing.
 //   - No value of a Secret is in its result.
 package diff
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -61,6 +63,8 @@ type Options struct {
 	Renderer                   render.Renderer
 	// ChartHosts may be asked for charts, besides those that the cluster's controller may ask.
 	ChartHosts []string
+	// Warn is told what could not be checked.
+	Warn func(string)
 }
 
 // run is one call of [Of].
@@ -72,13 +76,14 @@ type run struct {
 	revisions revision.Client
 	mask      *mask.Masker
 	// files are the objects of the files. Trimtab's own are as they would be stored.
-	files []*unstructured.Unstructured
+	files  []*unstructured.Unstructured
+	warned sets.Set[string]
 }
 
 // Of returns the changes to the Applications, bindings and definitions among the objects, and then to all that those
 // make. The other objects are taken to exist.
 func Of(ctx context.Context, objects []*unstructured.Unstructured, options Options) (changes []Change, err error) {
-	r := &run{Options: options, mask: mask.New()}
+	r := &run{Options: options, mask: mask.New(), warned: sets.New[string]()}
 	if r.kube, err = kubernetes.NewForConfig(r.Config); err != nil {
 		return nil, err
 	}

@@ -34,6 +34,8 @@ type instance struct {
 	successor *plan.Successor
 	placement string
 	suspended bool
+	// serviceAccount is in the owner's namespace.
+	serviceAccount string
 }
 
 func (in *instance) finishedJobs(cluster string) []v1alpha1.FinishedJob {
@@ -114,6 +116,9 @@ type cluster struct {
 	name, version string
 	config        *rest.Config
 	picked        bool
+	// account is the ServiceAccount that writes there, as NAMESPACE/NAME, and asAccount impersonates it. Both may be unset.
+	account   string
+	asAccount *rest.Config
 }
 
 // remoteName is empty for the cluster that is connected to.
@@ -145,6 +150,13 @@ func (r *run) clustersOf(ctx context.Context, in *instance) ([]cluster, error) {
 			return nil, fmt.Errorf("cluster %s: %w", name, err)
 		}
 		c.picked = slices.Contains(picked, name)
+		hasObjects := c.picked && in.content != nil && len(in.content.Spec.Components) > 0 ||
+			slices.ContainsFunc(in.delivery.Clusters, func(d v1alpha1.ClusterDelivery) bool { return d.Name == name && len(d.Components) > 0 })
+		if name == v1alpha1.LocalCluster && hasObjects {
+			if err := r.actAs(ctx, in, &c); err != nil {
+				return nil, err
+			}
+		}
 		clusters = append(clusters, c)
 	}
 	return clusters, nil

@@ -37,7 +37,7 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 		components, _, err := r.render(ctx, in, c, current)
 		return components, err
 	}
-	preview := children.Preview{Config: c.config, Controller: in.controller, Set: delivery.SetName, Cluster: c.remoteName()}
+	preview := children.Preview{Config: c.config, Controller: in.controller, Set: delivery.SetName, Cluster: c.remoteName(), ServiceAccount: c.account}
 	live, err := preview.Plan(ctx, in.owner, observer.Entries()...)
 	if err != nil && !slices.ContainsFunc(live, func(child children.Child) bool { return child.Err != nil }) {
 		return nil, err
@@ -96,6 +96,8 @@ func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
 	switch {
 	case step.Action == plan.Retain:
 		change.Action = Retained
+	case step.Manifest == nil && refused:
+		change.Action, change.Message = Refused, child.Err.Error()
 	case step.Manifest == nil:
 		change.Action = Pruned
 	case step.Done, step.UpToDate:

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ import (
 
 // render also returns the hooks that would run, and the CRDs that would be written.
 func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) (_ []render.Component, first []Change, err error) {
-	site, err := release.NewSite(release.OwnerOf(in.owner), c.name, r.Config, c.config, r.Renderer)
+	site, err := release.NewSite(release.OwnerOf(in.owner), c.name, r.Config, cmp.Or(c.asAccount, c.config), r.Renderer)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -63,11 +64,8 @@ func (r *run) chart(ctx context.Context, d render.Definition) ([]byte, error) {
 	var err error
 	if ref := d.Helm.ConfigMap; ref != nil {
 		local.ConfigMaps, err = find(ctx, r, "ConfigMap", d.Namespace, ref.Name, r.kube.CoreV1().ConfigMaps(d.Namespace).Get)
-	} else if config, err := r.kube.CoreV1().ConfigMaps(r.SystemNamespace).Get(ctx, settings.Name, metav1.GetOptions{}); err == nil {
-		// A tenant may be unable to read this, and then has the flag.
-		if parsed, err := settings.Parse(config.Data); err == nil {
-			local.Hosts.Patterns = slices.Concat(parsed.ChartHosts.Patterns, r.ChartHosts)
-		}
+	} else if parsed, ok := r.settings(ctx); ok {
+		local.Hosts.Patterns = slices.Concat(parsed.ChartHosts.Patterns, r.ChartHosts)
 	}
 	if ref := d.Helm.SecretRef; ref != nil && err == nil {
 		local.Secrets, err = find(ctx, r, "Secret", d.Namespace, ref.Name, r.kube.CoreV1().Secrets(d.Namespace).Get)
