@@ -165,7 +165,7 @@ spec:
                   type: object
                 type: array
               latestVersion:
-                description: 'LatestVersion pins the present spec, as in "type: NAME@v3".'
+                description: LatestVersion is vN-DIGEST, and pins the present spec.
                 type: string
               observedGeneration:
                 description: |-

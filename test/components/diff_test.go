@@ -105,6 +105,39 @@ func TestDiffMasksSecretsAndReportsRefusals(t *testing.T) {
 	}
 }
 
+func TestDiffActsAsTheServiceAccount(t *testing.T) {
+	r := newRig(t)
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {namespace: $NS, name: deployer}, "
+	role := func(resources string) string {
+		return rbac + `kind: Role, rules: [{apiGroups: [""], resources: [` + resources + `], verbs: [get, create, patch]}]}`
+	}
+	shop := func(account string, manifests ...string) string {
+		return trimtab("Application", "shop", "serviceAccountName: "+account+", components: ["+objects("a", manifests...)+"]")
+	}
+	one, secret := configMap("name: one"), "{apiVersion: v1, kind: Secret, metadata: {name: login}}"
+	r.apply(role("configmaps"), rbac+"kind: RoleBinding, roleRef: {kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer}]}",
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: $NS, name: deployer}}", shop("deployer", one))
+	r.ready("app/shop")
+	for _, tc := range []struct {
+		manifests []string
+		code      int
+		says      string
+	}{
+		{[]string{shop("deployer", one, configMap("name: two"))}, 1, "created  ConfigMap"},
+		{[]string{shop("deployer", one, secret)}, 2, `:deployer" cannot`},
+		{[]string{role("configmaps"), shop("deployer", one, secret)}, 2, `:deployer" cannot`},
+		{[]string{role("configmaps, secrets"), shop("deployer", one, secret)}, 1, "were not checked: the files change roles"},
+		{[]string{shop("deployer", configMap("name: two"))}, 2, `cannot delete resource "configmaps"`},
+		{[]string{shop("nobody", one)}, 2, "nobody does not exist"},
+	} {
+		if code, out := r.diff(tc.manifests); code != tc.code || !strings.Contains(out, tc.says) {
+			t.Errorf("diff exits with %d, want %d and %q:\n%s", code, tc.code, tc.says, out)
+		}
+	}
+	r.apply(shop("deployer", one, secret))
+	r.because("app/shop", "Forbidden")
+}
+
 func TestUnnamedObjectsKeepTheirNames(t *testing.T) {
 	r := trusted(t)
 	shop := func(labels ...string) string {
@@ -117,6 +150,11 @@ func TestUnnamedObjectsKeepTheirNames(t *testing.T) {
 	r.apply(shop("scratch", "database"))
 	r.await("app/shop", "{.status.currentRevision}", func(revision string) bool { return revision != "" })
 	database := r.uid("claim/shop-all-objects-2")
+	prod := func(pin string) string {
+		return trimtab("ApplicationBinding", "prod", "application: shop, revision: "+pin)
+	}
+	r.apply(prod(r.pins()[0]))
+	production := r.uid("claim/prod-all-objects-2")
 	if err := shared.Apply(t.Context(), []byte(r.expand(shop("main")))); err == nil || !strings.Contains(err.Error(), "cannot tell which") {
 		t.Errorf("an ambiguous edit gives %v", err)
 	}
@@ -124,6 +162,12 @@ func TestUnnamedObjectsKeepTheirNames(t *testing.T) {
 	r.predict([]string{"changed claim/shop-all-objects-2"}, shop("main"))
 	r.survives("claim/shop-all-objects-2", database)
 	r.is("claim/shop-all-objects-1", "{.metadata.labels.holds}", "scratch")
+
+	// The promotion passes over three edits. Taken as one, they would have changed both claims in place.
+	r.predict([]string{"created claim/shop-all-objects-3"}, shop("main", "cache"))
+	r.predict([]string{"retained claim/prod-all-objects-1", "changed claim/prod-all-objects-2", "created claim/prod-all-objects-3"}, prod(r.pins()[3]))
+	r.survives("claim/prod-all-objects-2", production)
+	r.is("claim/prod-all-objects-2", "{.metadata.labels.holds}", "main")
 }
 
 func TestSuspendAndResume(t *testing.T) {

@@ -22,7 +22,7 @@ var storedRevisions = v1alpha1.SchemeGroupVersion.WithResource("storedrevisions"
 
 // backedUp is in an order that has the owners first. Like Velero, it leaves out the Jobs, which have finished.
 var backedUp = []schema.GroupVersionResource{
-	resources["rolebinding"], v1alpha1.SchemeGroupVersion.WithResource("componentdefinitions"), resources["app"], resources["binding"],
+	resources["rolebinding"], resources["definition"], resources["trait"], resources["app"], resources["binding"], resources["rollout"],
 	resources["deployment"], resources["configmap"], {Group: "apps", Version: "v1", Resource: "controllerrevisions"}, storedRevisions,
 }
 
@@ -65,7 +65,9 @@ func (r *rig) empty() {
 
 // pins returns those of the revisions of the Application shop.
 func (r *rig) pins() (pins []string) {
-	list, err := r.dynamic.Resource(storedRevisions).Namespace(r.ns).List(r.Context(), metav1.ListOptions{LabelSelector: revision.LabelKind + "=Application"})
+	list, err := r.dynamic.Resource(storedRevisions).Namespace(r.ns).List(r.Context(), metav1.ListOptions{
+		LabelSelector: revision.LabelKind + "=Application,revisions.trimtab.dev/owner=shop",
+	})
 	r.must(err)
 	for _, item := range list.Items {
 		pins = append(pins, revision.PinOf(&item))
@@ -84,21 +86,32 @@ func TestANamespaceIsRestored(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := trusted(t)
-			shop := func(image string) string {
-				return application("shop", "{name: web, type: worker, properties: {image: '"+image+"', addRevisionLabel: true}}",
-					"{name: migrate, type: task, properties: {image: migrate}}", "{name: note, type: note@v1}")
-			}
 			note := func(text string) string {
 				return definition("note", `output: {apiVersion: "v1", kind: "ConfigMap", data: text: "`+text+`"}`)
 			}
-			r.apply(note("first"), shop("shop:approved"))
-			r.ready("app/shop")
-			r.apply(trimtab("ApplicationBinding", "production", "application: shop, revision: "+r.pins()[0]), note("second"), shop("shop:untested"))
+			mark := func(text string) string {
+				return trimtab("TraitDefinition", "mark", `schematic: {cue: {template: 'patch: spec: template: metadata: labels: mark: "`+text+`"'}}`)
+			}
+			version := func(key, number string) string {
+				return r.await(key, "{.status.latestVersion}", func(pin string) bool { return strings.HasPrefix(pin, number+"-") })
+			}
+			r.apply(note("first"), mark("first"))
+			first := version("definition/note", "v1")
+			shop := func(image string) string {
+				return application("shop", "{name: web, type: worker, properties: {image: '"+image+"', addRevisionLabel: true}}",
+					"{name: migrate, type: task, properties: {image: migrate}}", "{name: note, type: note@"+first+"}")
+			}
+			blog := func(name string) string { return application("blog", objects("a", configMap("name: "+name))) }
+			r.apply(shop("shop:approved"), blog("stable"), trimtab("ApplicationDeployment", "blog", "application: blog, traffic: {steps: [{weight: 20}]}"))
+			r.ready("app/shop", "rollout/blog")
+			r.apply(trimtab("ApplicationBinding", "production", "application: shop, overrides: [{component: web, traits: [{type: mark}]}], revision: "+r.pins()[0]))
+			r.ready("binding/production")
+			r.apply(note("second"), mark("second"), shop("shop:untested"), blog("aborted"))
+			r.is("rollout/blog", "{.status.candidate.name}", "blog-v2")
+			r.command("", "rollout", "abort", "blog", "-n", r.ns, "--kubeconfig", kubeconfig)
+			r.is("rollout/blog", "{.status.phase}", "RolledBack")
 			r.ready("app/shop", "binding/production")
-			clustertest.Eventually(t, "the definition's second version", func() error {
-				_, err := r.dynamic.Resource(storedRevisions).Namespace(r.ns).Get(r.Context(), "note-component-2", metav1.GetOptions{})
-				return err
-			})
+			version("definition/note", "v2")
 			const podTemplate = "{.spec.template}"
 			anything := func(string) bool { return true }
 			pins, backup := r.pins(), r.backUp()
@@ -132,6 +145,9 @@ func TestANamespaceIsRestored(t *testing.T) {
 			}
 			r.is("deployment/shop-web", "{.metadata.ownerReferences[*].uid}", r.uid("app/shop"))
 			r.is("configmap/shop-note", "{.data.text}", "first")
+			r.is("rollout/blog", "{.status.phase} {.status.stable.name}", "RolledBack blog-v1")
+			r.is("app/blog", "{.status.currentRevision}", "blog-v1")
+			r.absent("configmap/aborted")
 			r.absent("job/shop-migrate")
 			r.absent("job/production-migrate")
 		})

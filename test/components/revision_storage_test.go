@@ -106,6 +106,10 @@ func anUncachedUserHolds(r *rig) {
 
 func aDefinitionIsHeld(r *rig) {
 	r.apply(page("plain"), app("shop", "page@v1", "{text: one}"))
+	r.await("ComponentDefinition", "page", "status.latestVersion", "v1-")
+	pinned := "page@" + r.field("ComponentDefinition", "page", "status.latestVersion")
+	r.await("Application", "shop", "status.conditions", "write "+pinned)
+	r.apply(app("shop", pinned, "{text: one}"))
 	r.shows("shop", "plain one")
 	r.apply(page("bold"))
 	r.await("ComponentDefinition", "page", "status.latestVersion", "v2")
@@ -116,7 +120,7 @@ func aDefinitionIsHeld(r *rig) {
 	}
 	r.await("ComponentDefinition", "page", "metadata.finalizers", "[trimtab.dev/in-use]")
 	r.await("ComponentDefinition", "page", "status.conditions", "InUse")
-	r.apply(app("shop", "page@v1", "{text: two}"))
+	r.apply(app("shop", pinned, "{text: two}"))
 	r.shows("shop", "plain two")
 	r.delete("Application", "shop", metav1.DeletePropagationBackground)
 	r.await("ComponentDefinition", "page", "metadata", "absent")

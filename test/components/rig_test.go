@@ -142,6 +142,9 @@ func configMap(metadata string) string {
 var resources = map[string]schema.GroupVersionResource{
 	"app":         {Group: "trimtab.dev", Version: "v1alpha1", Resource: "applications"},
 	"binding":     {Group: "trimtab.dev", Version: "v1alpha1", Resource: "applicationbindings"},
+	"definition":  {Group: "trimtab.dev", Version: "v1alpha1", Resource: "componentdefinitions"},
+	"trait":       {Group: "trimtab.dev", Version: "v1alpha1", Resource: "traitdefinitions"},
+	"rollout":     {Group: "trimtab.dev", Version: "v1alpha1", Resource: "applicationdeployments"},
 	"deployment":  {Group: "apps", Version: "v1", Resource: "deployments"},
 	"job":         {Group: "batch", Version: "v1", Resource: "jobs"},
 	"role":        {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"},

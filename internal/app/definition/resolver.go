@@ -28,7 +28,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// NotFoundError says that a type stands for nothing. The key runs again when it does.
+// NotFoundError says that a type stands for nothing. The key is queued again when it does.
 type NotFoundError struct{ Message string }
 
 func (e *NotFoundError) Error() string { return e.Message }
@@ -67,8 +67,8 @@ func (r *Resolver) In(ctx context.Context, namespace string) revision.Lookup {
 	}
 }
 
-// Resolve returns what a type stands for in a namespace: NAME, NAME@vN, NAME@VERSION or TYPE@revision:REVISION. The
-// result shares memory with a cache.
+// Resolve returns what a type stands for in a namespace: NAME, NAME@vN-DIGEST, NAME@VERSION or
+// TYPE@revision:REVISION. The result shares memory with a cache.
 func (r *Resolver) Resolve(ctx context.Context, namespace string, kind render.Kind, typ string) (render.Definition, error) {
 	if inner, name, held := revision.Held(typ); held {
 		return r.held(ctx, namespace, kind, inner, name)

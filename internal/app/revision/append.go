@@ -32,8 +32,8 @@ type draft[T payload[T]] struct {
 	origin func() (Origin, error)
 	// extra are further labels.
 	extra labels.Set
-	// positions is for the owner's annotationPositions.
-	positions string
+	// annotations are for the owner, beside annotationLatest.
+	annotations map[string]string
 	// owned makes the copy go when its owner does.
 	owned bool
 }
@@ -44,7 +44,7 @@ func (d draft[T]) record(ctx context.Context, r *Reader, all []entry) (value T, 
 	if err != nil {
 		return value, 0, err
 	}
-	return value, numberOf(e), d.setLatest(ctx, r, e, d.positions)
+	return value, numberOf(e), d.setLatest(ctx, r, e, d.annotations)
 }
 
 func (d draft[T]) findOrCreate(ctx context.Context, r *Reader, all []entry) (_ entry, value T, err error) {
@@ -56,8 +56,7 @@ func (d draft[T]) findOrCreate(ctx context.Context, r *Reader, all []entry) (_ e
 	if own := d.own(all); len(own) > 0 {
 		newest = own[0]
 	}
-	latest, _ := d.latest()
-	if last := max(d.last, latest); last > 0 && (newest == nil || numberOf(newest) < last) {
+	if last := max(d.last, d.latest().number); last > 0 && (newest == nil || numberOf(newest) < last) {
 		// Either the cache is behind, or the newest is gone and an older one must not take its place.
 		if newest, err = d.fetch(ctx, r, last); err != nil {
 			return nil, value, err
@@ -75,7 +74,7 @@ func (d draft[T]) findOrCreate(ctx context.Context, r *Reader, all []entry) (_ e
 		created, err := d.create(ctx, r, number, digest)
 		if err == nil {
 			value = described(d.as(number), created)
-			r.recent.put(&opened{entry: created, value: value, size: size, run: ctx.Done()})
+			r.recent.put(&opened{entry: created, value: value, size: size, done: ctx.Done()})
 			return created, value, nil
 		}
 		if !apierrors.IsAlreadyExists(err) {
@@ -107,12 +106,12 @@ func (d draft[T]) next(all []entry, digest string) (int64, error) {
 		}
 		taken = max(taken, floor)
 	}
-	latest, latestDigest := d.latest()
-	if latest > taken && latestDigest == shortDigest(digest) {
+	latest := d.latest()
+	if latest.number > taken && latest.digest == shortDigest(digest) {
 		// The owner was restored before this copy. The same content keeps its number, which templates can see.
-		return latest, nil
+		return latest.number, nil
 	}
-	return max(taken, latest) + 1, nil
+	return max(taken, latest.number) + 1, nil
 }
 
 // heldBy reports whether a stored copy, which may be nil, stands for the draft, and returns it. It fails if the copy is
@@ -168,6 +167,7 @@ func (d draft[T]) create(ctx context.Context, r *Reader, number int64, digest st
 	stored.Labels = labels.Merge(labels.Merge(d.labels(), d.extra), labels.Set{
 		labelNumber: strconv.FormatInt(number, 10), labelDigest: digest, labelSource: sourceOf(d.owner),
 	})
+	d.latest().relabel(stored)
 	if d.owned {
 		stored.OwnerReferences = []metav1.OwnerReference{d.reference()}
 	}

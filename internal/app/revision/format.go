@@ -79,9 +79,6 @@ type payload[T any] interface {
 // Open decodes an Application's revision or a binding's snapshot.
 func Open(stored *v1alpha1.StoredRevision) (Content, error) { return unseal[Content](stored) }
 
-// OpenVersion decodes a version of a definition.
-func OpenVersion(stored *v1alpha1.StoredRevision) (Version, error) { return unseal[Version](stored) }
-
 func unseal[T payload[T]](stored *v1alpha1.StoredRevision) (value T, err error) {
 	// A newer format may give the other keys new types.
 	var head struct {

@@ -63,22 +63,27 @@ func (c Client) get(ctx context.Context, namespace, name string) (*v1alpha1.Stor
 	return nil, err
 }
 
-// PinFor picks from a definition's history a pin that stands for want: the preferred one if it does, and otherwise the
-// newest number. It returns false if no stored version says the same.
+// PinFor picks from a definition's history a pin that stands for want: the preferred one if it does, and otherwise that
+// of the newest version. It returns false if no stored version says the same.
 func PinFor(history []*v1alpha1.StoredRevision, want render.Definition, preferred string) (string, bool) {
-	var own []entry
-	var matching []int64
-	for _, stored := range slices.Backward(history) {
-		own = append(own, entryOf(stored))
-		if v, err := OpenVersion(stored); err == nil && Same(v.Definition, want) {
-			matching = append(matching, stored.Revision)
-		}
-	}
-	if len(matching) == 0 {
-		return "", false
-	}
-	if e := pinned(own, preferred); e != nil && slices.Contains(matching, numberOf(e)) {
+	own, open := openable[Version](history)
+	if v, err := resolveVersion(own, preferred, open); err == nil && Same(v.Definition, want) {
 		return preferred, true
 	}
-	return Pin(matching[0]), true
+	for _, e := range own {
+		if v, err := open(e); err == nil && Same(v.Definition, want) {
+			return v.PinAt(numberOf(e)), true
+		}
+	}
+	return "", false
+}
+
+// openable returns the entries of a history, the newest first, and the means to open them.
+func openable[T payload[T]](history []*v1alpha1.StoredRevision) (own []entry, open func(entry) (T, error)) {
+	stored := map[entry]*v1alpha1.StoredRevision{}
+	for _, one := range slices.Backward(history) {
+		e := entryOf(one)
+		own, stored[e] = append(own, e), one
+	}
+	return own, func(e entry) (T, error) { return unseal[T](stored[e]) }
 }

@@ -1,18 +1,11 @@
 package revision
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
 // The annotations of a stored copy.
@@ -23,14 +16,8 @@ const (
 	annotationRollbackOf = "revisions.trimtab.dev/rollback-of"
 )
 
-// The annotations of an owner.
-const (
-	// annotationLatest is NUMBER-DIGEST. A backup keeps it where it drops the status, so an owner that is restored before
-	// its revisions does not give their names to other content.
-	annotationLatest = "revisions.trimtab.dev/latest"
-	// AnnotationRollback holds a [RollbackMark].
-	AnnotationRollback = "revisions.trimtab.dev/rollback"
-)
+// AnnotationRollback, on an Application, holds a [RollbackMark].
+const AnnotationRollback = "revisions.trimtab.dev/rollback"
 
 // RollbackManager is the field manager that a rollback is attributed to.
 const RollbackManager = "trimtab"
@@ -87,47 +74,4 @@ func originOfSpec(app, live metav1.Object) Origin {
 // sourceOf identifies one spec of one object.
 func sourceOf(owner metav1.Object) string {
 	return fmt.Sprintf("%s.%d", owner.GetUID(), owner.GetGeneration())
-}
-
-// latest reads the owner's annotationLatest.
-func (s series) latest() (number int64, digest string) {
-	text, digest, _ := strings.Cut(s.owner.GetAnnotations()[annotationLatest], "-")
-	// It is a user's to edit, and must leave room to count on.
-	number, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || number < 0 {
-		return 0, ""
-	}
-	return number, digest
-}
-
-// setLatest writes the owner's annotationLatest and annotationPositions, unless the first names e already.
-func (s series) setLatest(ctx context.Context, r *Reader, e entry, positions string) (err error) {
-	value := fmt.Sprintf("%d-%s", numberOf(e), shortDigest(e.Labels[labelDigest]))
-	if s.owner.GetAnnotations()[annotationLatest] == value || s.owner.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	annotations := map[string]string{annotationLatest: value}
-	if positions != s.owner.GetAnnotations()[annotationPositions] {
-		annotations[annotationPositions] = positions
-	}
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: s.owner.GetUID(), Annotations: annotations}})
-	if err != nil {
-		return err
-	}
-	client, namespace, name, options := r.client.Trimtab, s.owner.GetNamespace(), s.owner.GetName(), metav1.PatchOptions{}
-	switch s.kind {
-	case applicationKind:
-		_, err = client.Applications(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
-	case bindingKind:
-		_, err = client.ApplicationBindings(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
-	case string(render.ComponentKind):
-		_, err = client.ComponentDefinitions(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
-	default:
-		_, err = client.TraitDefinitions(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
-	}
-	// Invalid means another UID: the owner has been replaced.
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
-		return fmt.Errorf("recording %s as the latest: %w", e.Name, err)
-	}
-	return nil
 }

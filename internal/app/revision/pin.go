@@ -14,9 +14,10 @@ import (
 // digestLength is how many hexadecimal digits of a digest a pin holds.
 const digestLength = 12
 
-var pinPattern = regexp.MustCompile(`^(.+-v[0-9]+)-([0-9a-f]{12})$`)
+var pinPattern = regexp.MustCompile(`^((?:.+-)?v[0-9]+)-([0-9a-f]{12})$`)
 
-// SplitPin returns the parts of a binding's pin, APPLICATION-vN-DIGEST. The digest is empty for a bare name.
+// SplitPin returns the parts of a binding's pin, APPLICATION-vN-DIGEST, or of a definition's, vN-DIGEST. The digest is
+// empty for a bare name.
 func SplitPin(pin string) (name, digest string) {
 	if parts := pinPattern.FindStringSubmatch(pin); parts != nil {
 		return parts[1], parts[2]

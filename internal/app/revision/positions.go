@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -20,22 +19,25 @@ const AmbiguousEdit render.Reason = "AmbiguousEdit"
 // KeepNames sets c.Positions, so that each unnamed entry of a k8s-objects component stays the object that it was. Such an
 // object is named after its entry's position, which removing an earlier entry would shift. Each component is compared
 // with the first of the earlier contents that has it.
-func (c *Content) KeepNames(earlier ...Content) error { return c.keepNames(earlier, nil) }
+func (c *Content) KeepNames(earlier ...Content) error { return c.keepNames(earlier, nil, nil) }
 
 // keepNames is KeepNames, in which an entry that returns as it was in history, the newest first, is that object again.
 // So a rollback finds the claim that was retained for the entry, and not that of another.
-func (c *Content) keepNames(earlier, history []Content) error {
+//
+// A binding may pass over many edits at once, each of which the Application has followed. bases are the revisions of c
+// and of the earlier contents, where their positions can be compared.
+func (c *Content) keepNames(earlier, history, bases []Content) error {
 	c.Positions = nil
 	for _, component := range c.Spec.Components {
-		now := c.unnamed(component)
+		now := c.traced(component, bases)
 		if len(now) == 0 {
 			continue
 		}
 		var was map[string][]*unnamedEntry
-		if versions := unnamedIn(earlier, component.Name); len(versions) > 0 {
+		if versions := unnamedIn(earlier, component.Name, bases); len(versions) > 0 {
 			was = versions[0]
 		}
-		versions := unnamedIn(history, component.Name)
+		versions := unnamedIn(history, component.Name, nil)
 		for _, kind := range slices.Sorted(maps.Keys(now)) {
 			var former []*unnamedEntry
 			for _, version := range versions {
@@ -52,24 +54,58 @@ func (c *Content) keepNames(earlier, history []Content) error {
 }
 
 // unnamedIn returns a component's unnamed entries in each of the contents that has it.
-func unnamedIn(contents []Content, component string) (versions []map[string][]*unnamedEntry) {
+func unnamedIn(contents []Content, component string, bases []Content) (versions []map[string][]*unnamedEntry) {
 	for _, c := range contents {
 		if i := slices.IndexFunc(c.Spec.Components, func(other v1alpha1.Component) bool { return other.Name == component }); i >= 0 {
-			versions = append(versions, c.unnamed(c.Spec.Components[i]))
+			versions = append(versions, c.traced(c.Spec.Components[i], bases))
 		}
 	}
 	return versions
 }
 
-// annotationPositions repeats the Positions of an owner's latest copy, for an owner that is restored before its copies.
-const annotationPositions = "revisions.trimtab.dev/positions"
-
-// keepNames compares c with an owner's newest copy and with the one that it runs. It returns the value for annotationPositions.
-func (r *Reader) keepNames(ctx context.Context, of series, all []entry, delivery *v1alpha1.Delivery, c *Content) (string, error) {
-	if !slices.ContainsFunc(c.Spec.Components, func(component v1alpha1.Component) bool { return len(c.unnamed(component)) > 0 }) {
-		return "", nil
+// traced is [Content.unnamed], with the origin of each entry that c has unchanged from its revision.
+func (c *Content) traced(component v1alpha1.Component, bases []Content) map[string][]*unnamedEntry {
+	entries := c.unnamed(component)
+	i := slices.IndexFunc(bases, func(base Content) bool { return base.Revision == c.Revision })
+	if i < 0 {
+		return entries
 	}
-	newest, _ := of.latest()
+	for _, inBase := range unnamedIn(bases[i:i+1], component.Name, nil) {
+		for kind, ofKind := range entries {
+			if slices.EqualFunc(ofKind, inBase[kind], (*unnamedEntry).equals) {
+				for j, e := range ofKind {
+					e.origin = inBase[kind][j]
+				}
+			}
+		}
+	}
+	return entries
+}
+
+// basesOf returns the revisions of a binding's snapshots, from those of its Application, the newest first. It stops at
+// the first that was migrated, since the release that stored it did not follow entries from one revision to the next.
+func basesOf(snapshots []Content, revisions []entry, open func(entry) (Content, error)) (bases []Content, err error) {
+	for _, e := range revisions {
+		if slices.ContainsFunc(snapshots, func(c Content) bool { return c.Revision == e.Name }) {
+			if base, err := open(e); err == nil {
+				bases = append(bases, base)
+			} else if reasonOf(err) == "" {
+				return nil, err
+			}
+		}
+		if e.Labels[labelMigrated] != "" {
+			break
+		}
+	}
+	return bases, nil
+}
+
+// keepNames compares c with an owner's newest copy and with the one that it runs. app is nil unless the owner is a binding.
+func (r *Reader) keepNames(ctx context.Context, of series, all []entry, delivery *v1alpha1.Delivery, c *Content, app *v1alpha1.Application) error {
+	if !slices.ContainsFunc(c.Spec.Components, func(component v1alpha1.Component) bool { return len(c.unnamed(component)) > 0 }) {
+		return nil
+	}
+	newest := of.latest().number
 	own := of.own(all)
 	if len(own) > 0 {
 		newest = max(newest, numberOf(own[0]))
@@ -85,25 +121,40 @@ func (r *Reader) keepNames(ctx context.Context, of series, all []entry, delivery
 			// An annotation that has been damaged says nothing.
 			_ = json.Unmarshal([]byte(of.owner.GetAnnotations()[annotationPositions]), &content.Positions)
 		} else if err != nil {
-			return "", err
+			return err
 		}
 		earlier = append(earlier, content)
 	}
-	var history []Content
-	if len(earlier) > 0 && !c.Matches(earlier[0]) {
-		for _, e := range own {
-			if content, err := load[Content](ctx, r, e.Namespace, e.Name, of.has); err == nil {
-				history = append(history, content)
-			} else if reasonOf(err) == "" {
-				return "", err
-			}
+	if len(earlier) == 0 || c.Matches(earlier[0]) {
+		return c.keepNames(earlier, nil, nil)
+	}
+	var history, bases []Content
+	for _, e := range own {
+		if content, err := load[Content](ctx, r, e.Namespace, e.Name, of.has); err == nil {
+			history = append(history, content)
+		} else if reasonOf(err) == "" {
+			return err
 		}
 	}
-	if err := c.keepNames(earlier, history); err != nil || c.Positions == nil {
-		return "", err
+	if app != nil {
+		ofApp := series{applicationKind, app}
+		revisions, err := r.list(ctx, ofApp)
+		if err == nil {
+			bases, err = basesOf(append(earlier, *c), revisions, func(e entry) (Content, error) { return load[Content](ctx, r, e.Namespace, e.Name, ofApp.has) })
+		}
+		if err != nil {
+			return err
+		}
 	}
-	text, err := json.Marshal(c.Positions)
-	return string(text), err
+	return c.keepNames(earlier, history, bases)
+}
+
+func (c *Content) positionsAnnotation() string {
+	if c.Positions == nil {
+		return ""
+	}
+	text, _ := json.Marshal(c.Positions) // It holds only strings and numbers.
+	return string(text)
 }
 
 func (c *Content) record(component string, entries map[string][]*unnamedEntry) {
@@ -142,13 +193,6 @@ func (c *Content) NamedAfter(component string) map[string]string {
 	return keys
 }
 
-// unnamedEntry is at index in its list, and is named after position.
-type unnamedEntry struct {
-	kind            string
-	object          map[string]any
-	index, position int
-}
-
 // unnamed returns a component's unnamed entries by kind and namespace, if it is of the built-in type k8s-objects.
 func (c *Content) unnamed(component v1alpha1.Component) map[string][]*unnamedEntry {
 	d := c.Definitions[render.ComponentKind][component.Type]
@@ -170,76 +214,7 @@ func (c *Content) unnamed(component v1alpha1.Component) map[string][]*unnamedEnt
 			position = index
 		}
 		key := u.GroupVersionKind().GroupKind().String() + "/" + u.GetNamespace()
-		entries[key] = append(entries[key], &unnamedEntry{u.GetKind(), object, index, position})
+		entries[key] = append(entries[key], &unnamedEntry{kind: u.GetKind(), object: object, index: index, position: position})
 	}
 	return entries
-}
-
-// follow gives each entry of one kind the position of its earlier or former self, and each new one a free position. It
-// reports false if that would be a guess.
-func follow(was, now, former []*unnamedEntry) bool {
-	// An unchanged entry is itself, wherever it has moved.
-	earlier := map[*unnamedEntry]*unnamedEntry{}
-	gone := slices.Clone(was)
-	var added []*unnamedEntry
-	for i, e := range now {
-		if len(was) == len(now) && e.equals(was[i]) {
-			earlier[e], gone = was[i], slices.DeleteFunc(gone, func(old *unnamedEntry) bool { return old == was[i] })
-		}
-	}
-	for _, e := range now {
-		if earlier[e] != nil {
-			continue
-		}
-		if i := slices.IndexFunc(gone, e.equals); i >= 0 {
-			earlier[e] = gone[i]
-			gone = slices.Delete(gone, i, i+1)
-		} else {
-			added = append(added, e)
-		}
-	}
-	switch {
-	case len(added) == 0:
-		// Of two equal entries, either may be the one that was removed.
-		if slices.ContainsFunc(gone, func(old *unnamedEntry) bool { return slices.ContainsFunc(now, old.equals) }) {
-			return false
-		}
-	case len(gone) == len(added):
-		// They have been edited, provided that nothing has also changed places.
-		for i, e := range added {
-			earlier[e] = gone[i]
-		}
-		if !slices.IsSortedFunc(now, func(a, b *unnamedEntry) int { return earlier[a].index - earlier[b].index }) {
-			return false
-		}
-	case len(gone) > 0:
-		return false
-	}
-	occupied := map[int]bool{}
-	for _, old := range was {
-		occupied[old.position] = true
-	}
-	for _, e := range added {
-		if i := slices.IndexFunc(former, func(old *unnamedEntry) bool { return !occupied[old.position] && e.equals(old) }); i >= 0 {
-			earlier[e], occupied[former[i].position] = former[i], true
-		}
-	}
-	taken := map[int]bool{}
-	for e, old := range earlier {
-		e.position, taken[old.position] = old.position, true
-	}
-	for _, e := range added {
-		if earlier[e] != nil {
-			continue
-		}
-		for taken[e.position] {
-			e.position++
-		}
-		taken[e.position] = true
-	}
-	return true
-}
-
-func (e *unnamedEntry) equals(other *unnamedEntry) bool {
-	return reflect.DeepEqual(e.object, other.object)
 }

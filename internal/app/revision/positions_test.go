@@ -21,6 +21,8 @@ func listOf(words string) Content {
 		switch word {
 		case "map":
 			kind = "ConfigMap"
+		case "bigger-b":
+			metadata = `"labels": {"holds": "b", "size": "big"}`
 		case "named":
 			metadata = `"name": "named"`
 		}
@@ -57,10 +59,12 @@ func TestKeepNames(t *testing.T) {
 		"a b > b > > b":         "map[0:1]",
 		"a b > b > a":           "map[]",
 		"a b > c b > a b":       "map[]",
-		"a b > a > a c > a c b": "map[]",
+		"a b > a > a c > a c b": "map[1:2 2:1]",
 		"a b > c":               refused,
 		"a > b c":               refused,
 		"a b > b c":             refused,
+		"a b > bigger-b c":      refused,
+		"a b > c bigger-b":      "map[]",
 		"a a > a":               refused,
 	} {
 		var last Content
@@ -68,7 +72,7 @@ func TestKeepNames(t *testing.T) {
 		var err error
 		for words := range strings.SplitSeq(history, ">") {
 			next := listOf(words)
-			err = next.keepNames([]Content{{}, last}, all)
+			err = next.keepNames([]Content{{}, last}, all, nil)
 			last, all = next, append([]Content{next}, all...)
 		}
 		got := fmt.Sprint(last.Positions["all"])
@@ -76,6 +80,36 @@ func TestKeepNames(t *testing.T) {
 			got = refused
 		}
 		if got != want {
+			t.Errorf("%s: got %s, want %s; error: %v", history, got, want, err)
+		}
+	}
+}
+
+func TestABindingFollowsEveryEdit(t *testing.T) {
+	// The binding goes from the revision that is marked to the last.
+	for history, want := range map[string]string{
+		"*a b > b > c > c d":         "map[0:1 1:2]",
+		"*a b > b > c":               "map[0:1]",
+		"*a b > b a > c a > c d":     "map[0:1 1:0]",
+		"x a b > *a b > b > c > c d": "map[0:1 1:2]",
+		"*a > a b > b > c":           "map[0:1]",
+	} {
+		var revisions []Content
+		var deployed Content
+		for words := range strings.SplitSeq(history, ">") {
+			next := listOf(strings.ReplaceAll(words, "*", ""))
+			next.Revision = fmt.Sprint(len(revisions))
+			if err := next.keepNames(revisions, revisions, nil); err != nil {
+				t.Fatal(err)
+			}
+			if revisions = append([]Content{next}, revisions...); strings.Contains(words, "*") {
+				deployed = next
+				deployed.Positions = nil
+			}
+		}
+		promoted := revisions[0]
+		err := promoted.keepNames([]Content{deployed}, nil, revisions)
+		if got := fmt.Sprint(promoted.Positions["all"]); got != want || err != nil {
 			t.Errorf("%s: got %s, want %s; error: %v", history, got, want, err)
 		}
 	}

@@ -3,7 +3,6 @@ package revision
 import (
 	"context"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +32,7 @@ func (c Client) Next(ctx context.Context, app *v1alpha1.Application, lookup Look
 	}
 	earlier, err := c.newestFirst(ctx, applicationKind, app)
 	if err == nil {
-		err = c.keepNames(ctx, app, &app.Status.Delivery, earlier, &next)
+		err = c.keepNames(ctx, app, &app.Status.Delivery, earlier, &next, nil)
 	}
 	if err != nil || len(earlier) == 0 {
 		return next, err
@@ -83,7 +82,9 @@ func (c Client) NextBinding(ctx context.Context, app *v1alpha1.Application, bind
 	}
 	next, err := rebind(previous, base, app, binding, components, lookup)
 	if err == nil {
-		err = c.keepNames(ctx, binding, &binding.Status.Delivery, earlier, &next)
+		err = c.keepNames(ctx, binding, &binding.Status.Delivery, earlier, &next, func(snapshots []Content) ([]Content, error) {
+			return c.basesOf(ctx, app, base, snapshots)
+		})
 	}
 	if err == nil && len(earlier) > 0 && next.Matches(earlier[0]) {
 		return earlier[0], nil
@@ -92,14 +93,36 @@ func (c Client) NextBinding(ctx context.Context, app *v1alpha1.Application, bind
 }
 
 // keepNames compares next with the same copies as [Reader.keepNames].
-func (c Client) keepNames(ctx context.Context, owner metav1.Object, delivery *v1alpha1.Delivery, history []Content, next *Content) error {
+func (c Client) keepNames(ctx context.Context, owner metav1.Object, delivery *v1alpha1.Delivery, history []Content, next *Content,
+	basesOf func(snapshots []Content) ([]Content, error),
+) (err error) {
 	earlier := slices.Clone(history[:min(1, len(history))])
 	if current, err := c.Load(ctx, owner.GetNamespace(), delivery.CurrentSnapshot); err == nil {
 		earlier = append(earlier, current)
 	} else if reasonOf(err) == "" {
 		return err
 	}
-	return next.keepNames(earlier, history)
+	var bases []Content
+	if basesOf != nil {
+		if bases, err = basesOf(append(earlier, *next)); err != nil {
+			return err
+		}
+	}
+	return next.keepNames(earlier, history, bases)
+}
+
+// basesOf is [basesOf] with base as the newest revision, if that is yet to be stored.
+func (c Client) basesOf(ctx context.Context, app *v1alpha1.Application, base Content, snapshots []Content) ([]Content, error) {
+	history, err := c.History(ctx, applicationKind, app)
+	if err != nil {
+		return nil, err
+	}
+	own, open := openable[Content](history)
+	bases, err := basesOf(snapshots, own, open)
+	if len(own) == 0 || base.Number > numberOf(own[0]) {
+		bases = append(bases, base)
+	}
+	return bases, err
 }
 
 // PinnedVersion returns the version that a pin would stand for once a definition's present one has been stored.
@@ -108,17 +131,20 @@ func (c Client) PinnedVersion(ctx context.Context, definition metav1.Object, pre
 	if err != nil {
 		return Version{}, err
 	}
-	next := int64(1)
-	for _, stored := range slices.Backward(history) {
-		if pinned([]entry{entryOf(stored)}, pin) != nil {
-			return OpenVersion(stored)
-		}
-		next = max(next, stored.Revision+1)
+	own, open := openable[Version](history)
+	v, err := resolveVersion(own, pin, open)
+	if reasonOf(err) != NotFound {
+		return v, err
 	}
-	if Ordinal(pin) == next || Ordinal(pin) == 0 && strings.TrimPrefix(pin, "v") == strings.TrimPrefix(present.Name, "v") {
+	if _, digest := SplitPin(pin); digest == present.Digest() || Ordinal(pin) == 0 && versionKey(pin) == versionKey(present.Name) {
 		return present, nil
 	}
-	return Version{}, errorf(NotFound, "%s %s has no version %q", present.Definition.Kind, definition.GetName(), pin)
+	next := int64(1)
+	if len(own) > 0 {
+		next += numberOf(own[0])
+	}
+	return Version{}, errorf(NotFound, "%s %s has no version %q: its present spec is pinned as %[2]s@%[4]s",
+		present.Definition.Kind, definition.GetName(), pin, present.PinAt(next))
 }
 
 // newestFirst returns an owner's copies that can be opened.

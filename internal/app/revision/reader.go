@@ -30,7 +30,7 @@ type Reader struct {
 func NewReader(ctx context.Context) *Reader {
 	shared, err := controller.Shared(ctx, func(context.Context) (*recent, error) { return &recent{room: recentBytes}, nil })
 	if err != nil {
-		shared = &recent{room: recentBytes} // This is no constructor, which every read will say.
+		shared = &recent{room: recentBytes} // This is not a constructor, which every read will say.
 	}
 	return &Reader{
 		entries: watch.For(ctx, watch.Metadata(ctx, v1alpha1.SchemeGroupVersion.WithKind("StoredRevision"), watch.Labels(LabelKind))),
@@ -130,16 +130,16 @@ type opened struct {
 	size  int
 	// recorded is nil unless value is an Application's newest revision.
 	recorded *recorded
-	// run ends with the run that created the object, until when no cache need show it.
-	run <-chan struct{}
+	// done ends with the reconcile that created the object, until when no cache need show it.
+	done <-chan struct{}
 }
 
 func (o *opened) fresh() bool {
 	select {
-	case <-o.run:
+	case <-o.done:
 		return false
 	default:
-		return o.run != nil
+		return o.done != nil
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -54,6 +55,22 @@ func TestPinsNameContent(t *testing.T) {
 			rt.Apply(binding(pin(1, "a"), "")),
 		},
 		Expect: rt.Expectations{latest("shop-v4"), runs("shop-v1")},
+	}, {
+		Name: "it keeps the bare pins of a revision that had been migrated",
+		Given: rt.Objects{
+			extra, binding("shop-v4", ""), shop("d", "annotations: {"+annotationLatest+": "+strings.TrimPrefix(pin(4, "d"), "shop-v")+" "+labelMigrated+"}"),
+		},
+		Expect: rt.Expectations{runs("shop-v4")},
+	}, {
+		Name:  "a binding whose snapshot is missing does not take a trait that has changed",
+		Given: rt.Objects{extra, shop("a"), binding(pin(1, "a"), "")},
+		Steps: rt.Steps{
+			rt.Apply(template("extra", "two")), rt.Delete(named("prod-snapshot-1")), exactly("shop-v1"), rt.Error("what it was is in prod-snapshot-1"),
+			rt.Change(&v1alpha1.ApplicationBinding{ObjectMeta: metav1.ObjectMeta{Name: "prod"}}, func(b *v1alpha1.ApplicationBinding) {
+				delete(b.Annotations, annotationTraits)
+			}),
+		},
+		Expect: rt.Expectations{exactly("prod-snapshot-2", "shop-v1")},
 	}, {
 		Name:   "one that is restored with another spec leaves the number free",
 		Given:  rt.Objects{shop("e", "annotations: {"+annotationLatest+": 4-0123456789ab}")},

@@ -41,15 +41,16 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 	}
 	d.last = max(d.number(app.Status.LatestRevision), d.number(app.Status.Desired.Name))
 	if e, known := s.unchanged(d, all, app, lookup); known != nil {
-		return v1alpha1.Snapshot{Name: e.Name, Revision: e.Name}, described(known.value.(Content), e), d.setLatest(ctx, s.Reader, e, known.recorded.positions)
+		return v1alpha1.Snapshot{Name: e.Name, Revision: e.Name}, described(known.value.(Content), e), d.setLatest(ctx, s.Reader, e, known.recorded.annotations)
 	}
 	frozen, err := Freeze(app, lookup)
 	if err == nil {
-		d.positions, err = s.keepNames(ctx, d.series, all, &app.Status.Delivery, &frozen)
+		err = s.keepNames(ctx, d.series, all, &app.Status.Delivery, &frozen, nil)
 	}
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
+	d.annotations = map[string]string{annotationPositions: frozen.positionsAnnotation()}
 	d.as = func(number int64) Content {
 		c := frozen
 		c.Revision, c.Number = d.name(number), number
@@ -81,7 +82,7 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 	}
 	if known := s.recent.get(app.Namespace, d.name(number)); known != nil {
 		noted := *known
-		noted.recorded = &recorded{sourceOf(app), d.positions, Content{Definitions: frozen.Definitions, Labels: frozen.Labels, Annotations: frozen.Annotations}}
+		noted.recorded = &recorded{sourceOf(app), d.annotations, Content{Definitions: frozen.Definitions, Labels: frozen.Labels, Annotations: frozen.Annotations}}
 		s.recent.put(&noted)
 	}
 	return v1alpha1.Snapshot{Name: d.name(number), Revision: d.name(number)}, content, nil
@@ -89,15 +90,16 @@ func (s *Store) Record(ctx context.Context, app *v1alpha1.Application, lookup Lo
 
 // recorded is what [Store.Record] last found a revision to stand for. inputs has all that was frozen besides the spec.
 type recorded struct {
-	source, positions string
-	inputs            Content
+	source      string
+	annotations map[string]string
+	inputs      Content
 }
 
 // unchanged returns the newest revision if it was recorded for this very spec, definitions and metadata. That spares
 // most reconciles the encoding of the spec.
 func (s *Store) unchanged(d draft[Content], all []entry, app *v1alpha1.Application, lookup Lookup) (entry, *opened) {
 	own := d.own(all)
-	if latest, _ := d.latest(); len(own) == 0 || numberOf(own[0]) < max(d.last, latest) {
+	if len(own) == 0 || numberOf(own[0]) < max(d.last, d.latest().number) {
 		return nil, nil
 	}
 	known := s.recent.get(app.Namespace, own[0].Name)
@@ -130,17 +132,26 @@ func (s *Store) RecordBinding(ctx context.Context, app *v1alpha1.Application, bi
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
-	previous, err := s.pinnedSnapshot(ctx, binding, base, all)
+	newest := d.last
+	if own := d.own(all); len(own) > 0 {
+		newest = max(newest, numberOf(own[0]))
+	}
+	previous, err := s.pinnedSnapshot(ctx, binding, base, newest)
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
 	content, err := rebind(previous, base, app, binding, components, lookup)
 	if err == nil {
-		d.positions, err = s.keepNames(ctx, d.series, all, &binding.Status.Delivery, &content)
+		err = s.keepNames(ctx, d.series, all, &binding.Status.Delivery, &content, app)
 	}
 	if err != nil {
 		return v1alpha1.Snapshot{}, Content{}, err
 	}
+	traits, err := traitsAnnotation(binding, base, content, newest)
+	if err != nil {
+		return v1alpha1.Snapshot{}, Content{}, err
+	}
+	d.annotations = map[string]string{annotationPositions: content.positionsAnnotation(), annotationTraits: traits}
 	bound := content
 	d.as = func(int64) Content { return bound }
 	d.origin = func() (Origin, error) { return Origin{RollbackOf: base.RollbackOf}, nil }
@@ -164,12 +175,8 @@ func rebind(previous, base Content, app *v1alpha1.Application, binding *v1alpha1
 }
 
 // pinnedSnapshot returns a binding's newest snapshot if it is of the revision that the binding pins.
-func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.ApplicationBinding, base Content, all []entry) (Content, error) {
+func (s *Store) pinnedSnapshot(ctx context.Context, binding *v1alpha1.ApplicationBinding, base Content, number int64) (Content, error) {
 	of := series{bindingKind, binding}
-	number := of.number(binding.Status.Desired.Name)
-	if own := of.own(all); len(own) > 0 {
-		number = max(number, numberOf(own[0]))
-	}
 	if binding.Spec.Revision == "" || number == 0 {
 		return Content{}, nil
 	}

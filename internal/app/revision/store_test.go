@@ -144,7 +144,6 @@ func TestRecordUnderFaults(t *testing.T) {
 		Steps: rt.Steps{latest("shop-v1"), rt.Apply(shop("b")), latest("shop-v2"), rt.Apply(shop("a"))},
 		Waive: rt.Waivers{
 			rt.SurvivesCoalescing: "a spec that the controller never saw makes no revision",
-			rt.SurvivesRecreation: "a new Application starts again at v1",
 		},
 		Expect: rt.Expectations{latest("shop-v3"), exactly("shop-v2", "shop-v3")},
 	}}.With(explored).Run(t, recorder)

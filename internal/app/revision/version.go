@@ -34,8 +34,21 @@ func (v Version) confine(namespace, _ string) Version {
 // Matches reports whether stored says the same.
 func (v Version) Matches(stored Version) bool { return sameDigest(v, stored) }
 
-// Ordinal returns the N of a pin vN, and 0 for any other pin.
-func Ordinal(pin string) int64 { return numberIn("", "v", pin) }
+// Digest is the part of a pin that names v. It leaves out the namespace, so that one file can be applied in several.
+func (v Version) Digest() string {
+	v.Definition.Namespace, v.Name = "", ""
+	digest, _, _ := v.digest() // It holds only strings.
+	return shortDigest(digest)
+}
+
+// PinAt is what follows NAME@ to pin v, once it is stored under a number: vN-DIGEST.
+func (v Version) PinAt(number int64) string { return Pin(number) + "-" + v.Digest() }
+
+// Ordinal returns the N of a pin vN or vN-DIGEST, and 0 for any other pin.
+func Ordinal(pin string) int64 {
+	name, _ := SplitPin(pin)
+	return numberIn("", "v", name)
+}
 
 // Pin is what follows NAME@ to pin by the version's name. It is never taken for a number.
 func (v Version) Pin() string {
@@ -63,7 +76,7 @@ func VersionOf[T *v1alpha1.ComponentDefinition | *v1alpha1.TraitDefinition](defi
 	return Version{render.OfComponent(component), component.Spec.Version}
 }
 
-// Pin is what follows NAME@ to pin a number.
+// Pin returns vN.
 func Pin(number int64) string { return "v" + strconv.FormatInt(number, 10) }
 
 // versionKey is the same with and without a leading v, since KubeVela's users pin 1.2.0 as v1.2.0.
@@ -72,32 +85,62 @@ func versionKey(name string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// pinned finds what a pin stands for among a definition's versions, or returns nil.
-func pinned(own []entry, pin string) entry {
+// findVersion returns the version that a pin names, among those of one definition. Its entry is nil if there is none.
+// A digest decides alone, since another cluster may have given the same content another number.
+func findVersion(own []entry, pin string, open func(entry) (Version, error)) (entry, Version, error) {
 	number, key := Ordinal(pin), versionKey(pin)
+	i := slices.IndexFunc(own, func(e entry) bool {
+		return number > 0 && numberOf(e) == number || number == 0 && e.Labels[labelVersion] == key && e.Labels[labelNamed] != ""
+	})
+	_, digest := SplitPin(pin)
+	if number == 0 || digest == "" {
+		if i < 0 {
+			return nil, Version{}, nil
+		}
+		v, err := open(own[i])
+		return own[i], v, err
+	}
+	if i > 0 {
+		own = slices.Concat(own[i:], own[:i]) // This one is the likeliest, and opening the others may take requests.
+	}
 	for _, e := range own {
-		if number > 0 && numberOf(e) == number || number == 0 && e.Labels[labelVersion] == key && e.Labels[labelNamed] != "" {
-			return e
+		if v, err := open(e); err != nil && reasonOf(err) == "" || err == nil && v.Digest() == digest {
+			return e, v, err
 		}
 	}
-	return nil
+	return nil, Version{}, nil
 }
 
-// LoadVersion returns the version of a definition that a pin stands for: vN, or a spec.version.
+// resolveVersion is findVersion for a pin that is to be rendered. A bare number could be any content, so it stands only
+// for a version that was stored before pins had digests.
+func resolveVersion(own []entry, pin string, open func(entry) (Version, error)) (Version, error) {
+	e, v, err := findVersion(own, pin, open)
+	switch {
+	case err != nil:
+		return Version{}, err
+	case len(own) == 0:
+		return Version{}, errorf(NotFound, "no version of it is stored yet")
+	case e == nil:
+		return Version{}, errorf(NotFound, "its status.latestVersion pins its present spec")
+	case pin == Pin(numberOf(e)) && e.Labels[labelMigrated] == "":
+		return Version{}, errorf(PinNeedsDigest, "type %[1]s@%[2]s has no digest, so in another cluster it could stand for other content: "+
+			"to pin what is stored as %[2]s here, write %[1]s@%[3]s", v.Definition.Name, pin, v.PinAt(numberOf(e)))
+	}
+	return v, nil
+}
+
+// LoadVersion returns the version of a definition that a pin stands for: vN-DIGEST, or a spec.version.
 func (r *Reader) LoadVersion(ctx context.Context, kind render.Kind, definition metav1.Object, pin string) (Version, error) {
 	of := series{string(kind), definition}
 	own, err := r.list(ctx, of)
 	if err != nil {
 		return Version{}, err
 	}
-	e := pinned(own, pin)
-	switch {
-	case len(own) == 0:
-		return Version{}, errorf(NotFound, "no version of it is stored yet")
-	case e == nil:
-		return Version{}, errorf(NotFound, "its newest is %s", Pin(numberOf(own[0])))
-	}
-	return load[Version](ctx, r, e.Namespace, e.Name, of.has)
+	return resolveVersion(own, pin, r.versionsOf(ctx, of))
+}
+
+func (r *Reader) versionsOf(ctx context.Context, of series) func(entry) (Version, error) {
+	return func(e entry) (Version, error) { return load[Version](ctx, r, e.Namespace, e.Name, of.has) }
 }
 
 // Reuse says what a spec.version stands for, when that is not the spec that now gives it.
@@ -132,7 +175,7 @@ func (r *Reader) Reused(ctx context.Context, definition metav1.Object, v Version
 	if i < 0 {
 		return &Reuse{}, nil
 	}
-	first, err := load[Version](ctx, r, own[i].Namespace, own[i].Name, of.has)
+	first, err := r.versionsOf(ctx, of)(own[i])
 	if err != nil || Same(first.Definition, v.Definition) {
 		return nil, err
 	}
@@ -175,7 +218,8 @@ func (s Versions) Record(ctx context.Context, definition metav1.Object, v Versio
 // Trim deletes a definition's oldest versions past the limit. Each of pins names versions to keep, and is asked only if
 // those before it left something to delete.
 func (s Versions) Trim(ctx context.Context, kind render.Kind, definition metav1.Object, pins ...func() ([]string, error)) error {
-	own, err := s.list(ctx, series{string(kind), definition})
+	of := series{string(kind), definition}
+	own, err := s.list(ctx, of)
 	if err != nil {
 		return err
 	}
@@ -188,8 +232,10 @@ func (s Versions) Trim(ctx context.Context, kind render.Kind, definition metav1.
 		if err != nil {
 			return err
 		}
-		for _, pin := range names {
-			if e := pinned(own, pin); e != nil {
+		for pin := range sets.New(names...) {
+			if e, _, err := findVersion(own, pin, s.versionsOf(ctx, of)); err != nil && reasonOf(err) == "" {
+				return err
+			} else if e != nil {
 				used.Insert(e.Name)
 			}
 		}

@@ -4,15 +4,19 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/cache"
 )
 
 // loan is the note on an existing route of what one ApplicationDeployment has changed. It is written with the change,
 // so the two never disagree.
 type loan struct {
+	// Borrower is NAMESPACE/NAME. Unlike the UID in the annotation's key, it outlasts a restore.
+	Borrower string `json:"borrower,omitempty"`
 	// Canaries maps each Service that was added to its primary.
 	Canaries map[string]string `json:"canaries"`
 	Rules    []loanedRule      `json:"rules"`
@@ -24,7 +28,22 @@ type loanedRule struct {
 	After  []any `json:"after"`
 }
 
-func loanAnnotation(borrower types.UID) string { return "rollout.trimtab.dev/" + string(borrower) }
+const loanPrefix = "rollout.trimtab.dev/"
+
+// loanOf returns the key of the annotation that holds an ApplicationDeployment's loan, or nothing.
+func loanOf(route *unstructured.Unstructured, borrower metav1.Object) (string, loan) {
+	for key, value := range route.GetAnnotations() {
+		var note loan
+		uid, isLoan := strings.CutPrefix(key, loanPrefix)
+		if isLoan && utiljson.Unmarshal([]byte(value), &note) != nil {
+			note = loan{}
+		}
+		if isLoan && (uid == string(borrower.GetUID()) || note.Borrower == cache.MetaObjectToName(borrower).String()) {
+			return key, note
+		}
+	}
+	return "", loan{}
+}
 
 // Backends returns the names of the Services of its own namespace that a live route leads to.
 func Backends(route *unstructured.Unstructured) []string {
@@ -40,11 +59,11 @@ func Backends(route *unstructured.Unstructured) []string {
 
 // Borrow returns an existing route that sends weight percent of each Service's requests to its canary. route is what
 // [PutBack] returned, and canaries are the live copies by their primaries' names.
-func Borrow(route *unstructured.Unstructured, borrower types.UID, canaries map[string]*unstructured.Unstructured, weight int32) (*unstructured.Unstructured, error) {
+func Borrow(route *unstructured.Unstructured, borrower metav1.Object, canaries map[string]*unstructured.Unstructured, weight int32) (*unstructured.Unstructured, error) {
 	if weight == 0 || len(canaries) == 0 {
 		return route, nil
 	}
-	p, note := &pair{candidate: objects{}, copied: map[address]bool{}}, loan{Canaries: map[string]string{}}
+	p, note := &pair{candidate: objects{}, copied: map[address]bool{}}, loan{Borrower: cache.MetaObjectToName(borrower).String(), Canaries: map[string]string{}}
 	for name, service := range canaries {
 		a := address{serviceKind, route.GetNamespace(), name}
 		p.candidate[a], p.copied[a], note.Canaries[CanaryName(name)] = service, true, name
@@ -63,25 +82,21 @@ func Borrow(route *unstructured.Unstructured, borrower types.UID, canaries map[s
 	if err != nil {
 		return nil, err
 	}
-	return out, unstructured.SetNestedField(out.Object, string(data), "metadata", "annotations", loanAnnotation(borrower))
+	return out, unstructured.SetNestedField(out.Object, string(data), "metadata", "annotations", loanPrefix+string(borrower.GetUID()))
 }
 
 // PutBack returns a live route without what [Borrow] did to it. A rule that was edited meanwhile keeps the edit, and
 // each canary's weight in it goes to its primary.
-func PutBack(route *unstructured.Unstructured, borrower types.UID) *unstructured.Unstructured {
+func PutBack(route *unstructured.Unstructured, borrower metav1.Object) *unstructured.Unstructured {
 	out, annotations := route.DeepCopy(), route.GetAnnotations()
-	stored, ok := annotations[loanAnnotation(borrower)]
-	if !ok {
+	key, note := loanOf(route, borrower)
+	if key == "" {
 		return out
 	}
-	if delete(annotations, loanAnnotation(borrower)); len(annotations) == 0 {
+	if delete(annotations, key); len(annotations) == 0 {
 		annotations = nil
 	}
 	out.SetAnnotations(annotations)
-	var note loan
-	if utiljson.Unmarshal([]byte(stored), &note) != nil {
-		return out
-	}
 	for _, rule := range at(out.Object, "spec", "rules") {
 		if i := slices.IndexFunc(note.Rules, func(r loanedRule) bool { return reflect.DeepEqual(r.After, backendsOf(rule)) }); i >= 0 {
 			rule["backendRefs"] = note.Rules[i].Before

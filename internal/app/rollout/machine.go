@@ -76,7 +76,7 @@ func (m *machine) run() {
 		s.Stable, m.moved = running(delivery), true
 		if earlier := m.owner.rolledBack(); earlier != nil {
 			s.Stable, s.Candidate, s.Attempt = earlier.Stable, earlier.Candidate, planID(m.d, s.Sequence+1)
-			s.Rollback = &v1alpha1.Rollback{Reason: reasonAborted, Message: "an earlier ApplicationDeployment rolled it back"}
+			s.Rollback = &v1alpha1.Rollback{Reason: reasonAborted, Message: "an earlier ApplicationDeployment rolled it back, or had not finished it when it was backed up"}
 		}
 	} else {
 		m.answered = delivery.ObservedPlan == planID(m.d, s.Sequence)

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	trimtabv1alpha1 "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	deploymentinformer "github.com/trimtab-dev/trimtab/pkg/client/injection/informers/trimtab/v1alpha1/applicationdeployment"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -24,11 +26,12 @@ import (
 // Planner finds the ApplicationDeployment that governs an owner. Its reads are tracked.
 type Planner struct {
 	deployments watch.Lister[*v1alpha1.ApplicationDeployment]
+	client      trimtabv1alpha1.TrimtabV1alpha1Interface
 }
 
 // NewPlanner is for a controller's constructor.
 func NewPlanner(ctx context.Context) *Planner {
-	return &Planner{watch.For(ctx, deploymentinformer.Get(ctx))}
+	return &Planner{watch.For(ctx, deploymentinformer.Get(ctx)), client.Get(ctx).TrimtabV1alpha1()}
 }
 
 // Governor returns the ApplicationDeployment that governs an Application or a binding, or nil. Of several, it is the
@@ -60,13 +63,14 @@ func precedes(a, b *v1alpha1.ApplicationDeployment, owner reconciler.Object) boo
 }
 
 // Plan says what each cluster of an Application or a binding should run now. delivery is the owner's stored one, with
-// Desired brought up to date.
+// Desired brought up to date. While that is not the stable snapshot, it annotates the owner for a restore.
 func (p *Planner) Plan(ctx context.Context, owner reconciler.Object, delivery *v1alpha1.Delivery) (Plan, error) {
 	d, err := p.Governor(ctx, owner)
 	if err != nil {
 		return Plan{}, err
 	}
-	return planOf(d, Owner{UID: owner.GetUID(), Delivery: delivery}), nil
+	plan := planOf(d, Owner{UID: owner.GetUID(), Delivery: restored(owner, delivery)})
+	return plan, p.annotate(ctx, owner, v1alpha1.RolledBack{Candidate: delivery.Desired, Stable: plan.stable})
 }
 
 // Plan is what each cluster should run, at one step of a rollout.

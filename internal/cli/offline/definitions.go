@@ -137,21 +137,24 @@ func (in *Input) use(d *definition) (render.Definition, error) {
 	return d.Definition, nil
 }
 
-// pinned numbers versions as a cluster's export says, and otherwise as an empty cluster would.
+// pinned finds a version by its digest or its name. A bare number is as a cluster's export says, and otherwise counts
+// the versions of the input.
 func (in *Input) pinned(versions []*definition, pin string) *definition {
 	var counted *definition
+	_, digest := revision.SplitPin(pin)
 	for i, d := range versions {
 		latest, _, _ := unstructured.NestedString(d.document.Object, "status", "latestVersion")
 		named := revision.Ordinal(pin) == 0 && d.version != "" && strings.TrimPrefix(d.version, "v") == strings.TrimPrefix(pin, "v")
-		if named || latest != "" && latest == pin {
+		if named || digest == (revision.Version{Definition: d.Definition}).Digest() {
 			return d
 		}
-		if latest == "" && revision.Pin(int64(i+1)) == pin {
+		if revision.Pin(cmp.Or(revision.Ordinal(latest), int64(i+1))) == pin {
 			counted = d
 		}
 	}
 	if counted != nil {
-		in.warn(counted.document, "this is taken for %s@%s, but a cluster numbers versions by its own history", counted.Name, pin)
+		in.warn(counted.document, "this is taken for %[1]s@%[2]s, but a cluster numbers versions by its own history and needs a digest: write %[1]s@%[3]s",
+			counted.Name, pin, revision.Version{Definition: counted.Definition}.PinAt(revision.Ordinal(pin)))
 	}
 	return counted
 }

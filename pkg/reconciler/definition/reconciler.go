@@ -46,7 +46,7 @@ func (k *keeper[T]) Reconcile(ctx context.Context, d T) error {
 
 // Finalize waits for the last user to leave, and then deletes the versions.
 func (k *keeper[T]) Finalize(ctx context.Context, d T) error {
-	// The key runs again as soon as a cached user leaves. One that only the server knows may go before it is ever cached.
+	// The key is queued again as soon as a cached user leaves. One that only the server knows may go before it is ever cached.
 	wait := time.Hour
 	users, err := k.users.Cached(ctx, d)
 	if err == nil && len(users) == 0 {
@@ -96,7 +96,7 @@ func (k *keeper[T]) record(ctx context.Context, d T) (caveat string, err error) 
 	if err != nil {
 		return "", err
 	}
-	status.LatestVersion = revision.Pin(number)
+	status.LatestVersion = version.PinAt(number)
 	if reuse != nil {
 		caveat = reuse.Describe(version)
 	}

@@ -2,13 +2,19 @@ package definition_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/definition"
 	rt "github.com/trimtab-dev/trimtab/pkg/reconcilertest"
 )
@@ -27,18 +33,25 @@ func object(kind, namespace, name, rest string) runtime.Object {
 	return rt.YAML(fmt.Sprintf(`{apiVersion: trimtab.dev/v1alpha1, kind: %s, metadata: {namespace: %s, name: %s}, %s}`, kind, namespace, name, rest))
 }
 
-// web makes a ConfigMap that holds n.
+// template makes a ConfigMap that holds n.
+func template(n int) string {
+	return fmt.Sprintf(`output: {apiVersion: "v1", kind: "ConfigMap", data: n: "%d"}`, n)
+}
+
 func web(namespace string, n int, version string) runtime.Object {
-	template := fmt.Sprintf(`output: {apiVersion: "v1", kind: "ConfigMap", data: n: "%d"}`, n)
-	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`spec: {version: %q, schematic: {cue: {template: %q}}}`, version, template))
+	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`spec: {version: %q, schematic: {cue: {template: %q}}}`, version, template(n)))
 }
 
 func app(namespace, name, typ string) runtime.Object {
 	return object("Application", namespace, name, fmt.Sprintf(`spec: {components: [{name: c, type: %q}]}`, typ))
 }
 
+// The digests of web with n as 1 and 2. Users' files hold them, so they must never change.
+const one, two = "-f271a4fc6468", "-c9d6acce6485"
+
 func reports(namespace, version, ready string) runtime.Object {
-	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`status: {latestVersion: %s, conditions: [{type: Ready, %s}]}`, version, ready))
+	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`status: {%s conditions: [{type: Ready, %s}]}`,
+		strings.TrimPrefix("latestVersion: "+version+",", "latestVersion: ,"), ready))
 }
 
 func stored(namespace string, n int) runtime.Object {
@@ -51,6 +64,15 @@ func usedBy(users string) string {
 
 const ready = `status: "True", reason: null`
 
+// restoredAlone is web as a backup has it after two specs with one spec.version, or after the first of them.
+func restoredAlone(n int, named string) runtime.Object {
+	d := &v1alpha1.ComponentDefinition{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "web"}}
+	d.Spec.Version, d.Spec.Schematic.CUE = "1.0", &v1alpha1.CUE{Template: template(n)}
+	text, _ := json.Marshal(revision.VersionOf(d))
+	d.Annotations = map[string]string{"revisions.trimtab.dev/latest": fmt.Sprintf("%d-%.6x%s", n, sha256.Sum256(text), named)}
+	return d
+}
+
 func TestUnderFaults(t *testing.T) {
 	t.Parallel()
 	explored := options
@@ -59,8 +81,8 @@ func TestUnderFaults(t *testing.T) {
 		Name:  "is held by its user, and goes with its versions",
 		Given: rt.Objects{web("a", 1, ""), app("a", "shop", "web")},
 		Steps: rt.Steps{
-			rt.Has(reports("a", "v1", ready)),
-			rt.Delete(web("a", 1, "")), rt.Has(reports("a", "v1", usedBy("Application shop")), stored("a", 1)),
+			rt.Has(reports("a", "v1"+one, ready)),
+			rt.Delete(web("a", 1, "")), rt.Has(reports("a", "v1"+one, usedBy("Application shop")), stored("a", 1)),
 			rt.Delete(app("a", "shop", "web")),
 		},
 		Expect: rt.Expectations{rt.Absent(web("a", 1, ""), stored("a", 1))},
@@ -84,21 +106,29 @@ func TestDefinitions(t *testing.T) {
 	rt.Table{{
 		Name:  "is Ready only while it compiles",
 		Given: rt.Objects{object("ComponentDefinition", "a", "web", `spec: {schematic: {cue: {template: "output: {"}}}`)},
-		Steps: rt.Steps{rt.Has(reports("a", "v1", `status: "False", reason: InvalidTemplate`)), rt.Apply(web("a", 1, "")), rt.Restart(), rt.Writes()},
-		Want:  rt.Objects{reports("a", "v2", ready), stored("a", 1), stored("a", 2)},
+		Steps: rt.Steps{rt.Has(reports("a", "", `status: "False", reason: InvalidTemplate`)), rt.Apply(web("a", 1, "")), rt.Restart(), rt.Writes()},
+		Want:  rt.Objects{reports("a", "v2"+one, ready), stored("a", 1), stored("a", 2)},
 	}, {
 		Name:  "a reused spec.version stays with its first spec",
 		Given: rt.Objects{web("a", 1, "1.0")},
 		Steps: rt.Steps{
-			rt.Apply(web("a", 2, "1.0")), rt.Has(reports("a", "v2", `status: "True", reason: VersionTaken`)), rt.Event("web@1.0 stands for that spec, v1"),
-			rt.Apply(web("a", 1, "1.0")), rt.Has(reports("a", "v3", ready)),
+			rt.Apply(web("a", 2, "1.0")), rt.Has(reports("a", "v2"+two, `status: "True", reason: VersionTaken`)), rt.Event("web@1.0 stands for that spec, v1"),
+			rt.Apply(web("a", 1, "1.0")), rt.Has(reports("a", "v3"+one, ready)),
 			rt.Apply(web("a", 1, "v2")), rt.Event("pin this spec as web@2"),
 			rt.Apply(web("a", 2, "1.1")),
 		},
-		Want: rt.Objects{reports("a", "v5", ready)},
+		Want: rt.Objects{reports("a", "v5"+two, ready)},
 	}, {
-		Name:  "history is bounded, but for pins by number and by name",
-		Given: rt.Objects{web("a", 1, "1.0"), app("a", "shop", "web@v1.0"), app("a", "blog", "web@v2"), app("b", "stranger", "web@v4")},
+		Name:  "a reused spec.version stays with its first spec while that is being restored",
+		Given: rt.Objects{restoredAlone(2, "")},
+		Want:  rt.Objects{reports("a", "v2"+two, `status: "True", reason: VersionTaken`)},
+	}, {
+		Name:  "the first spec gets its spec.version back",
+		Given: rt.Objects{restoredAlone(1, " revisions.trimtab.dev/named")},
+		Want:  rt.Objects{reports("a", "v1"+one, ready)},
+	}, {
+		Name:  "history is bounded, but for pins by content and by name",
+		Given: rt.Objects{web("a", 1, "1.0"), app("a", "shop", "web@v1.0"), app("a", "blog", "web@v9"+two), app("b", "stranger", "web@v4")},
 		Steps: append(append(rt.Steps{rt.Apply(web("a", 2, "")), rt.Apply(web("a", 3, "3.0"))}, edits...),
 			rt.Has(stored("a", 1), stored("a", 2), stored("a", 3), stored("a", 5)), rt.Absent(stored("a", 4)),
 			rt.Apply(app("a", "blog", "web"))),
@@ -112,7 +142,7 @@ func TestDefinitions(t *testing.T) {
 		Name:  "the system's is held by those who do not shadow it",
 		Given: rt.Objects{web(system, 1, ""), web("a", 1, ""), app("a", "shop", "web"), app("b", "blog", "web@v1")},
 		Steps: rt.Steps{
-			rt.Delete(web(system, 1, "")), rt.Has(reports(system, "v1", usedBy("Application b/blog"))),
+			rt.Delete(web(system, 1, "")), rt.Has(reports(system, "v1"+one, usedBy("Application b/blog"))),
 			rt.Apply(web("b", 1, "")),
 		},
 		Expect: rt.Expectations{rt.Absent(web(system, 1, ""), stored(system, 1)), rt.Has(stored("a", 1), stored("b", 1))},
@@ -125,7 +155,7 @@ func TestDefinitions(t *testing.T) {
 		Name:  "names a few users, and is still versioned",
 		Given: crowd,
 		Steps: rt.Steps{rt.Delete(web("a", 1, "")), rt.Apply(web("a", 2, ""))},
-		Want:  rt.Objects{reports("a", "v2", usedBy("Application app0, Application app1, Application app2, Application app3, Application app4 and 2 more"))},
+		Want:  rt.Objects{reports("a", "v2"+two, usedBy("Application app0, Application app1, Application app2, Application app3, Application app4 and 2 more"))},
 	}, {
 		Name: "an Application that is stuck in deletion does not hold it",
 		Given: rt.Objects{web("a", 1, ""), rt.YAML(`{apiVersion: trimtab.dev/v1alpha1, kind: Application,

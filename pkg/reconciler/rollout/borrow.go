@@ -21,7 +21,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// A borrowed route is read with the Application's rights, which no shared cache has. So it is polled.
+// A borrowed route is read with the Application's permissions, which no shared cache has. So it is polled.
 const (
 	recheckProblem = 2 * time.Second
 	recheckSettled = 15 * time.Second
@@ -45,19 +45,25 @@ func newBorrower(ctx context.Context) (*borrower, error) {
 	return b, errors.Join(errs[:]...)
 }
 
+// inheritsRoute reports whether a rollback is that of an earlier ApplicationDeployment with an existing route. A restore
+// may bring the route back at any time, with the weight of a canary that is gone.
+func inheritsRoute(d *v1alpha1.ApplicationDeployment) bool {
+	return d.Status.Rollback != nil && d.Status.ExistingRoute == "" && d.Spec.Traffic != nil && d.Spec.Traffic.ExistingRoute != ""
+}
+
 // recheck is when to look at the routes again, or zero.
-func recheck(borrowed []v1alpha1.BorrowedRoute, unrouted map[string]string) time.Duration {
+func recheck(d *v1alpha1.ApplicationDeployment, unrouted map[string]string) time.Duration {
 	switch {
 	case len(unrouted) > 0:
 		return recheckProblem
-	case len(borrowed) > 0:
+	case len(d.Status.Borrowed) > 0 || inheritsRoute(d):
 		return recheckSettled
 	}
 	return 0
 }
 
 // steer gives each existing route the weight that the stored status asks for, and brings status.borrowed up to date. It
-// says by cluster what is not in force yet. Its error is one that a retry may mend, and is among those too.
+// says by cluster what is not in force yet. Its error is one that a retry may fix, and is among those too.
 func (b *borrower) steer(ctx context.Context, d *v1alpha1.ApplicationDeployment, o owner) (map[string]string, error) {
 	visits := visitsOf(d, o)
 	var group errgroup.Group
@@ -96,7 +102,15 @@ func visitsOf(d *v1alpha1.ApplicationDeployment, o owner) []*visit {
 	var visits []*visit
 	for _, route := range s.Borrowed {
 		route.ServiceAccountName = cmp.Or(o.account, route.ServiceAccountName)
-		visits = append(visits, &visit{BorrowedRoute: route, borrower: d.UID})
+		visits = append(visits, &visit{BorrowedRoute: route, borrower: d})
+	}
+	if inheritsRoute(d) && o.absent == nil {
+		for _, c := range o.delivery.Clusters {
+			route := v1alpha1.BorrowedRoute{Cluster: c.Name, Namespace: o.namespace, Name: d.Spec.Traffic.ExistingRoute, ServiceAccountName: cmp.Or(o.account, "default")}
+			if !slices.ContainsFunc(visits, func(v *visit) bool { return v.BorrowedRoute == route }) {
+				visits = append(visits, &visit{BorrowedRoute: route, borrower: d})
+			}
+		}
 	}
 	if s.ExistingRoute == "" || o.absent != nil || o.uid != s.OwnerUID {
 		return visits
@@ -111,7 +125,7 @@ func visitsOf(d *v1alpha1.ApplicationDeployment, o owner) []*visit {
 		})
 		if i < 0 {
 			i = len(visits)
-			visits = append(visits, &visit{borrower: d.UID, BorrowedRoute: v1alpha1.BorrowedRoute{
+			visits = append(visits, &visit{borrower: d, BorrowedRoute: v1alpha1.BorrowedRoute{
 				Cluster: c.Name, Namespace: o.namespace, Name: s.ExistingRoute, ServiceAccountName: cmp.Or(o.account, "default"),
 			}})
 		}
@@ -121,7 +135,7 @@ func visitsOf(d *v1alpha1.ApplicationDeployment, o owner) []*visit {
 	return visits
 }
 
-// connect returns a client with the Application's rights, or notes why there is none.
+// connect returns a client with the Application's permissions, or notes why there is none.
 func (b *borrower) connect(ctx context.Context, d *v1alpha1.ApplicationDeployment, v *visit) dynamic.Interface {
 	config, err := b.configFor(ctx, d, v)
 	var client dynamic.Interface

@@ -62,11 +62,11 @@ func (r *stepper) step(ctx context.Context, d *v1alpha1.ApplicationDeployment) (
 	} else {
 		next = rollout.Advance(d, rollout.Owner{UID: o.uid, Delivery: o.delivery, Unrouted: unrouted, Suspended: o.suspended}, time.Now())
 	}
-	if again := recheck(next.Status.Borrowed, unrouted); again > 0 && (next.Wake == 0 || again < next.Wake) {
-		next.Wake = again
-	}
 	announce(ctx, &d.Status, next)
 	d.Status = next.Status
+	if again := recheck(d, unrouted); again > 0 && (next.Wake == 0 || again < next.Wake) {
+		next.Wake = again
+	}
 	d.Status.Manage().SetCondition(apis.Condition{Type: apis.ConditionReady, Status: next.Ready, Reason: next.Reason, Message: next.Message})
 	return next, err
 }

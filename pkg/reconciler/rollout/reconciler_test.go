@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	it "github.com/trimtab-dev/trimtab/internal/app/delivery/deliverytest"
+	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/binding"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/rollout"
@@ -64,6 +67,24 @@ func TestTrafficUnderFaults(t *testing.T) {
 	}}.With(explored(it.Account(), it.Rights("default"), it.Grant("default"), server)).Run(t, application.Controller, rollout.Controller, pods)
 }
 
+// westIsSpared allows the bad revision in the second wave only as a new binding's first, which replaces nothing.
+var westIsSpared = rt.Check("the bad revision replaces nothing in west", func(ctx context.Context, c *rt.Cluster) error {
+	note, err := rt.Get(ctx, c.In("west"), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "prod-web"}})
+	if apierrors.IsNotFound(err) || err == nil && note.Data["text"] != "bad" {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	snapshots, err := rt.List(ctx, c, &v1alpha1.StoredRevision{})
+	snapshots = slices.DeleteFunc(snapshots, func(s *v1alpha1.StoredRevision) bool {
+		return len(s.OwnerReferences) == 0 || string(s.OwnerReferences[0].UID) != note.Labels[children.OwnerLabel("binding")]
+	})
+	if err == nil && len(snapshots) != 1 {
+		err = fmt.Errorf("west has it from a binding with %d snapshots", len(snapshots))
+	}
+	return err
+})
+
 func TestWavesUnderFaults(t *testing.T) {
 	t.Parallel()
 	rt.Table{{
@@ -72,8 +93,7 @@ func TestWavesUnderFaults(t *testing.T) {
 		Steps:      rt.Steps{rt.Apply(notes("bad")), say("bad", "one"), rt.Advance(7 * time.Second), say("one", "one")},
 		Want:       rt.Objects{phase("RolledBack", "rollback: {reason: DeadlineExceeded}")},
 		Expect:     rt.Expectations{rt.Event("Warning RolledBack")},
-		Invariants: rt.Expectations{rt.Absent(rt.In("west", it.Object("v1", "ConfigMap", "", "data: {text: bad}")))},
-		Waive:      rt.Waivers{rt.SurvivesRecreation: "a new binding has no stable revision, and deploys the bad one everywhere"},
+		Invariants: rt.Expectations{westIsSpared},
 	}}.With(explored(note)).Run(t, application.Controller, binding.Controller, rollout.Controller)
 }
 
@@ -151,6 +171,11 @@ func TestRollouts(t *testing.T) {
 		Name: "the next one inherits the rollback, and can retry", Given: given,
 		Steps: then(abort, rt.Delete(governs("")), rt.Apply(governs(manual)), noCanary, rt.Has(phase("RolledBack", "")), retry),
 		Want:  rt.Objects{split(20), runs("shop-web", "one"), runs("shop-web-canary", "two")},
+	}, {
+		Name: "the owner tells a restore of the stable revision until the rollout is complete", Given: given,
+		Steps: then(rt.Has(it.Object("trimtab.dev/v1alpha1", "Application", "name: shop, annotations: {revisions.trimtab.dev/held-back: '"+
+			`{"candidate":{"name":"shop-v2","revision":"shop-v2"},"stable":{"name":"shop-v1","revision":"shop-v1"}}'}`, "")),
+			resume, rt.Has(it.Object("trimtab.dev/v1alpha1", "Application", "name: shop, annotations: {revisions.trimtab.dev/held-back: null}", ""))),
 	}, {
 		Name: "the canary is as large as the live primary", Given: given,
 		Steps: append(rt.Steps{rt.Change(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "shop-web"}}, func(d *appsv1.Deployment) {
@@ -259,6 +284,16 @@ func TestExistingRoute(t *testing.T) {
 	}, {
 		Name: "is put back when the ApplicationDeployment goes", Given: given, Invariants: rt.Expectations{served},
 		Steps: rt.Steps{two, borrowed, rt.Delete(governs("")), back, rt.Absent(governs(""))},
+	}, {
+		Name: "is put back when a restore brings it with the weight of a canary", Given: given,
+		Steps: rt.Steps{
+			two, abort, rt.Delete(governs(""), mine("")), rt.Apply(governs(spec)), rt.Has(phase("RolledBack", "")),
+			rt.Apply(it.Object("gateway.networking.k8s.io/v1", "HTTPRoute", `name: mine, annotations: {
+				rollout.trimtab.dev/old-uid: '{"borrower": "default/shop", "canaries": {"shop-web-canary": "shop-web"}}',
+				rollout.trimtab.dev/other-uid: '{"borrower": "default/blog", "canaries": {"blog-canary": "blog"}}'}`,
+				"spec: {rules: [{backendRefs: [{name: shop-web, weight: 80}, {name: shop-web-canary, weight: 20}]}, {backendRefs: [{name: blog-canary}]}]}")),
+			rt.Advance(16 * time.Second), is("shop-web=100 blog-canary=<nil> 1 notes"),
+		},
 	}, {
 		Name: "keeps its user's edits", Given: given,
 		Steps: rt.Steps{

@@ -29,7 +29,7 @@ var (
 // visit is one look at a borrowed route.
 type visit struct {
 	v1alpha1.BorrowedRoute
-	borrower types.UID
+	borrower metav1.Object
 
 	// wanted is set if a cluster's stage needs the route. Otherwise it is only put back.
 	wanted      bool
@@ -43,7 +43,7 @@ type visit struct {
 	clean   bool
 }
 
-// run returns an error only if a retry may mend it.
+// run returns an error only if a retry may fix it.
 func (v *visit) run(ctx context.Context, client dynamic.Interface) error {
 	err := v.steer(ctx, client)
 	_, lasting := errors.AsType[*render.Error](err)
@@ -51,7 +51,7 @@ func (v *visit) run(ctx context.Context, client dynamic.Interface) error {
 	case err == nil:
 		return nil
 	case apierrors.IsUnexpectedServerError(err):
-		v.problem = "the server's reply is no Kubernetes Status"
+		v.problem = "the server's reply is not a Kubernetes Status"
 	case apierrors.IsForbidden(err) && v.Cluster == v1alpha1.LocalCluster:
 		v.problem = fmt.Sprintf("ServiceAccount %s needs get and patch on it: %v", v.ServiceAccountName, err)
 	default:

@@ -204,7 +204,7 @@ type StatusTemplates struct {
 type DefinitionStatus struct {
 	duckv1.Status `json:",inline"`
 
-	// LatestVersion pins the present spec, as in "type: NAME@v3".
+	// LatestVersion is vN-DIGEST, and pins the present spec.
 	// +optional
 	LatestVersion string `json:"latestVersion,omitempty"`
 }
