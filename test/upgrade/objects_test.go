@@ -31,7 +31,7 @@ const (
 	migration = "{name: migrate, type: task, properties: {image: migrate}}"
 
 	// seed is deleted by its TTL once it has finished.
-	seed = `{name: seed, type: k8s-objects, properties: {objects: [{apiVersion: batch/v1, kind: Job, metadata: {name: seed},
+	seed = `{name: seed, type: k8s-objects, dependsOn: [probe], properties: {objects: [{apiVersion: batch/v1, kind: Job, metadata: {name: seed},
   spec: {ttlSecondsAfterFinished: 1, template: {spec: {restartPolicy: Never, containers: [{name: seed, image: seed}]}}}}]}}`
 
 	unnamed = `{name: unnamed, type: k8s-objects, properties: {objects: [
@@ -54,9 +54,14 @@ func components(all ...string) string { return "components: [" + strings.Join(al
 func shopWith(objects ...string) string {
 	web := admin.Webservice("shop:1", "{type: scaler, properties: {replicas: 2}}, {type: env, properties: {env: {MODE: live, COLOUR: blue}}}")
 	return admin.Trimtab("Application", "shop/shop", components(web, migration, seed, unnamed, probe,
-		"{name: chart, type: chart, dependsOn: [migrate]}",
+		"{name: chart, type: chart, dependsOn: [migrate]}", "{name: pinned, type: note@v1}",
+		"{name: check, type: task, dependsOn: [web], properties: {image: check}}",
 		"{name: report, type: cron-task, properties: {image: report, schedule: '0 0 29 2 *'}}",
 		admin.Objects(append(objects, password, admin.ConfigMap("name: protected, annotations: {trimtab.dev/prune: disabled}"))...)))
+}
+
+func note(text string) string {
+	return admin.Trimtab("ComponentDefinition", "shop/note", `schematic: {cue: {template: 'output: {apiVersion: "v1", kind: "ConfigMap", data: text: "`+text+`"}'}}`)
 }
 
 func apiAt(image string) string {

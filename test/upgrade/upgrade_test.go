@@ -70,7 +70,9 @@ func TestUpgrade(t *testing.T) {
 	t.Log("What left the spec between the two controllers is pruned.")
 	hub.Await("configmaps shop-data/dropped", uid, "absent")
 
-	t.Log("Nothing else is replaced or restarted.")
+	t.Log("Nothing else is replaced or restarted, not even what gets a label for its dependencies.")
+	hub.Await("deployments shop/shop-chart", `{.metadata.labels.depends-on\.trimtab\.dev/shop-migrate}`, "true")
+	hub.Await("jobs shop/shop-check", `{.metadata.labels.depends-on\.trimtab\.dev/shop-web}`, "true")
 	unchanged(hub, before)
 	unchanged(remote, remoteBefore)
 	hub.Is(rollout, "{.status.phase}", "Waiting")
@@ -78,6 +80,7 @@ func TestUpgrade(t *testing.T) {
 	t.Log("Pins and history are as they were.")
 	hub.Is("deployments shop-production/production-web", image, "api:1")
 	hub.Is("deployments shop/staging-web", image, "api:2")
+	hub.Is("configmaps shop/shop-pinned", "{.data.text}", "first")
 	if diff := cmp.Diff(revisions, revisionData(hub, "storedrevisions")); diff != "" {
 		t.Errorf("the revisions' data (-before +after):\n%s", diff)
 	}
@@ -130,7 +133,7 @@ func fill(hub, remote admin.Client) {
 	hub.Apply(slices.Concat(chart(), []string{
 		admin.Namespace("shop"), admin.Namespace("shop-data"), admin.Namespace("shop-production"), deployer,
 		shopWith(append([]string{admin.ConfigMap("name: dropped, namespace: shop-data")}, kept...)...),
-		apiAt("api:1"),
+		apiAt("api:1"), note("first"),
 		admin.Trimtab("ApplicationBinding", "shop/production", "application: api, revision: api-v1, namespace: shop-production"),
 		admin.Trimtab("ApplicationBinding", "shop/staging", "application: api"),
 		admin.Trimtab("ApplicationDeployment", "shop/rolling", "application: rolling, traffic: {steps: [{weight: 20}]}"), rollingAt("rolling:1"),
@@ -145,7 +148,8 @@ func fill(hub, remote admin.Client) {
 	hub.Await("jobs shop/seed", uid, "absent")
 	remote.Is("jobs default/abroad-migrate", "{.status.succeeded}", "1")
 
-	hub.Apply(apiAt("api:2"), rollingAt("rolling:2"))
+	hub.Apply(apiAt("api:2"), rollingAt("rolling:2"), note("second"))
+	hub.Await("componentdefinitions shop/note", "{.status.latestVersion}", "v2")
 	hub.Await("deployments shop/staging-web", image, "api:2")
 	hub.Await("deployments shop/staging-web", "{.status.observedGeneration} {.status.replicas} {.status.updatedReplicas}",
 		hub.Read("deployments shop/staging-web", "{.metadata.generation} 1 1"))
