@@ -48,6 +48,8 @@ type Hook struct {
 	// A nil selector selects everything.
 	NamespaceSelector, ObjectSelector *metav1.LabelSelector
 	MatchConditions                   []registrationv1.MatchCondition
+	// Dynamic, if set, takes the place of NamespaceSelector and MatchConditions.
+	Dynamic *Dynamic
 	// Admit answers one request, with Undecided if it cannot tell. Call it through Review.
 	Admit func(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse
 }
@@ -100,6 +102,8 @@ func (h *Hook) Validate() error {
 		return fmt.Errorf("the timeout %v is not a whole number of seconds from 1s to %v", h.Timeout, maxTimeout)
 	case h.Reinvoke && !h.Mutating:
 		return errors.New("only a mutating handler can be reinvoked")
+	case h.Dynamic != nil && (h.NamespaceSelector != nil || len(h.MatchConditions) > 0):
+		return errors.New("a dynamic registration has its own namespace selector and match condition")
 	case len(h.MatchConditions) > maxConditions:
 		return fmt.Errorf("there are %d match conditions, and the limit is %d", len(h.MatchConditions), maxConditions)
 	}

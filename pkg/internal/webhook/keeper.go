@@ -79,6 +79,8 @@ func newKeeper(opts Options, host string) *keeper {
 			kind: registrationv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
 		},
 	}
+	r.first = r.mutating
+	r.first.name = firstPrefix + name
 	return &keeper{
 		logger: opts.Logger, now: time.Now, certs: certs, registrar: r,
 		pace:     rate.NewLimiter(1, 20),
@@ -92,7 +94,10 @@ func (k *keeper) run(ctx context.Context) {
 	defer k.watchers.Wait()
 	watches := []*watcher{{open: k.certs.secret.watch}}
 	if len(k.hooks) > 0 {
-		watches = append(watches, &watcher{open: k.registrar.mutating.watch}, &watcher{open: k.registrar.validating.watch})
+		for _, mutating := range k.registrar.mutatingFor(k.hooks) {
+			watches = append(watches, &watcher{open: mutating.watch})
+		}
+		watches = append(watches, &watcher{open: k.registrar.validating.watch})
 	}
 	for delay := firstRetry; k.pace.Wait(ctx) == nil; {
 		var due time.Time
@@ -165,6 +170,8 @@ func (k *keeper) poke() {
 // pass puts everything right. It returns when the next is due, and whether every hook and converter is registered.
 func (k *keeper) pass(running context.Context) (due time.Time, resolved bool, err error) {
 	resolved = k.resolveHooks(running)
+	selected := selectionsOf(k.hooks)
+	k.registrar.follow(selected)
 
 	ctx, cancel := context.WithTimeout(running, passTimeout)
 	defer cancel()
@@ -186,12 +193,13 @@ func (k *keeper) pass(running context.Context) (due time.Time, resolved bool, er
 		yields, trusted = append(yields, until), trusted && err == nil
 	}
 	for _, live := range configurations {
-		until, err := k.registrar.register(ctx, live, k.registrar.entries(live, k.hooks), all.bundle(), k.now())
+		until, err := k.registrar.register(ctx, live, k.registrar.entries(live, k.hooks, selected), all.bundle(), k.now())
 		if err != nil {
 			return due, resolved, err
 		}
 		yields = append(yields, until)
 	}
+	selected.markRegistered()
 	if !trusted || len(conversions) < len(k.crds) {
 		// A CRD may lack the newest authority.
 		return due, false, nil
@@ -227,7 +235,7 @@ func (k *keeper) readConfigurations(ctx context.Context) ([]configuration, error
 	if len(k.hooks) == 0 {
 		return nil, nil
 	}
-	return k.registrar.read(ctx)
+	return k.registrar.read(ctx, k.hooks)
 }
 
 // readCRDs returns the CRDs that it can read, and watches them until running ends. The others block nothing else.

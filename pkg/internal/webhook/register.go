@@ -23,9 +23,13 @@ const (
 	yieldFor          = 5 * time.Minute
 )
 
+// firstPrefix makes a configuration's name sort before others, which is the order in which they are called.
+const firstPrefix = "0-"
+
 // configuration is a webhook configuration of either kind, or a CRD's conversion, as just read.
 type configuration struct {
 	mutating bool
+	first    bool
 	kind     string
 	meta     *metav1.ObjectMeta
 	entries  []entry
@@ -40,34 +44,54 @@ type yield struct {
 	until time.Time
 }
 
-// registrar keeps the two webhook configurations, and the conversion of CRDs.
+// registrar keeps the webhook configurations, and the conversion of CRDs.
 type registrar struct {
-	opts       Options
+	opts Options
+	// started is when the process started, or a dynamic hook's selection last changed.
 	started    time.Time
 	kinds      *kinds
 	tokens     *tokens
 	mutating   object[*registrationv1.MutatingWebhookConfiguration]
+	first      object[*registrationv1.MutatingWebhookConfiguration]
 	validating object[*registrationv1.ValidatingWebhookConfiguration]
 	yields     map[string]yield // by kind and name
 }
 
-func (r *registrar) read(ctx context.Context) ([]configuration, error) {
-	m, err := r.mutating.get(ctx)
-	if err != nil {
-		return nil, err
+// mutatingFor leaves out the first configuration unless a hook may move there, so that no other process needs
+// permissions for it.
+func (r *registrar) mutatingFor(hooks []*Hook) []object[*registrationv1.MutatingWebhookConfiguration] {
+	all := []object[*registrationv1.MutatingWebhookConfiguration]{r.first, r.mutating}
+	if slices.ContainsFunc(hooks, func(h *Hook) bool { return h.Mutating && h.Dynamic != nil }) {
+		return all
+	}
+	return all[1:]
+}
+
+func (r *registrar) read(ctx context.Context, hooks []*Hook) (all []configuration, err error) {
+	for _, o := range r.mutatingFor(hooks) {
+		m, err := o.get(ctx)
+		if err != nil {
+			return nil, err
+		}
+		m.Name = o.name
+		all = append(all, configuration{
+			mutating: true, first: o.name == r.first.name, kind: o.kind.Kind, meta: &m.ObjectMeta, entries: m.Webhooks,
+			put: func(ctx context.Context, entries []entry) error {
+				m.Webhooks = entries
+				return o.put(ctx, m)
+			},
+		})
+	}
+	// A hook that moves from one to the other is added before it is removed, so that no request misses it.
+	if len(all) == 2 && len(all[0].entries) > 0 {
+		slices.Reverse(all)
 	}
 	v, err := r.validating.get(ctx)
 	if err != nil {
 		return nil, err
 	}
 	validating, err := convert[entry](v.Webhooks)
-	return []configuration{{
-		mutating: true, kind: r.mutating.kind.Kind, meta: &m.ObjectMeta, entries: m.Webhooks,
-		put: func(ctx context.Context, entries []entry) error {
-			m.Webhooks = entries
-			return r.mutating.put(ctx, m)
-		},
-	}, {
+	return append(all, configuration{
 		kind: r.validating.kind.Kind, meta: &v.ObjectMeta, entries: validating,
 		put: func(ctx context.Context, entries []entry) (err error) {
 			if v.Webhooks, err = convert[registrationv1.ValidatingWebhook](entries); err != nil {
@@ -75,7 +99,17 @@ func (r *registrar) read(ctx context.Context) ([]configuration, error) {
 			}
 			return r.validating.put(ctx, v)
 		},
-	}}, err
+	}), err
+}
+
+// follow makes this replica the newest writer when a selection changes. Otherwise the change would wait out yieldFor
+// whenever the replica that started last is gone.
+func (r *registrar) follow(selected selections) {
+	for _, s := range selected {
+		if s.since.After(r.started) {
+			r.started = s.since
+		}
+	}
 }
 
 // register makes live hold want and the bundle. If it gives way to a newer replica, it returns until when.
@@ -109,7 +143,7 @@ func (r *registrar) register(ctx context.Context, live configuration, want []ent
 
 // entries leaves out a kind that is unknown, unless it is registered already: a lapse in discovery must not switch a
 // guard off.
-func (r *registrar) entries(live configuration, hooks []*Hook) []entry {
+func (r *registrar) entries(live configuration, hooks []*Hook, selected selections) []entry {
 	var entries []entry
 	for _, hook := range hooks {
 		if hook.Mutating != live.mutating {
@@ -121,8 +155,9 @@ func (r *registrar) entries(live configuration, hooks []*Hook) []entry {
 				rules = withRegistered(rules, live.entries, entryName(hook, r.opts), kind.Group)
 			}
 		}
-		if len(rules) > 0 {
-			entries = append(entries, newEntry(hook, rules, r.tokens.of(hook.Name), r.opts))
+		e, belongs := selected.apply(hook, newEntry(hook, rules, r.tokens.of(hook.Name), r.opts), live)
+		if belongs && len(rules) > 0 {
+			entries = append(entries, e)
 		}
 	}
 	return entries

@@ -95,7 +95,7 @@ func (r *rig) grant(verbs ...string) {
 		ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name},
 	}, metav1.CreateOptions{}))(r.t)
 	must(rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-		APIGroups: []string{registrationv1.GroupName}, ResourceNames: []string{r.name}, Verbs: verbs,
+		APIGroups: []string{registrationv1.GroupName}, ResourceNames: []string{r.name, firstPrefix + r.name}, Verbs: verbs,
 		Resources: []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"},
 	}}}, metav1.CreateOptions{}))(r.t)
 	must(rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{

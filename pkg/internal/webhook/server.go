@@ -149,6 +149,9 @@ func (s *Server) Add(hook *Hook, ready func() error) error {
 	}
 	s.routes = append(s.routes, newRoute(hook, ready, s.opts.Logger))
 	s.keeper.hooks = append(s.keeper.hooks, hook)
+	if hook.Dynamic != nil {
+		hook.Dynamic.attach(s.keeper.poke)
+	}
 	s.instruments.zero(hook.Name, admissionResults)
 	return nil
 }
@@ -187,7 +190,13 @@ func (s *Server) Problem() error {
 }
 
 // HookProblem says why the named hook alone is not registered, such as a missing CRD. It is nil if nothing does.
-func (s *Server) HookProblem(name string) error { return s.keeper.problems.ofPart(name) }
+func (s *Server) HookProblem(name string) error {
+	err := s.keeper.problems.ofPart(name)
+	if r := s.route(name); err == nil && r != nil && r.hook.Dynamic != nil && r.hook.Dynamic.starting() {
+		return errors.New("the webhook is not registered yet")
+	}
+	return err
+}
 
 // ConverterProblem is HookProblem for the converter of a kind.
 func (s *Server) ConverterProblem(kind schema.GroupKind) error {
