@@ -40,6 +40,11 @@ rules:
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [trimtab-webhook.trimtab-system]
   verbs: [get, watch, create, patch, update]
+# This name sorts before Kueue's, for a pod metadata policy that sets Kueue's labels.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [0-trimtab-webhook.trimtab-system]
+  verbs: [get, watch, create, patch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

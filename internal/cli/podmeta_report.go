@@ -96,7 +96,7 @@ func (e explanation) writeValues(w *bytes.Buffer) {
 }
 
 var withheldBecause = map[podmeta.Reason]string{
-	podmeta.ReasonIllegalLabel:    "the value is no legal label value",
+	podmeta.ReasonIllegalLabel:    "the value is not a valid label value",
 	podmeta.ReasonAnnotationsFull: "the annotations would pass 256 KiB",
 	podmeta.ReasonLeavesSelector:  "it would take the pod out of its controller's selector",
 	podmeta.ReasonSelectorUnknown: "the pod's controller is not in the input, so its selector is unknown",

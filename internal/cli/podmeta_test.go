@@ -38,8 +38,8 @@ func TestExplainText(t *testing.T) {
   queue       kim@\x1b[2J  annotation yunikorn.apache.org/queue
 Would fill in, with mode enforce:
   label yunikorn.apache.org/app-id=nightly
-Withholds label yunikorn.apache.org/queue: the value is no legal label value.
-Withholds label queue: the value is no legal label value.
+Withholds label yunikorn.apache.org/queue: the value is not a valid label value.
+Withholds label queue: the value is not a valid label value.
 `}
 	if diff := cmp.Diff(want, runTrimtab(t, conflictedPod, "podmeta", "explain", "-f-", "--preset=yunikorn", "--fail-on-conflict")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -30,9 +30,9 @@ type policyFlags struct {
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	p := &policyFlags{}
 	flags := cmd.Flags()
-	flags.StringVar(&p.connection.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, then ~/.kube/config)")
-	flags.StringVar(&p.connection.context, "context", "", "the kubeconfig context (default the current one)")
-	flags.StringVarP(&p.connection.namespace, "namespace", "n", policyNamespace, "the namespace that Trimtab runs in")
+	p.connection.addClusterFlags(cmd)
+	flags.StringVar(&p.connection.namespace, "system-namespace", policyNamespace, "where Trimtab is installed")
+	flags.StringVarP(&p.connection.namespace, "namespace", "n", policyNamespace, "the same as --system-namespace")
 	flags.StringVarP(&p.file, "filename", "f", "", "a file with the ConfigMap config-podmeta, or with just its keys (default the cluster's)")
 	flags.StringVar(&p.file, "policy", "", "the same as -f")
 	return p

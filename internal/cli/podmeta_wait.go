@@ -55,7 +55,7 @@ func (w *policyWait) prepare(cmd *cobra.Command, args []string) (err error) {
 	case len(args) > 1 || (len(args) == 1 && w.version != ""):
 		return usageError(cmd, errors.New("give one version or one file"))
 	case len(args) == 1 && !policyVersionForm.MatchString(args[0]):
-		return usageError(cmd, fmt.Errorf("%q is no version, which is 16 hexadecimal digits; a file is given with -f", args[0]))
+		return usageError(cmd, fmt.Errorf("%q is not a version, which is 16 hexadecimal digits; a file is given with -f", args[0]))
 	case w.timeout < 0:
 		return usageError(cmd, errors.New("--timeout cannot be negative"))
 	case len(w.require) == 0:

@@ -22,7 +22,7 @@ func TestPodmetaVersionDependsOnlyOnTheSettings(t *testing.T) {
 func TestPodmetaWaitRefusesBadInputBeforeConnecting(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct{ stdin, args, want string }{
-		{"", "policy.yaml", "is no version"},
+		{"", "policy.yaml", "is not a version"},
 		{"mode: report", "0123456789abcdef -f -", "one version or one file"},
 		{"mode: enforced", "-f -", `policy key "mode"`},
 		{"", "--filename=", "is empty"},

@@ -148,7 +148,7 @@ func validateKey(s Source) error {
 		key = strings.ToLower(key) // as the API server checks annotations
 	}
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
-		return fmt.Errorf("%q is no valid %s key: %s", s.Key, s.Origin, problems[0])
+		return fmt.Errorf("%q is not a valid %s key: %s", s.Key, s.Origin, problems[0])
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func selector(to *labels.Selector, canonical *string) setter {
 	return func(text string) error {
 		parsed, err := labels.Parse(text)
 		if err != nil {
-			return fmt.Errorf("%s is no label selector such as 'team=ml,tier in (a,b)': %w", excerpt(text), err)
+			return fmt.Errorf("%s is not a label selector such as 'team=ml,tier in (a,b)': %w", excerpt(text), err)
 		}
 		if parsed.Empty() {
 			return errEmptyRestriction
@@ -166,21 +166,21 @@ var soundPattern = regexp.MustCompile(`^[a-z0-9*?]([-a-z0-9*?]{0,61}[a-z0-9*?])?
 
 func checkPattern(pattern string) error {
 	if !soundPattern.MatchString(pattern) {
-		return fmt.Errorf("%s is no namespace name or pattern; use lower-case letters, digits, '-' and the wildcards * and ?", excerpt(pattern))
+		return fmt.Errorf("%s is not a namespace name or pattern; use lower-case letters, digits, '-' and the wildcards * and ?", excerpt(pattern))
 	}
 	return nil
 }
 
 func checkSchedulerName(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("%s is no scheduler name; use lower-case letters, digits, '-' and '.'", excerpt(name))
+		return fmt.Errorf("%s is not a scheduler name; use lower-case letters, digits, '-' and '.'", excerpt(name))
 	}
 	return nil
 }
 
 func checkQueue(queue string) error {
 	if strings.ContainsAny(queue, `"'[]{}`) || strings.ContainsFunc(queue, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
-		return fmt.Errorf("%s is no queue name: it has white space, quotes or brackets", excerpt(queue))
+		return fmt.Errorf("%s is not a queue name: it has white space, quotes or brackets", excerpt(queue))
 	}
 	return nil
 }

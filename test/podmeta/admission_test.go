@@ -96,13 +96,16 @@ func TestSparkPodsAndPlaceholders(t *testing.T) {
 func TestUniqueIDsInNamespacesChosenBySelector(t *testing.T) {
 	r := install(t)
 	r.setPolicy(keys{"mode": "enforce", "uniqueIDs": "true", "includeNamespaces": "*", "includeNamespaceSelector": "team=ml"})
+	inside := func() string {
+		return r.newNamespace(metav1.ObjectMeta{GenerateName: "ml-", Labels: keys{"team": "ml"}})
+	}
+	outside := r.namespace
+	r.namespace = inside()
 	r.webhook()
+	r.namespace = outside
 	r.has(r.create(newPod("outside", nil, nil)), nil, nil)
 
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "ml-", Labels: keys{"team": "ml"}}}
-	r.namespace = must(r.client.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}))(t).Name
-	_, _ = r.client.CoreV1().ServiceAccounts(r.namespace).Create(t.Context(), // The control plane may be quicker.
-		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	r.namespace = inside() // It may be too new for the webhook's cache.
 	a, b := r.create(newPod("a", nil, nil)).Annotations[appID], r.create(newPod("b", nil, nil)).Annotations[appID]
 	if prefix := "yunikorn-" + r.namespace; a == b || !strings.HasPrefix(a, prefix) || !strings.HasPrefix(b, prefix) {
 		t.Errorf("got the IDs %q and %q, want two that differ and start with %s", a, b, prefix)

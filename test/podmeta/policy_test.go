@@ -57,7 +57,7 @@ func TestAnInvalidPolicyThatGotInIsIgnored(t *testing.T) {
 	controller.stop()
 
 	// One that starts now does not fall back on the defaults, which would report on this namespace.
-	r.webhook().awaitLog("excludeNamespace")
+	r.startWebhook().awaitLog("excludeNamespace")
 	r.has(r.create(newPod("torn", keys{"queue": "root.a"}, keys{queue: "root.b"})), keys{"queue": "root.a"}, keys{queue: "root.b"})
 	r.same("warnings of the conflict", []string(nil), r.warnings.with("ignoring"))
 	r.podmeta(1, "has yet to report", "wait", good, "--require=webhook", "--timeout=0")
@@ -66,7 +66,7 @@ func TestAnInvalidPolicyThatGotInIsIgnored(t *testing.T) {
 		[]byte(`{"metadata":{"labels":{"owner":"ops"}}}`), metav1.PatchOptions{}))(t)
 	r.setPolicy(keys{"mode": "enforce"})
 	r.wait("--require=webhook")
-	r.same("the queue once the policy is mended", "root.default", r.create(newPod("mended", nil, nil)).Annotations[queue])
+	r.awaitAdmitted("the default queue once the policy is fixed", func(pod *corev1.Pod) bool { return pod.Annotations[queue] == "root.default" })
 }
 
 func TestPolicyChangeUnderLoad(t *testing.T) {

@@ -164,10 +164,15 @@ func (r *rig) controller() *process {
 	return r.start("trimtab-controller", podmeta.Controller).ready()
 }
 
-// webhook returns once the API server calls both handlers, which is a little after they are registered.
+func (r *rig) startWebhook() *process {
+	return r.start("trimtab-webhook", podmeta.Webhook, podmeta.PolicyWebhook).ready()
+}
+
+// webhook returns once the API server calls both handlers, which is a little after they are registered. The policy must
+// cover the rig's namespace.
 func (r *rig) webhook() *process {
 	r.Helper()
-	p := r.start("trimtab-webhook", podmeta.Webhook, podmeta.PolicyWebhook).ready()
+	p := r.startWebhook()
 	dryRun := []string{metav1.DryRunAll}
 	clustertest.Eventually(r.T, "the API server to call the webhook", func() error {
 		_, _ = r.client.CoreV1().Pods(r.namespace).Create(r.Context(), newPod("probe", nil, nil), metav1.CreateOptions{DryRun: dryRun})
@@ -246,6 +251,12 @@ func (r *rig) podmeta(wantCode int, wantText string, args ...string) string {
 func (r *rig) wait(args ...string) {
 	r.Helper()
 	r.podmeta(0, "is applied", append([]string{"wait"}, args...)...)
+}
+
+// restricted is for pods in the system namespace, which admits no others.
+var restricted = &corev1.SecurityContext{
+	RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 }
 
 func newPod(name string, labels, annotations keys) *corev1.Pod {

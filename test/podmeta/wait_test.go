@@ -10,7 +10,6 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
@@ -70,10 +69,7 @@ func TestWaitCountsAPodThatHasNoLease(t *testing.T) {
 	r.wait("--require=controller")
 	pod := newPod("silent", nil, nil)
 	pod.Spec.ServiceAccountName = "trimtab-controller"
-	pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{ // The namespace admits only restricted pods.
-		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
+	pod.Spec.Containers[0].SecurityContext = restricted
 	pods := r.client.CoreV1().Pods(system)
 	must(pods.Create(t.Context(), pod, metav1.CreateOptions{}))(t)
 	r.podmeta(1, "trimtab-controller on silent has yet to report", "wait", "--require=controller", "--timeout=0")

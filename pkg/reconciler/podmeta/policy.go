@@ -8,6 +8,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
+	"github.com/trimtab-dev/trimtab/pkg/admission"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/podmeta"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
@@ -18,6 +19,8 @@ type livePolicy struct {
 	current *watch.Value[*podmeta.Policy]
 	// changed is signalled whenever applied may have a new answer.
 	changed chan struct{}
+	// registration is nil in the controller.
+	registration *admission.Registration
 
 	mu      sync.Mutex
 	started bool
@@ -34,6 +37,9 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 		changed: make(chan struct{}, 1),
 		users:   map[*podmeta.Policy]int{},
 	}
+	if process == policyreport.Webhook {
+		l.registration = admission.NewRegistration(l.signal)
+	}
 	loaded := false
 	_, err := watch.NewSetting(ctx, podmeta.ConfigMapName, func(data map[string]string) (*podmeta.Policy, error) {
 		policy, err := podmeta.Parse(data, namespace)
@@ -43,8 +49,8 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 			l.set(policy)
 		case !loaded:
 			// The defaults cover every namespace, which the policy with the typo may not have meant to. Doing nothing is
-			// safe here, so the process need not be held up.
-			logging.FromContext(ctx).Errorw("Ignoring an invalid ConfigMap; no pod is handled until it is mended",
+			// safe here, so the process need not be blocked.
+			logging.FromContext(ctx).Errorw("Ignoring an invalid ConfigMap; no pod is handled until it is fixed",
 				"configMap", namespace+"/"+podmeta.ConfigMapName, "error", err.Error())
 			l.set(off)
 			return off, nil
@@ -64,6 +70,7 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 	return l, controller.Go(ctx, func(context.Context) {
 		l.mu.Lock()
 		l.started = true
+		l.register()
 		l.mu.Unlock()
 		l.signal()
 		<-reported
@@ -71,8 +78,19 @@ func followPolicy(ctx context.Context, process policyreport.Process) (*livePolic
 }
 
 func (l *livePolicy) set(policy *podmeta.Policy) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.current.Set(policy)
+	l.register()
 	l.signal()
+}
+
+// register needs the lock. Before the ConfigMap has been read, and with no valid policy, it leaves the registration to
+// the other replicas.
+func (l *livePolicy) register() {
+	if policy := l.current.Get(context.Background()); l.registration != nil && l.started && policy.Version() != "" {
+		l.registration.Set(selectionOf(policy))
+	}
 }
 
 func (l *livePolicy) signal() {
@@ -101,11 +119,12 @@ func (l *livePolicy) use(ctx context.Context) (policy *podmeta.Policy, release f
 	}
 }
 
-// applied names a new version only once nothing runs under an older one. It is empty while there is none.
+// applied names a new version only once nothing runs under an older one. It is empty while there is none, and
+// while the API server may not be sending the pods that it covers.
 func (l *livePolicy) applied() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.started {
+	if !l.started || l.registration != nil && l.registration.Pending() {
 		return ""
 	}
 	version := l.current.Get(context.Background()).Version()

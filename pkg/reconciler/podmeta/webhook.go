@@ -23,7 +23,8 @@ const (
 	lookupTimeout = 2 * time.Second
 )
 
-// Webhook fills in the metadata of pods as they are created. It fails open.
+// Webhook fills in the metadata of pods as they are created. It is registered only for the namespaces that the policy
+// covers, and fails open.
 var Webhook = admission.Define(webhookName, buildWebhook)
 
 func buildWebhook(ctx context.Context) (*admission.Handler, error) {
@@ -42,7 +43,7 @@ func buildWebhook(ctx context.Context) (*admission.Handler, error) {
 		selectors:  newSelectors(kubeclient.Get(ctx)),
 		counters:   counters,
 	}
-	return admission.Mutate(a.admit, admission.Operations(admission.Create),
+	return admission.Mutate(a.admit, admission.Operations(admission.Create), admission.Dynamic(policy.registration),
 		admission.FailOpen(), admission.Timeout(admissionTimeout), admission.Reinvoke())
 }
 
