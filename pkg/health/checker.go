@@ -16,6 +16,8 @@ import (
 
 // Checker judges objects with more knowledge than [Of] has. Its zero value is the same as Of.
 type Checker struct {
+	// GracePeriod replaces [StatusGracePeriod], if it is longer.
+	GracePeriod time.Duration
 	// Rules replace the built-in rule for their kinds. An object that is being deleted is Terminating regardless.
 	Rules []Rule
 	// WaitsForConsumer reports whether a StorageClass has the volumeBindingMode WaitForFirstConsumer. It is asked only
@@ -84,7 +86,7 @@ func (c Checker) Of(obj runtime.Object) Result {
 	r := ofStatus(u)
 	switch {
 	case r.Ready() && !builtInGroups.Has(kind.Group) && !hasStatus(u):
-		if end := u.GetCreationTimestamp().Add(StatusGracePeriod); time.Now().Before(end) {
+		if end := u.GetCreationTimestamp().Add(max(c.GracePeriod, StatusGracePeriod)); time.Now().Before(end) {
 			return Result{Status: InProgress, Message: "waiting for its controller to report a status", ReadyAt: end}
 		}
 	case r.Status == InProgress && kind.GroupKind() == schema.GroupKind{Kind: "PersistentVolumeClaim"} && c.awaitsConsumer(u):
