@@ -1,8 +1,8 @@
 // Package access asks the API server what a ServiceAccount may do, and remembers the answers.
 //
 // An answer is a dependency of the reconcile that asked. A change to a Role or RoleBinding voids the answers about its
-// namespace, a change to a ClusterRole or ClusterRoleBinding voids them all, and the keys that used them run again.
-// While RBAC does not change, no request is made for a key that does not run.
+// namespace, a change to a ClusterRole or ClusterRoleBinding voids them all, and the keys that used them are queued.
+// While RBAC does not change, no request is made for a key that is not reconciled.
 package access
 
 import (
@@ -25,7 +25,7 @@ import (
 const (
 	// authorizerLag is how long the server may still answer by the old rules after a change: it has a cache of its own.
 	authorizerLag = 2 * time.Second
-	// maxAge bounds how long a running key trusts an answer, for authorizers other than RBAC, which send no events.
+	// maxAge bounds how long a reconcile trusts an answer, for authorizers other than RBAC, which send no events.
 	maxAge = 10 * time.Minute
 	// maxAnswers bounds the memory that one namespace takes.
 	maxAnswers = 20000
@@ -106,7 +106,7 @@ func (r *Reviewer) May(ctx context.Context, who Account, action Action) (bool, e
 	return allowed, nil
 }
 
-// ledger returns the current ledger of a namespace, and makes the run depend on it.
+// ledger returns the current ledger of a namespace, and makes the reconcile depend on it.
 func (r *Reviewer) ledger(ctx context.Context, namespace string) *ledger {
 	for {
 		r.mu.Lock()
