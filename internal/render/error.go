@@ -38,5 +38,5 @@ func Errorf(reason Reason, format string, args ...any) error {
 
 func (e *Error) Error() string { return e.Message }
 
-// Overridable reports whether an Application that runs nothing itself may leave the fault for its bindings to mend.
+// Overridable reports whether an Application that runs nothing itself may leave the fault for its bindings to fix.
 func (e *Error) Overridable() bool { return e.Incomplete || e.Reason == Refused }

@@ -24,5 +24,5 @@
 // # Lists by label
 //
 // These need no [Index]. Each cache indexes up to 16 different sets of label keys, and further ones scan their
-// namespace.
+// namespace. A reconciler that lists hundreds of kinds by one selector saves memory with a [Group].
 package watch

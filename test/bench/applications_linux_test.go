@@ -217,7 +217,7 @@ func BenchmarkChildEvent(b *testing.B) {
 // await returns once an object is as wanted.
 func await[T runtime.Object](b *testing.B, open cache.WatchFuncWithContext, name string, wanted func(T) bool) {
 	b.Helper()
-	events, err := open(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	events, err := open(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	check(b, err)
 	var last runtime.Object
 	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)

@@ -92,9 +92,9 @@ func Owned(ctx context.Context, catalog *Catalog, app metav1.Object) (owned []Me
 	return owned, forbidden, nil
 }
 
-// Doomed reports whether the garbage collector would delete an object that had just these references: there are some,
+// Collectable reports whether the garbage collector would delete an object that had just these references: there are some,
 // and every owner is gone or going. The key is queued when one of the owners changes.
-func Doomed(ctx context.Context, catalog *Catalog, namespace string, refs []metav1.OwnerReference) bool {
+func Collectable(ctx context.Context, catalog *Catalog, namespace string, refs []metav1.OwnerReference) bool {
 	for _, ref := range refs {
 		kind, served := catalog.Lookup(kindOf(ref))
 		if !served || kind.Namespaced && namespace == "" {

@@ -9,7 +9,7 @@ const (
 	// Workers is what a controller that calls [Pool.Sync] should run with. One cluster takes at most a quarter of them.
 	Workers   = 16
 	laneWidth = Workers / 4
-	// laneWait is how long after the last run entered a full lane another still waits for its turn.
+	// laneWait is how long after the last reconcile entered a full lane another still waits for its turn.
 	laneWait = 100 * time.Millisecond
 )
 
@@ -27,7 +27,7 @@ func (l *link) lane(p *Pool) *lane {
 	return found.(*lane)
 }
 
-// enter waits only while the lane moves, so that a cluster that hangs turns runs away at once.
+// enter waits only while the lane moves, so that a cluster that hangs turns reconciles away at once.
 func (n *lane) enter() bool {
 	select {
 	case n.slots <- struct{}{}:

@@ -28,7 +28,7 @@ const (
 	// probeGap is the least time between probes, however many requests fail.
 	probeGap = 250 * time.Millisecond
 	// A request with no reply after overdueAfter asks for a probe. If that too is late, by stallAfter or four times its
-	// usual time, the cluster is taken to hang, and every run that waits for it is let go.
+	// usual time, the cluster is taken to hang, and every reconcile that waits for it is let go.
 	overdueAfter = 500 * time.Millisecond
 	stallAfter   = time.Second
 )
@@ -53,7 +53,7 @@ type link struct {
 	transport http.RoundTripper
 	dialer    *connrotation.Dialer
 	warnings  rest.WarningHandlerWithContext
-	// hosts is asked before each probe, since a link that no run uses any more would never learn of a change.
+	// hosts is asked before each probe, since a link that no key uses any more would never learn of a change.
 	hosts func(context.Context) settings.Allowed
 
 	state *watch.Value[state]
@@ -132,7 +132,7 @@ func (l *link) nudge() {
 
 func (l *link) run(ctx context.Context) {
 	defer l.dialer.CloseAll()
-	// Those who read the state run again, and find the link's successor.
+	// Those who read the state are queued, and find the link's successor.
 	defer func() {
 		l.state.Set(connecting)
 		l.endSession()

@@ -4,7 +4,7 @@
 //     Target goes, when its kubeconfig changes, and when its cluster stops answering.
 //   - No request goes to a host that the operator has not allowed, and no delivery to another cluster than the one in
 //     the Target's status.
-//   - Reachability is probed off the workers. Every answer is a tracked read, so a key runs again when it changes.
+//   - Reachability is probed off the workers. Every answer is a tracked read, so a key is queued when it changes.
 //   - Of what a server says, only a Kubernetes Status is ever quoted.
 package targets
 
@@ -29,7 +29,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-// How long after a link was made a run still waits for its first probe. A cluster that was Ready is worth the longer
+// How long after a link was made a reconcile still waits for its first probe. A cluster that was Ready is worth the longer
 // wait, which spares its deliveries a second run after each restart.
 const (
 	glance      = 10 * time.Millisecond
@@ -63,7 +63,7 @@ func NewPool(ctx context.Context) (*Pool, error) {
 	return p, err
 }
 
-// Unavailable says why a Target's cluster cannot be used now. The run that got it runs again when that changes.
+// Unavailable says why a Target's cluster cannot be used now. The key that got it is queued when that changes.
 type Unavailable struct {
 	// Reason is one word, for a condition.
 	Reason  string
@@ -114,7 +114,7 @@ func (p *Pool) Connect(ctx context.Context, owner reconciler.Object, name string
 	}
 }
 
-// pending is no failure. The requeue is only its class: the probe's verdict runs the key sooner.
+// pending is no failure. The requeue is only its class: the probe's verdict queues the key sooner.
 type pending struct{ *Unavailable }
 
 func (pending) Unwrap() error { return reconciler.RequeueAfter(2 * probeTimeout) }
@@ -195,7 +195,7 @@ func (p *Pool) link(ctx context.Context, target *v1alpha1.Target, cleaning bool)
 	}
 	l, added := p.links.put(target.UID, l)
 	if added {
-		// The Target may have gone since the run read it, and then nothing else would close the link.
+		// The Target may have gone since the reconcile read it, and then nothing else would close the link.
 		if now, err := p.targets.Get(ctx, target.Namespace, target.Name); apierrors.IsNotFound(err) || err == nil && now.UID != target.UID {
 			p.links.drop(target.UID)
 		}
@@ -228,7 +228,7 @@ func (all *links) put(uid types.UID, l *link) (current *link, added bool) {
 	case old != nil && old.digest == l.digest:
 		return old, false
 	case l.stop != nil:
-		// It has been closed since the run found it, which runs the key again.
+		// It has been closed since the reconcile found it, which queues the key.
 		return l, false
 	case old != nil:
 		old.stop()

@@ -21,7 +21,7 @@ const (
 	// headStart is how long a cluster has to itself before the next is begun. Settled clusters need less, so they run in
 	// order and on one core.
 	headStart = time.Millisecond
-	// busyRetry is when a run that found a lane full tries again.
+	// busyRetry is when a reconcile that found a lane full tries again.
 	busyRetry = 500 * time.Millisecond
 )
 
@@ -65,7 +65,7 @@ type Outcome struct {
 	State State
 	// Message explains every State but Synced.
 	Message string
-	// Err is for the reconciler to return. A cluster that is Down has none: the owner runs again when it is back.
+	// Err is for the reconciler to return. A cluster that is Down has none: the owner is queued when it is back.
 	Err error
 }
 
@@ -168,10 +168,8 @@ func (p *Pool) leave(ctx context.Context, w Work, former []Target, now bool) Out
 	return slices.DeleteFunc(outcomes, func(o Outcome) bool { return o.Err == nil && !slices.Contains(remaining, o.Name) })
 }
 
-// Failed tells a failure from an error that only asks for another run, as when a cache is still filling.
-func Failed(err error) bool {
-	return children.Child{Err: err}.Health().Reason == "ApplyFailed"
-}
+// Failed tells a failure from an error that only asks for another reconcile, as when a cache is still filling.
+func Failed(err error) bool { return children.Classify(err).Failed() }
 
 // visit calls do if the cluster answers and has room.
 func (p *Pool) visit(ctx context.Context, namespace string, t Target, do func(Target) error) Outcome {
@@ -187,7 +185,7 @@ func (p *Pool) visit(ctx context.Context, namespace string, t Target, do func(Ta
 	connected := t
 	connected.Cluster = before.cluster
 	if err = do(connected); err != nil && l.state.Get(ctx).cluster != before.cluster {
-		// The session ended under it, which runs the owner again.
+		// The session ended under it, which queues the owner.
 		return absent(t, connecting.problem)
 	}
 	return Outcome{Target: t, Err: err}
@@ -213,7 +211,7 @@ func each(ctx context.Context, list []Target, do func(Target) Outcome) Outcomes 
 		done := make(chan struct{})
 		running.Go(func() {
 			defer close(done)
-			// The framework recovers only on the run's own goroutine.
+			// The framework recovers only on the reconcile's own goroutine.
 			defer func() {
 				if value := recover(); value != nil {
 					logging.FromContext(ctx).Errorw("Panic in a cluster's sync", "cluster", t.Name, "stack", string(debug.Stack()))

@@ -90,7 +90,7 @@ func (t *Template) Declares(name string) bool {
 // Reads reports whether the template may read a field of its context. Leaving out the others saves time.
 func (t *Template) Reads(field string) bool { return t.facts.wholeContext || t.facts.context[field] }
 
-// Vet reports a conflict that no properties can mend.
+// Vet reports a conflict that no properties can fix.
 func (t *Template) Vet() error {
 	if t.value.Validate() == nil {
 		return nil

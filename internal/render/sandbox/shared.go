@@ -15,7 +15,7 @@ func WithRenderer(ctx context.Context, r render.Renderer) context.Context {
 	return context.WithValue(ctx, rendererKey{}, r)
 }
 
-// For returns the process's pool. It follows the operator's limits, and a change of them runs again the keys that
+// For returns the process's pool. It follows the operator's limits, and a change of them queues the keys that
 // rendered. Call it in a constructor.
 func For(ctx context.Context) (render.Renderer, error) {
 	if r, ok := ctx.Value(rendererKey{}).(render.Renderer); ok {

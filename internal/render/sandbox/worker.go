@@ -139,7 +139,7 @@ func encode(c *call, limits Limits, renderer render.Renderer) ([]byte, error) {
 	}
 	fault, ok := errors.AsType[*render.Error](err)
 	if !ok {
-		// Nothing here depends on the outside, so no retry would mend it.
+		// Nothing here depends on the outside, so no retry would fix it.
 		fault = &render.Error{Reason: render.InvalidTemplate, Message: c.subject() + ": " + err.Error()}
 	}
 	text := message.Truncate(fault.Message, maxMessage)

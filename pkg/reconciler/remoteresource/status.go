@@ -111,7 +111,7 @@ func mirror(status map[string]any, limit int) (remote *runtime.RawExtension, tru
 	return &runtime.RawExtension{Raw: text}, truncated
 }
 
-// withoutNulls returns a copy that survives a merge patch unchanged, and so is not written again by every run.
+// withoutNulls returns a copy that survives a merge patch unchanged, and so is not written again by every reconcile.
 func withoutNulls(value any) any {
 	switch value := value.(type) {
 	case map[string]any:

@@ -75,7 +75,7 @@ func (r *reconciler) planReleases(ctx context.Context, s selection, p *plan) err
 		kept := slices.DeleteFunc(slices.Clone(refs), func(ref metav1.OwnerReference) bool { return !s.keeps(m, ref) })
 		switch {
 		case len(kept) == len(refs):
-		case !membership.Doomed(ctx, s.catalog, m.Namespace, kept):
+		case !membership.Collectable(ctx, s.catalog, m.Namespace, kept):
 			if p.releases, err = r.appendPermitted(ctx, p, p.releases, editOf(s, m, kept)); err != nil {
 				return err
 			}
