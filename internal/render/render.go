@@ -1,7 +1,7 @@
 // Package render is the contract for turning components into objects. It links neither CUE nor Helm.
 //
 //   - The same request gives the same objects, but for what [Chart.Generated] reports, and rendering touches nothing outside.
-//   - A fault of a definition or of its properties is an [*Error], which no retry mends. Any other error may pass.
+//   - A fault of a definition or of its properties is an [*Error], which no retry fixes. Any other error may pass.
 //   - No error quotes a property's value, which may be a secret.
 package render
 
@@ -78,6 +78,8 @@ type Object struct {
 	// KIND-NAME in lower case.
 	Key      string                     `json:"key,omitempty"`
 	Manifest *unstructured.Unstructured `json:"manifest"`
+	// LabeledPods is set for a workload other than a Job whose spec.template has both labels only from the renderer.
+	LabeledPods bool `json:"-"`
 }
 
 // The labels that KubeVela's templates select on.

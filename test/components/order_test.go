@@ -98,3 +98,25 @@ func TestBindingsTakeOverFromTheApplication(t *testing.T) {
 	r.remove("configmap/settings")
 	r.ready("binding/prod", "app/shop")
 }
+
+func TestAdoptingAWorkloadRestartsNoPod(t *testing.T) {
+	r := trusted(t)
+	deployment := func(name, metadata, image string) string {
+		return "{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + ", " + metadata + "}, spec: {selector: {matchLabels: {app: " + name + "}}, " +
+			"template: {metadata: {labels: {app: " + name + "}}, spec: {containers: [{name: main, image: " + image + "}]}}}}"
+	}
+	const podLabels, invited = "{.spec.template.metadata.labels}", "namespace: $NS, annotations: {trimtab.dev/adopt: shop}"
+	r.apply(deployment("old", invited, "one"), deployment("selected", invited, "one"))
+	shop := func(image string) string {
+		return application("shop", objects("old", deployment("old", "", image)), objects("new", deployment("new", "", "one")), objects("selected", deployment("selected", "", "one")),
+			objects("port", "{apiVersion: v1, kind: Service, spec: {selector: {app.oam.dev/component: shop-selected}, ports: [{port: 80}]}}"))
+	}
+	r.apply(shop("one"))
+	r.ready("app/shop")
+	r.is("deployment/old", podLabels+` {.metadata.annotations.deployment\.kubernetes\.io/revision}`, `{"app":"old"} 1`)
+	for _, name := range []string{"new", "selected"} {
+		r.is("deployment/"+name, podLabels, `{"app":"`+name+`","app.oam.dev/component":"shop-`+name+`","app.oam.dev/name":"shop"}`)
+	}
+	r.apply(shop("two"))
+	r.is("deployment/old", podLabels+" {.spec.template.spec.containers[0].image}", `{"app":"old"} two`)
+}

@@ -28,12 +28,6 @@ type cluster struct {
 
 func (c cluster) local() bool { return c.remote == nil }
 
-// sync is the set's, less the children that have gone.
-func (c cluster) sync(ctx context.Context, owner reconciler.Object, entries ...reconciler.Object) (children.Live, error) {
-	live, err := c.set.Sync(ctx, owner, entries...)
-	return slices.DeleteFunc(live, func(child children.Child) bool { return child.Outcome == children.Pruned }), err
-}
-
 func (r *pass) local() cluster {
 	return cluster{name: v1alpha1.LocalCluster, set: r.set.As(r.namespace, r.ServiceAccount)}
 }

@@ -33,6 +33,7 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/charts"
 	"github.com/trimtab-dev/trimtab/internal/render/sandbox"
+	"github.com/trimtab-dev/trimtab/internal/render/sizedcache"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 	"github.com/trimtab-dev/trimtab/pkg/health"
@@ -49,6 +50,7 @@ type Deliverer struct {
 	snapshots *revision.Reader
 	rollouts  *rollout.Planner
 	renderer  render.Renderer
+	renders   sizedcache.Cache[renderKey, renderResult]
 	charts    *charts.Fetcher
 	releases  *release.Manager
 	finder    *membership.Finder
@@ -75,7 +77,7 @@ func New[T reconciler.Object](ctx context.Context, finder *membership.Finder, re
 	d.set = children.NewSet(ctx, SetName).WithFinalizer().WithTypes(
 		&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.Job{}, &batchv1.CronJob{}, &networkingv1.Ingress{},
 		&corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{}, &corev1.ServiceAccount{}, &corev1.PersistentVolumeClaim{},
-	).BeforeCleanup(func(ctx context.Context, owner reconciler.Object) error {
+	).WithoutConversion().BeforeCleanup(func(ctx context.Context, owner reconciler.Object) error {
 		return d.begin(instanceOf(ctx, owner.(T))).finalize(ctx)
 	})
 	if pool != nil {

@@ -19,18 +19,18 @@ import (
 func (o *Observer) judge(ctx context.Context, c *plan.Component) error {
 	verdicts, err := o.evaluate(ctx, c)
 	if err != nil {
-		c.Objects[0].Health = health.Result{Status: health.Unknown, Message: redact(err.Error(), o.Components)}
+		c.Objects[0].Health = health.Result{Status: health.Unknown, Message: o.redact(err.Error())}
 	}
 	var said []string
 	for source, verdict := range verdicts {
-		if verdict.Message = redact(verdict.Message, o.Components); verdict.Message != "" {
+		if verdict.Message = o.redact(verdict.Message); verdict.Message != "" {
 			said = append(said, verdict.Message)
 		}
 		obey(c.Objects, source, verdict)
 	}
 	c.Health = health.Result{Status: health.Ready, Message: strings.Join(said, "; ")}
 	for _, obj := range c.Objects {
-		if rank(obj.Health) < rank(c.Health) {
+		if membership.Worse(obj.Health, c.Health) {
 			if c.Health = obj.Health; !slices.Contains(said, obj.Health.Message) {
 				c.Health.Message = obj.Ref.Kind + " " + obj.Ref.Name + ": " + obj.Health.Message
 			}
@@ -56,16 +56,19 @@ func (o *Observer) evaluate(ctx context.Context, c *plan.Component) ([]render.Ve
 	if c.Retiring || len(c.Objects) == 0 || !templated(c.Request.Component) && !slices.ContainsFunc(c.Request.Traits, templated) {
 		return nil, nil
 	}
-	key, live := verdictKey{component: c.Request.Name, canary: c.Canary}, make([]render.Object, len(c.Objects))
-	for i, obj := range c.Objects {
+	key := verdictKey{component: c.Request.Name, canary: c.Canary}
+	for _, obj := range c.Objects {
 		if obj.Live == nil || obj.Health.Status == health.Terminating || !o.asItIs && !obj.UpToDate && !obj.Done {
 			return nil, nil
 		}
-		live[i] = render.Object{Source: obj.Source, Key: obj.Key, Manifest: visible(obj.Live)}
 		key.versions += obj.Live.GetResourceVersion() + " "
 	}
 	if known, ok := o.verdicts[key]; ok {
 		return known, nil
+	}
+	live := make([]render.Object, len(c.Objects))
+	for i, obj := range c.Objects {
+		live[i] = render.Object{Source: obj.Source, Key: obj.Key, Manifest: visible(obj.Content())}
 	}
 	verdicts, err := o.Renderer.Judge(ctx, c.Request, live)
 	if err != nil {
@@ -87,7 +90,7 @@ func obey(objects []*plan.Object, source int, verdict render.Verdict) {
 	if *verdict.Healthy {
 		for _, obj := range own {
 			// A policy reads a status that may be about the previous spec.
-			if !outdated(obj.Live) {
+			if !outdated(obj.Content()) {
 				obj.Health = health.Result{Status: health.Ready}
 			}
 		}
@@ -101,10 +104,6 @@ func obey(objects []*plan.Object, source int, verdict render.Verdict) {
 	if blamed.Health.Status != health.Failed {
 		blamed.Health = health.Result{Status: health.InProgress, Message: cmp.Or(verdict.Message, blamed.Health.Message, "its health policy is not met")}
 	}
-}
-
-func rank(h health.Result) int {
-	return slices.Index([]health.Status{health.Failed, health.Unknown, health.Terminating, health.InProgress, health.Ready}, h.Status)
 }
 
 func outdated(live *unstructured.Unstructured) bool {

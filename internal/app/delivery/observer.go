@@ -6,12 +6,13 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
@@ -42,6 +43,8 @@ type Observer struct {
 	asItIs bool
 	// verdicts are by component and the versions of its objects.
 	verdicts map[verdictKey][]render.Verdict
+	// secrets is nil until a message needs them blanked.
+	secrets []string
 }
 
 // Entries lists the components' objects for a set of children.
@@ -66,22 +69,26 @@ func (o *Observer) Entries() (entries []reconciler.Object) {
 func (o *Observer) State(ctx context.Context, live children.Live) (plan.State, error) {
 	state := plan.State{Applied: o.Applied, Successor: o.Successor}
 	var errs []error
+	awaited := sets.New[string]()
+	for _, c := range o.Components {
+		awaited.Insert(c.DependsOn...)
+	}
 	for _, rendered := range o.Components {
-		c := &plan.Component{Component: rendered}
-		for _, obj := range rendered.Objects {
-			c.Objects, live = append(c.Objects, o.listed(obj, live[0])), live[1:]
+		c := &plan.Component{Component: rendered, Objects: make([]*plan.Object, len(rendered.Objects))}
+		for i, obj := range rendered.Objects {
+			c.Objects[i], live = o.listed(obj, live[0], awaited.Has(rendered.Request.Name)), live[1:]
 		}
 		state.Components = append(state.Components, c)
 		errs = append(errs, o.judge(ctx, c))
 	}
 	for _, child := range live {
-		leftover := objectOf(child)
-		if leftover.Live == nil {
-			leftover.Live = identityOf(child)
-		}
-		leftover.Retained = child.Outcome == children.Retained || children.IsRetained(leftover.Live) && child.Object != nil
+		leftover := objectOf(child, false)
 		// With no annotations, it is retained for its kind alone.
-		leftover.Retained = leftover.Retained || o.provisional && children.IsRetained(identityOf(child))
+		leftover.Live, leftover.Retained = identityOf(child), child.Outcome == children.Retained || o.provisional && children.IsRetained(identityOf(child))
+		if child.Object != nil {
+			content := plan.Unstructured(child.Object, child.Kind)
+			leftover.Live, leftover.Retained = content, leftover.Retained || children.IsRetained(content)
+		}
 		state.Leftovers = append(state.Leftovers, leftover)
 	}
 	if o.Previous != nil && slices.ContainsFunc(state.Leftovers, func(l *plan.Object) bool { return !l.Retained }) {
@@ -94,8 +101,8 @@ func (o *Observer) State(ctx context.Context, live children.Live) (plan.State, e
 	return state, errors.Join(errs...)
 }
 
-func (o *Observer) listed(rendered render.Object, child children.Child) *plan.Object {
-	obj := objectOf(child)
+func (o *Observer) listed(rendered render.Object, child children.Child, awaited bool) *plan.Object {
+	obj := objectOf(child, awaited)
 	obj.Object, obj.UpToDate = rendered, child.Settled || child.Outcome == children.Contested
 	switch job := o.finished(rendered.Manifest); {
 	case job != nil && job.Failed:
@@ -108,8 +115,13 @@ func (o *Observer) listed(rendered render.Object, child children.Child) *plan.Ob
 	return obj
 }
 
-func objectOf(child children.Child) *plan.Object {
-	obj := &plan.Object{Ref: refOf(child), Live: liveOf(child)}
+// statusPatience is how long a dependsOn waits for the first status of a kind that declares one. That is as long as a
+// Deployment's progress deadline, and ends only because nothing tells the kinds that never get a status from the rest.
+const statusPatience = 10 * time.Minute
+
+// objectOf judges a child. awaited is set if a dependsOn names its component.
+func objectOf(child children.Child, awaited bool) *plan.Object {
+	obj := &plan.Object{Ref: refOf(child), Live: child.Object}
 	switch {
 	case errors.Is(child.Err, errConcealed):
 		obj.Health = health.Result{Status: health.Unknown, Message: child.Err.Error()}
@@ -117,11 +129,15 @@ func objectOf(child children.Child) *plan.Object {
 		obj.Health = health.Result{Status: health.Failed, Message: membership.Clip(child.Err.Error())}
 	case obj.Live == nil && !child.Finished:
 		obj.Health = health.Result{Status: health.InProgress, Message: "it does not exist"}
-	case obj.Live != nil && rollout.IsRoute(obj.Live):
+	case obj.Live != nil && rollout.IsRoute(obj.Ref.GroupKind):
 		// As in a rollout, only the gateways that report on it count.
 		obj.Health = health.OfMetadata(obj.Live)
-		if why := rollout.Broken(obj.Live); why != "" {
+		if why := rollout.Broken(plan.Unstructured(obj.Live, child.Kind)); why != "" {
 			obj.Health = health.Result{Status: health.InProgress, Message: membership.Clip(why)}
+		}
+	case awaited:
+		if obj.Health = child.StatusWithin(statusPatience); !obj.Health.ReadyAt.IsZero() {
+			obj.Health.Message += fmt.Sprintf(", for up to %.0f minutes; if its kind never gets one, remove the dependsOn", statusPatience.Minutes())
 		}
 	default:
 		obj.Health = child.Status()
@@ -130,7 +146,7 @@ func objectOf(child children.Child) *plan.Object {
 }
 
 func failed(child children.Child) bool {
-	return child.Outcome != children.Contested && children.Classify(child.Err).Failed()
+	return child.Err != nil && child.Outcome != children.Contested && children.Classify(child.Err).Failed()
 }
 
 func refOf(child children.Child) membership.Ref {
@@ -145,19 +161,8 @@ func identityOf(child children.Child) *unstructured.Unstructured {
 	return u
 }
 
-func liveOf(child children.Child) *unstructured.Unstructured {
-	if u, ok := child.Object.(*unstructured.Unstructured); ok || child.Object == nil {
-		return u
-	}
-	// The built-in types always convert.
-	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(child.Object)
-	u := &unstructured.Unstructured{Object: content}
-	u.SetGroupVersionKind(child.Kind)
-	return u
-}
-
 func isJob(u *unstructured.Unstructured) bool {
-	return u.GroupVersionKind() == batchv1.SchemeGroupVersion.WithKind("Job")
+	return u.GetKind() == "Job" && u.GetAPIVersion() == "batch/v1"
 }
 
 // finished returns the stored record of a Job that ran before its owner's inventory kept such records, or nil.

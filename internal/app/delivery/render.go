@@ -2,12 +2,15 @@ package delivery
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/trimtab-dev/trimtab/internal/app/compose"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
 	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
@@ -42,7 +45,7 @@ func (r *pass) render(ctx context.Context, c cluster, snapshot string) ([]render
 }
 
 // renderFor adds the releases of the charts to hooks, and stores of them what the purpose allows.
-func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpose release.Purpose, hooks *phases) ([]render.Component, error) {
+func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpose release.Purpose, hooks *phases) (components []render.Component, err error) {
 	content, err := r.snapshots.Load(ctx, r.namespace, snapshot)
 	if err != nil {
 		return nil, err
@@ -53,6 +56,11 @@ func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpos
 			return nil, err
 		}
 	}
+	key, inputs := renderKey{r.namespace, snapshot, c.name}, renderInputs{content, where, r.settings.Get(ctx).Render}
+	if known, ok := r.renders.Get(key); ok && reflect.DeepEqual(known.inputs, inputs) {
+		return known.components, nil
+	}
+	defer func() { r.keepRendered(key, renderResult{inputs, components}) }()
 	site, current := r.site(c), r.stored.CurrentSnapshot
 	options := release.Options{Rollback: content.RollbackOf != "", Changed: current != "" && current != snapshot}
 	return Render(content, where, func(component *render.Component) (err error) {
@@ -72,4 +80,36 @@ func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpos
 		}
 		return err
 	})
+}
+
+type renderKey struct{ namespace, snapshot, cluster string }
+
+type renderInputs struct {
+	content revision.Content
+	where   compose.Where
+	limits  settings.RenderLimits
+}
+
+// renderResult is shared between reconciles, and must not be changed.
+type renderResult struct {
+	inputs     renderInputs
+	components []render.Component
+}
+
+// keepRendered spares the next events of a large instance the decoding of its objects from the renderer's cache. Charts
+// and propertiesFrom read the cluster, so they are rendered every time.
+func (d *Deliverer) keepRendered(key renderKey, result renderResult) {
+	const leastObjects, decodedPerByte, budget = 16, 8, 32 << 20
+	var objects []render.Object
+	for _, c := range result.components {
+		if c.Request.Chart != nil || len(c.PropertiesFrom) > 0 {
+			return
+		}
+		objects = append(objects, c.Objects...)
+	}
+	if len(objects) >= leastObjects {
+		// It came from JSON.
+		text, _ := json.Marshal(objects)
+		d.renders.Put(key, result, decodedPerByte*len(text), budget)
+	}
 }

@@ -32,13 +32,24 @@ func visible(live *unstructured.Unstructured) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// redact bounds a template's message, and blanks the values of the rendered Secrets in it. A template reads properties,
-// so each property that a Secret holds as part of a value, as a URL holds a password, is blanked too.
-func redact(text string, components []render.Component) string {
-	if text == "" {
-		return ""
+// redact bounds a template's message, and blanks the values of the rendered Secrets in it.
+func (o *Observer) redact(text string) string {
+	if text != "" && o.secrets == nil {
+		o.secrets = secretTexts(o.Components)
 	}
+	for _, value := range o.secrets {
+		text = strings.ReplaceAll(text, value, "REDACTED")
+	}
+	return membership.Clip(text)
+}
+
+// secretTexts returns what to blank, and never nil. A template reads properties, so that includes each property that a
+// Secret holds as part of a value, as a URL holds a password.
+func secretTexts(components []render.Component) []string {
 	values := secretValues(components)
+	if len(values) == 0 {
+		return []string{}
+	}
 	held := strings.Join(values, "\x00")
 	for _, c := range components {
 		for _, use := range append([]render.Use{c.Request.Component}, c.Request.Traits...) {
@@ -52,12 +63,7 @@ func redact(text string, components []render.Component) string {
 	}
 	// The longest go first, since one may hold another.
 	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			text = strings.ReplaceAll(text, value, "REDACTED")
-		}
-	}
-	return membership.Clip(text)
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
 }
 
 func secretValues(components []render.Component) (values []string) {

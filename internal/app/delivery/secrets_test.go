@@ -14,7 +14,7 @@ func TestRedact(t *testing.T) {
 			"apiVersion": "v1", "kind": "Secret", "stringData": map[string]any{"value": held},
 		}}}}}
 		c.Request.Traits = []render.Use{{Properties: []byte(`{"image": "shop:1", "logins": [{"password": "p@ss word"}]}`)}}
-		if got, want := redact("shop:1 has p@ss word in "+held, []render.Component{c}), "shop:1 has REDACTED in REDACTED"; got != want {
+		if got, want := (&Observer{Components: []render.Component{c}}).redact("shop:1 has p@ss word in "+held), "shop:1 has REDACTED in REDACTED"; got != want {
 			t.Errorf("with %q: got %q, want %q", held, got, want)
 		}
 	}

@@ -49,7 +49,7 @@ func describe(entry v1alpha1.ClusterDelivery, state plan.State, fault *Problem, 
 	}
 	out.Routed = !slices.ContainsFunc(state.Components, func(c *plan.Component) bool {
 		return !c.Retiring && slices.ContainsFunc(c.Objects, func(o *plan.Object) bool {
-			return rollout.IsRoute(o.Manifest) && (!o.UpToDate || o.Live == nil || !stage.Routed(o.Live))
+			return rollout.IsRoute(o.Ref.GroupKind) && (!o.UpToDate || o.Live == nil || !stage.Routed(o.Content()))
 		})
 	})
 	return out
@@ -68,14 +68,11 @@ func (out *result) list(state plan.State, steps plan.Plan) {
 		remote, where = out.Name, " in cluster "+out.Name
 	}
 	add := func(o *plan.Object, m membership.Member) {
-		m.Ref, m.Cluster = o.Ref, remote
-		if o.Live != nil {
-			m.Object = o.Live
-		}
+		m.Ref, m.Cluster, m.Object = o.Ref, remote, o.Live
 		out.members = append(out.members, m)
 	}
 	worst := health.Result{Status: health.Ready}
-	out.Components = nil
+	out.Components, out.members = nil, make([]membership.Member, 0, len(steps))
 	for _, c := range state.Components {
 		if c.Retiring {
 			continue
@@ -92,7 +89,7 @@ func (out *result) list(state plan.State, steps plan.Plan) {
 		out.Components = append(out.Components, v1alpha1.ComponentStatus{
 			Name: c.Request.Name, Canary: c.Canary, Status: v1alpha1.MemberStatus(whole.Status), Message: whole.Message,
 		})
-		if rank(whole) < rank(worst) {
+		if membership.Worse(whole, worst) {
 			worst = health.Result{Status: whole.Status, Message: "component " + c.Request.Name + ": " + whole.Message}
 		}
 	}

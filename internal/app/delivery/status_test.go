@@ -13,8 +13,9 @@ import (
 )
 
 func objectNamed(name string, status health.Status) *plan.Object {
-	o := &plan.Object{Ref: membership.Ref{Name: name}, Live: &unstructured.Unstructured{}, UpToDate: true, Health: health.Result{Status: status}}
-	o.Ref.Kind, o.Manifest = "Ingress", o.Live
+	u := &unstructured.Unstructured{}
+	o := &plan.Object{Ref: membership.Ref{Name: name}, Live: u, UpToDate: true, Health: health.Result{Status: status}}
+	o.Ref.Kind, o.Manifest = "Ingress", u
 	return o
 }
 

@@ -77,8 +77,8 @@ func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 			return nil, err
 		}
 		for _, child := range live {
-			if u := liveOf(child); u != nil {
-				existing = append(existing, u)
+			if child.Object != nil {
+				existing = append(existing, plan.Unstructured(child.Object, child.Kind))
 			}
 		}
 	}
@@ -88,8 +88,7 @@ func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 
 // sync plans from the live objects, executes the plan, and describes what came of it.
 func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery, o *Observer) result {
-	entries := o.Entries()
-	live, state, err := r.look(ctx, c, o, c.set.Plan, entries)
+	live, state, err := r.look(ctx, c, o)
 	if pending(err) {
 		return unobserved(entry, err)
 	}
@@ -113,12 +112,15 @@ func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelive
 	hooks.before(ctx, state)
 	steps := plan.Make(state)
 	if live != nil || err == nil {
-		entries = execute(steps, live, entries)
+		o.keepAdoptedPods(ctx, r.Owner, c.set, state)
+		entries := execute(steps, live, o.Entries())
 		if err != nil {
 			// What could not be seen has no place in the order.
 			entries = append(entries, children.HoldMatching(nil))
 		}
-		if live, state, err = r.look(ctx, c, o, c.sync, entries); pending(err) {
+		live, err = c.set.Sync(ctx, r.Owner, entries...)
+		live = slices.DeleteFunc(live, func(child children.Child) bool { return child.Outcome == children.Pruned })
+		if state, err = r.stateOf(ctx, c, o, live, err); pending(err) {
 			return unobserved(entry, err)
 		}
 	}
@@ -145,7 +147,6 @@ func (r *pass) sync(ctx context.Context, c cluster, entry v1alpha1.ClusterDelive
 
 // execute turns a plan into a list for Sync. The steps are in the order of live, which begins with the entries.
 func execute(steps plan.Plan, live children.Live, entries []reconciler.Object) []reconciler.Object {
-	entries = slices.Clone(entries)
 	for i, step := range steps {
 		switch {
 		case step.Action == plan.Retain && live[i].Outcome == children.Pruned:
@@ -160,20 +161,23 @@ func execute(steps plan.Plan, live children.Live, entries []reconciler.Object) [
 	return entries
 }
 
-// syncer is a set's Plan or Sync.
-type syncer func(context.Context, reconciler.Object, ...reconciler.Object) (children.Live, error)
+// look observes a cluster, and writes nothing. live is nil beside an error if nothing was seen.
+func (r *pass) look(ctx context.Context, c cluster, o *Observer) (children.Live, plan.State, error) {
+	live, err := o.Plan(ctx, r.Owner, c.set.Plan)
+	state, err := r.stateOf(ctx, c, o, live, err)
+	return live, state, err
+}
 
-// look hands entries to a set, and observes what comes back. live is nil beside an error if nothing was seen.
-func (r *pass) look(ctx context.Context, c cluster, o *Observer, sync syncer, entries []reconciler.Object) (children.Live, plan.State, error) {
-	live, err := sync(ctx, r.Owner, entries...)
+// stateOf describes what a set returned, and adds to its error.
+func (r *pass) stateOf(ctx context.Context, c cluster, o *Observer, live children.Live, err error) (plan.State, error) {
 	if live == nil && err != nil {
-		return nil, plan.State{}, err
+		return plan.State{}, err
 	}
 	if c.local() {
 		err = errors.Join(err, r.conceal(ctx, live))
 	}
 	state, unjudged := o.State(ctx, live)
-	return live, state, errors.Join(err, unjudged)
+	return state, errors.Join(err, unjudged)
 }
 
 // refuse reports a cluster that is given nothing because of cause.
@@ -205,10 +209,10 @@ func (r *pass) observe(ctx context.Context, c cluster, entry v1alpha1.ClusterDel
 			errs = append(errs, err)
 		}
 	}
-	live, state, err := r.look(ctx, c, o, c.set.Plan, o.Entries())
+	live, state, err := r.look(ctx, c, o)
 	if live == nil && children.Classify(err).Failed() {
 		o.Components, seen = nil, ""
-		_, state, err = r.look(ctx, c, o, c.set.Plan, nil)
+		_, state, err = r.look(ctx, c, o)
 	}
 	if errs = append(errs, err); slices.ContainsFunc(errs, pending) {
 		return unobserved(entry, errors.Join(errs...))

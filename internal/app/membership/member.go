@@ -64,13 +64,20 @@ func SelectorReason(err error) string {
 	return "InvalidSelector"
 }
 
+var worstFirst = []health.Status{health.Failed, health.Unknown, health.Terminating, health.InProgress, health.Ready}
+
+// Worse reports whether a is further from ready than b.
+func Worse(a, b health.Result) bool {
+	return a.Status != b.Status && slices.Index(worstFirst, a.Status) < slices.Index(worstFirst, b.Status)
+}
+
 // Compare puts failed members first and ready ones last, and is a total order.
 func Compare(a, b Member) int {
-	rank := func(m Member) int {
-		return slices.Index([]health.Status{health.Failed, health.Unknown, health.Terminating, health.InProgress, health.Ready}, m.Health.Status)
-	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Group, b.Group),
-		strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(slices.Index(worstFirst, a.Health.Status), slices.Index(worstFirst, b.Health.Status)), compareRefs(&a.Ref, &b.Ref))
+}
+
+func compareRefs(a, b *Ref) int {
+	return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Group, b.Group), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 // Unready counts the members that are not ready, and describes the worst of them.

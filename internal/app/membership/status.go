@@ -30,37 +30,36 @@ func SetStatus(status *v1alpha1.ApplicationStatus, members []Member) {
 // ToStatus returns the first [MaxListed] members as a status lists them, unready ones first. The result does not depend
 // on the order given, so an unchanged set causes no status write.
 func ToStatus(members []Member) []v1alpha1.Member {
-	if len(members) == 0 {
-		return nil
-	}
-	listed := make([]v1alpha1.Member, len(members))
-	for i, m := range members {
-		listed[i] = v1alpha1.Member{
-			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name, Component: m.Component, Cluster: m.Cluster,
-			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message, Canary: m.Canary,
+	first := make([]*Member, 0, MaxListed+1)
+	for i := range members {
+		if m := &members[i]; len(first) < MaxListed || compareListed(m, first[MaxListed-1]) < 0 {
+			at, _ := slices.BinarySearchFunc(first, m, compareListed)
+			first = slices.Insert(first, at, m)[:min(len(first)+1, MaxListed)]
 		}
 	}
-	slices.SortFunc(listed, compareListed)
-	return slices.Clone(listed[:min(len(listed), MaxListed)])
+	listed := slices.Grow([]v1alpha1.Member(nil), len(first))
+	for _, m := range first {
+		listed = append(listed, v1alpha1.Member{
+			Group: m.Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name, Component: m.Component, Cluster: m.Cluster,
+			Status: v1alpha1.MemberStatus(m.Health.Status), Message: m.Health.Message, Canary: m.Canary,
+		})
+	}
+	return listed
 }
 
-func compareListed(a, b v1alpha1.Member) int {
-	return cmp.Or(
-		cmp.Compare(rank(a.Status), rank(b.Status)),
-		cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Group, b.Group),
-		cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Name, b.Name),
-		cmp.Compare(a.Cluster, b.Cluster),
-	)
+func compareListed(a, b *Member) int {
+	if order := cmp.Compare(rank(a.Health.Status), rank(b.Health.Status)); order != 0 {
+		return order
+	}
+	return cmp.Or(compareRefs(&a.Ref, &b.Ref), cmp.Compare(a.Cluster, b.Cluster))
 }
 
 // rank puts failures first, so that they are listed however many members are merely slow.
-func rank(s v1alpha1.MemberStatus) int {
+func rank(s health.Status) int {
 	switch s {
-	case v1alpha1.MemberFailed:
+	case health.Failed:
 		return 0
-	case v1alpha1.MemberReady:
+	case health.Ready:
 		return 2
 	default:
 		return 1

@@ -13,7 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -50,8 +53,8 @@ type Component struct {
 type Object struct {
 	render.Object
 	Ref membership.Ref
-	// Live is nil if the object does not exist.
-	Live   *unstructured.Unstructured
+	// Live is nil if the object does not exist. A leftover's is unstructured.
+	Live   metav1.Object
 	Health health.Result
 	// UpToDate is set if applying the object would change nothing.
 	UpToDate bool
@@ -61,6 +64,25 @@ type Object struct {
 	Retained bool
 	// Blocked is set for a leftover while a phase that precedes its removal is unfinished.
 	Blocked *Wait
+}
+
+// Content is Live as JSON values, or nil. It is costly for an object of a built-in Go type.
+func (o *Object) Content() *unstructured.Unstructured {
+	if u, ok := o.Live.(*unstructured.Unstructured); ok || o.Live == nil {
+		return u
+	}
+	return Unstructured(o.Live, o.Manifest.GroupVersionKind())
+}
+
+// Unstructured converts an object of a built-in Go type, which always works.
+func Unstructured(obj metav1.Object, kind schema.GroupVersionKind) *unstructured.Unstructured {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return u
+	}
+	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	u := &unstructured.Unstructured{Object: content}
+	u.SetGroupVersionKind(kind)
+	return u
 }
 
 func (o *Object) needsWrite() bool { return !o.UpToDate && !o.Done }
@@ -133,7 +155,11 @@ func (p Plan) Releases(earlier Plan) bool {
 
 // Make plans the next sync.
 func Make(s State) Plan {
-	var applies Plan
+	size := len(s.Leftovers)
+	for _, c := range s.Components {
+		size += len(c.Objects)
+	}
+	applies := make(Plan, 0, size)
 	for _, c := range s.Components {
 		wait := cmp.Or(s.awaitDependencies(c), c.Blocked)
 		for _, o := range c.Objects {

@@ -94,12 +94,12 @@ func (s State) nextToGo() []*Object {
 	needed := sets.New[string]()
 	for _, o := range going {
 		for key := range o.Live.GetLabels() {
-			if key != dependsOnPrefix+componentOf(o.Live) {
+			if key != dependsOnPrefix+componentOf(o.Content()) {
 				needed.Insert(key)
 			}
 		}
 	}
-	next := slices.DeleteFunc(slices.Clone(going), func(o *Object) bool { return needed.Has(dependsOnPrefix + componentOf(o.Live)) })
+	next := slices.DeleteFunc(slices.Clone(going), func(o *Object) bool { return needed.Has(dependsOnPrefix + componentOf(o.Content())) })
 	if len(next) == 0 {
 		// Objects of different revisions can form a cycle, which has no order.
 		return going

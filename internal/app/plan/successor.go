@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
-	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/health"
 )
 
@@ -22,20 +21,22 @@ type Successor struct {
 	Failed []membership.Ref
 }
 
+// RefOf names a manifest. Unlike an object's Ref, it has a namespace even if its kind needs none.
+func RefOf(u *unstructured.Unstructured) membership.Ref {
+	return membership.Ref{GroupKind: u.GroupVersionKind().GroupKind(), Namespace: u.GetNamespace(), Name: u.GetName()}
+}
+
 // successors returns the components that have an object which the previous revision lacks. A rename cannot be told from
 // a removal and an addition, so every addition counts.
 func (s State) successors() []*Component {
-	refOf := func(o render.Object) membership.Ref {
-		return membership.Ref{GroupKind: o.Manifest.GroupVersionKind().GroupKind(), Namespace: o.Manifest.GetNamespace(), Name: o.Manifest.GetName()}
-	}
 	previous := sets.New[membership.Ref]()
 	for _, c := range s.Previous {
 		for _, o := range c.Objects {
-			previous.Insert(refOf(o))
+			previous.Insert(RefOf(o.Manifest))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.Components), func(c *Component) bool {
-		return c.Canary || c.Retiring || !slices.ContainsFunc(c.Objects, func(o *Object) bool { return !previous.Has(refOf(o.Object)) })
+		return c.Canary || c.Retiring || !slices.ContainsFunc(c.Objects, func(o *Object) bool { return !previous.Has(RefOf(o.Manifest)) })
 	})
 }
 
@@ -117,7 +118,7 @@ func isService(r membership.Ref) bool { return r.Group == "" && r.Kind == "Servi
 
 // contended returns something that a leftover holds and a listed object asks for, or nothing.
 func contended(old, o *Object) string {
-	held := exclusive(old.Ref, old.Live)
+	held := exclusive(old.Ref, old.Content())
 	for _, what := range exclusive(o.Ref, o.Manifest) {
 		if slices.Contains(held, what) {
 			return what

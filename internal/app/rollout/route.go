@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
@@ -16,8 +17,8 @@ const (
 	maxWeight   = 1_000_000
 )
 
-// IsRoute reports whether an object is an HTTPRoute.
-func IsRoute(u *unstructured.Unstructured) bool { return u.GroupVersionKind().GroupKind() == routeKind }
+// IsRoute reports whether a kind is HTTPRoute.
+func IsRoute(kind schema.GroupKind) bool { return kind == routeKind }
 
 // Unrouted says why a live HTTPRoute is not in force, or nothing. Each parent that reports on it must have accepted its
 // present generation. A rollback does not wait for the backends to resolve, or a broken route could never lose its canary.

@@ -38,7 +38,7 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 		return components, err
 	}
 	preview := children.Preview{Config: c.config, Controller: in.controller, Set: delivery.SetName, Cluster: c.remoteName(), ServiceAccount: c.account}
-	live, err := preview.Plan(ctx, in.owner, observer.Entries()...)
+	live, err := observer.Plan(ctx, in.owner, preview.Plan)
 	if err != nil && !slices.ContainsFunc(live, func(child children.Child) bool { return child.Err != nil }) {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 	runs := slices.ContainsFunc(in.delivery.Clusters, func(d v1alpha1.ClusterDelivery) bool { return d.Name == c.name })
 	for i, step := range plan.Make(state) {
 		change := r.changeOf(step, live[i])
-		if change.Action == "" || change.Action == Retained && (!runs || previous != nil && !lists(previous, step.Live)) {
+		if change.Action == "" || change.Action == Retained && (!runs || previous != nil && !lists(previous, step.Content())) {
 			continue
 		}
 		change.Group, change.Kind, change.Namespace, change.Name = step.Ref.Group, step.Ref.Kind, step.Ref.Namespace, step.Ref.Name
@@ -112,9 +112,9 @@ func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
 			change.Message += "; as things are it would be refused: " + child.Err.Error()
 		}
 	case child.Outcome == children.Replaced:
-		change.Action, change.Diff = Replaced, r.unified(step.Live, cmp.Or(result, step.Manifest))
+		change.Action, change.Diff = Replaced, r.unified(step.Content(), cmp.Or(result, step.Manifest))
 	default:
-		if change.Diff = r.unified(step.Live, cmp.Or(result, step.Manifest)); change.Diff != "" {
+		if change.Diff = r.unified(step.Content(), cmp.Or(result, step.Manifest)); change.Diff != "" {
 			change.Action = Changed
 		}
 	}

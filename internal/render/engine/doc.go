@@ -15,7 +15,8 @@
 //
 // Every object and pod template gets `app.oam.dev/name` and `app.oam.dev/component`, unless it has its own value. If a
 // Service selects on the component label, only the workload's pods get that one, so that a Job beside it takes no
-// traffic.
+// traffic. A workload other than a Job that already exists without the two pod labels, as one that is adopted does,
+// goes on without them so that its pods are not restarted, unless a selector of the components asks for one.
 //
 // # Where a trait is allowed
 //

@@ -17,24 +17,28 @@ func label(objects []render.Object, request render.Request) {
 		return field(o.Manifest.Object, "spec", "selector", render.LabelComponent) != nil
 	})
 	plain := request.Release != nil && request.Release.PlainPods && !selected
-	for _, object := range objects {
+	for i, object := range objects {
 		pods, selector := podTemplate(object.Manifest.Object)
+		added := 0
 		for key, value := range labels {
 			addLabel(object.Manifest.Object, key, value)
 			bystander := selected && object.Key != "" && key == render.LabelComponent
-			if pods != nil && !plain && !bystander && !hasExpression(selector, key) {
-				addLabel(pods, key, value)
+			if pods != nil && !plain && !bystander && !hasExpression(selector, key) && addLabel(pods, key, value) {
+				added++
 			}
 		}
+		// A Job's spec decides whether it runs again, and must not depend on whether it still exists.
+		objects[i].LabeledPods = added == len(labels) && object.Manifest.GetKind() != "Job" && field(object.Manifest.Object, "spec", "template") != nil
 	}
 }
 
-func addLabel(object map[string]any, key, value string) {
+func addLabel(object map[string]any, key, value string) (added bool) {
 	if metadata, ok := child(object, "metadata"); ok {
 		if labels, ok := child(metadata, "labels"); ok && labels[key] == nil {
-			labels[key] = value
+			labels[key], added = value, true
 		}
 	}
+	return added
 }
 
 // podTemplate finds a pod template where the built-in workloads, and most custom ones, have it.

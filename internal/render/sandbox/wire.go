@@ -60,14 +60,15 @@ type reply struct {
 
 // object is a [render.Object] that decodes in one pass, whatever fields it lacks.
 type object struct {
-	Source   int            `json:"source,omitempty"`
-	Key      string         `json:"key,omitempty"`
-	Manifest map[string]any `json:"manifest"`
+	Source      int            `json:"source,omitempty"`
+	Key         string         `json:"key,omitempty"`
+	Manifest    map[string]any `json:"manifest"`
+	LabeledPods bool           `json:"labeledPods,omitempty"`
 }
 
 func toWire(objects []render.Object) (out []object) {
 	for _, o := range objects {
-		w := object{Source: o.Source, Key: o.Key}
+		w := object{Source: o.Source, Key: o.Key, LabeledPods: o.LabeledPods}
 		if o.Manifest != nil {
 			w.Manifest = o.Manifest.Object
 		}
@@ -78,7 +79,7 @@ func toWire(objects []render.Object) (out []object) {
 
 func fromWire(objects []object) (out []render.Object) {
 	for _, w := range objects {
-		o := render.Object{Source: w.Source, Key: w.Key}
+		o := render.Object{Source: w.Source, Key: w.Key, LabeledPods: w.LabeledPods}
 		if w.Manifest != nil {
 			o.Manifest = &unstructured.Unstructured{Object: w.Manifest}
 		}

@@ -70,6 +70,11 @@ var terminating = &apierrors.StatusError{ErrStatus: metav1.Status{
 	Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}},
 }}
 
+// many makes enough objects for their render to be kept between reconciles.
+const many = `import "list"
+parameter: text: string
+outputs: {for i in list.Range(0, 16, 1) {"n\(i)": {apiVersion: "v1", kind: "ConfigMap", metadata: name: "n\(i)", data: text: parameter.text}}}`
+
 const noFinalizer = "name: shop, finalizers: null"
 
 func TestComponentsUnderFaults(t *testing.T) {
@@ -113,6 +118,16 @@ func TestComponents(t *testing.T) {
 			rt.Apply(it.Definition("note", strings.Replace(it.NoteTemplate, "parameter.text", `parameter.text + "s"`, 1), "")),
 		},
 		Want: rt.Objects{it.Note("shop-a", "ones"), shopIs("", "currentRevision: shop-v2, latestRevision: shop-v2")},
+	}, {
+		Name:  "a large instance follows its definition and its propertiesFrom",
+		Given: rt.Objects{it.Definition("many", many, ""), it.Shop("{name: a, type: many, properties: {text: one}}", "")},
+		Steps: rt.Steps{
+			rt.Delete(it.Note("n15", "")), rt.Has(it.Note("n15", "one")),
+			rt.Apply(it.Definition("many", strings.Replace(many, "parameter.text", `parameter.text + "s"`, 1), "")), rt.Has(it.Note("n15", "ones")),
+			rt.Apply(it.Note("source", "two"), it.Shop("{name: a, type: many, propertiesFrom: [{configMapKeyRef: {name: source, key: text}, path: text}]}", "")), rt.Has(it.Note("n15", "twos")),
+			rt.Apply(it.Note("source", "three")),
+		},
+		Want: rt.Objects{it.Note("n15", "threes")},
 	}, {
 		Name:  "what does not render changes and prunes nothing",
 		Given: rt.Objects{one},
