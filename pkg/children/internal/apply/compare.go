@@ -23,6 +23,8 @@ type comparison struct {
 	applied digest
 	// ignored has the manifest's patterns, the live object's and the well-known ones.
 	ignored []fields.Pattern
+	// mutated names fields of the spec that differ only because admission has changed them.
+	mutated []string
 }
 
 func newComparison(scope *ownership.Scope, d *Desired, live kube.Object) (*comparison, error) {
@@ -146,6 +148,8 @@ func (c *comparison) unchangedSpec() []string { return slices.DeleteFunc(c.specF
 // changed reports whether the author has changed a field of the spec since it was last applied.
 func (c *comparison) changed(name string) bool {
 	switch {
+	case slices.Contains(c.mutated, name):
+		return false
 	case c.applied.hasSpec:
 		return c.applied.field(name) != c.digest.field(name)
 	case c.applied.whole == c.digest.whole, c.Recorded && !slices.Contains(adjustable, name):

@@ -26,6 +26,11 @@ func (t *task) resolve(ctx context.Context, c *comparison, refusal error) error 
 	var frozen []string
 	if len(client.ImmutableFields(refusal)) > 0 {
 		var err error
+		if c.applied.whole == "" {
+			if c.mutated, err = t.mutatedFields(ctx, c); err != nil {
+				return err
+			}
+		}
 		if frozen, err = t.freeze(ctx, c, client.ImmutableFields); len(client.ImmutableFields(err)) > 0 {
 			return t.replace(ctx, c, err)
 		} else if err != nil {
