@@ -67,6 +67,24 @@ func (v *view) amend(id ownership.ID, change func(*note)) {
 	v.notes[name] = n
 }
 
+// dropEvicted keeps the notes of the children that the cache still holds, in a new map since one does not shrink.
+func (v *view) dropEvicted(c *caches.Cache) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	kept := map[cache.ObjectName]note{}
+	for name, n := range v.notes {
+		if _, held := c.Lookup(name.Namespace, name.Name); held {
+			kept[name] = n
+		}
+	}
+	v.notes = kept
+}
+
+func ownerKey(child kube.Object) (loop.Key, bool) {
+	owner, ok := ownership.OwnerOf(child)
+	return loop.Key{Namespace: owner.Namespace, Name: owner.Name}, ok
+}
+
 type viewKey struct {
 	cluster *kube.Cluster
 	kind    schema.GroupVersionKind
@@ -101,7 +119,12 @@ func (vs *views) open(key viewKey, pinned bool) *view {
 	if v := vs.all[key]; v != nil {
 		return v
 	}
-	v = &view{cache: vs.family.scope.Caches.Open(vs.spec(key), pinned), notes: map[cache.ObjectName]note{}}
+	v = &view{notes: map[cache.ObjectName]note{}}
+	spec := vs.spec(key)
+	if !key.foreign {
+		spec.Children = &caches.Children{Label: vs.family.label, Owner: ownerKey, Evicted: v.dropEvicted}
+	}
+	v.cache = vs.family.scope.Caches.Open(spec, pinned)
 	if !key.foreign {
 		v.cache.Subscribe(func(e caches.Event) {
 			if key.kind.GroupKind() == ownership.Job {

@@ -40,6 +40,7 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 	if err != nil {
 		return nil, err
 	}
+	scope.Caches.Own(cache)
 	if s.optional {
 		scope.Optional = cache
 	}

@@ -41,6 +41,30 @@ func (p *process) newLeader(client kubernetes.Interface) (leader, error) {
 	})
 }
 
+// divideCaches has each controller hold only the objects of the buckets that it leads.
+func (p *process) divideCaches() {
+	if !p.flags.leaderElect {
+		return
+	}
+	p.warm = map[string]func(){}
+	for _, s := range p.host.Scopes {
+		if s.Loop != nil {
+			s.Caches.Divide()
+			p.warm[s.Name] = p.keepWarm(s)
+		}
+	}
+}
+
+// keepWarm holds all of a controller's objects until two lease durations after cool is called, if it has one bucket.
+// A lone replica leads by then, even after a crash or an outage, and so does not list its objects twice.
+func (p *process) keepWarm(s *host.Scope) (cool func()) {
+	if p.flags.buckets > 1 {
+		return func() {}
+	}
+	release := s.Caches.Keep(reconciler.UniversalBucket())
+	return func() { time.AfterFunc(2*p.flags.lease, release) }
+}
+
 // elect offers this replica for a controller's buckets. In a handover, reconciles get --drain-timeout to finish.
 func (p *process) elect(l *loop.Loop) {
 	p.leader.Receive(l.Name(), func(key loop.Key, resync bool) {
@@ -50,11 +74,15 @@ func (p *process) elect(l *loop.Loop) {
 		}
 		l.Enqueue(key, loop.Trigger{Reason: reason})
 	})
+	if cool := p.warm[l.Name()]; cool != nil {
+		cool()
+	}
 	p.leader.Join(l.Name(), func(lease context.Context, bucket reconciler.Bucket, held func() error) func() {
 		ctx, cancel := context.WithCancel(lease)
 		drain := l.Lead(ctx, bucket, held)
 		return func() {
 			defer cancel()
+			defer p.keepWarm(p.controller(l.Name()))()
 			defer time.AfterFunc(p.flags.drainTimeout, func() {
 				if !p.stopping.Load() { // A shutdown has its own timer, and logs it.
 					cancel()

@@ -49,6 +49,8 @@ type process struct {
 	leader            leader
 	webhook           *webhook.Server
 	started, stopping atomic.Bool
+	// warm has what keepWarm returned for each controller at the start.
+	warm map[string]func()
 }
 
 // run does all that can fail before it logs anything, so that a failure is the only line.
@@ -162,6 +164,7 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 	if p.leader, err = p.newLeader(client); err != nil {
 		return err
 	}
+	p.divideCaches()
 	if p.webhook, err = p.newWebhook(ctx, client); err != nil {
 		return err
 	}

@@ -38,7 +38,9 @@ func (l Lister[T]) view(c *caches.Cache) caches.View {
 
 // For returns a lister over an informer. A mistake in either fails the constructor, and every read.
 func For[T reconciler.Object, L Items[T]](ctx context.Context, informer Source[L]) Lister[T] {
-	return Lister[T]{source: host.SourceOf(ctx, informer)}
+	source := host.SourceOf(ctx, informer)
+	source.KeepAll()
+	return Lister[T]{source: source}
 }
 
 // Get returns an object, or an error that satisfies errors.IsNotFound. The namespace of a cluster-scoped one is "". A

@@ -31,14 +31,20 @@ type Barrier struct {
 
 // expectation is a state that one informer must reach for one object.
 type expectation struct {
-	part   *part
-	name   cache.ObjectName
+	part *part
+	name cache.ObjectName
+	// owner is the UID in the label of a child that a list has shown.
+	owner  string
 	effect kube.Effect
 	uid    types.UID
 	// version is the one written, or for a Gone object one at which it was absent.
 	version string
 	// selected is whether the stored object belongs in this informer.
 	selected bool
+}
+
+func asking(unsure []liveList, gather bool) *Barrier {
+	return &Barrier{unsure: unsure, gather: gather, signal: make(chan struct{}, 1)}
 }
 
 // Behind returns a barrier for the writes that the user's caches do not show yet, or nil if they show them all.
@@ -63,11 +69,11 @@ func (u *User) Behind(writes []kube.Write) *Barrier {
 // BehindServer returns a barrier for all that the server holds now. Caches started on demand that are known to be
 // failing are left out, so that one dead cluster does not hold up the rest.
 func (u *User) BehindServer() *Barrier {
-	b := &Barrier{gather: true, signal: make(chan struct{}, 1)}
+	b := asking(nil, true)
 	for _, c := range u.matching(func(c *Cache, required bool) bool { return c.Synced() && (required || c.Problem() == nil) }) {
 		for _, p := range c.parts {
 			if at := p.location.Load(); at != nil {
-				b.unsure = append(b.unsure, liveList{p, cache.ObjectName{Namespace: at.namespace}})
+				b.unsure = append(b.unsure, liveList{part: p, name: cache.ObjectName{Namespace: at.namespace}})
 			}
 		}
 	}
@@ -89,7 +95,7 @@ func (b *Barrier) add(p *part, at *location, w *kube.Write) {
 			sure = true
 		}
 	}
-	switch s := (liveList{p, name}); {
+	switch s := (liveList{part: p, name: name}); {
 	case !sure && !slices.Contains(b.unsure, s):
 		b.unsure = append(b.unsure, s)
 	case sure && (e.effect != kube.Stored || !e.met()):

@@ -2,6 +2,7 @@ package caches
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +15,8 @@ const (
 	batchTimeout = time.Minute
 	// maxNarrowLists is how many objects a batch asks for one by one, before one wider list is the cheaper.
 	maxNarrowLists = 16
+	// maxOwnersInList keeps a URL within the 8 KiB that proxies commonly allow.
+	maxOwnersInList = 180
 )
 
 // batch answers the live lists of one informer that were asked for before it started. Batches run one at a time, with a
@@ -21,8 +24,9 @@ const (
 type batch struct {
 	part     *part
 	previous *batch
-	// names is guarded by the cache's lock until the batch starts.
-	names sets.Set[cache.ObjectName]
+	// These are guarded by the cache's lock until the batch starts.
+	names  sets.Set[cache.ObjectName]
+	owners sets.Set[string]
 
 	// The rest is set when done is closed.
 	done     chan struct{}
@@ -39,10 +43,14 @@ func (q liveList) join() (b *batch, created bool) {
 	p.cache.mu.Lock()
 	defer p.cache.mu.Unlock()
 	if created = p.nextBatch == nil; created {
-		p.nextBatch = &batch{part: p, previous: p.lastBatch, names: sets.New[cache.ObjectName](), done: make(chan struct{})}
+		p.nextBatch = &batch{part: p, previous: p.lastBatch, names: sets.New[cache.ObjectName](), owners: sets.New[string](), done: make(chan struct{})}
 		p.lastBatch = p.nextBatch
 	}
-	p.nextBatch.names.Insert(q.name)
+	if q.owner != "" {
+		p.nextBatch.owners.Insert(q.owner)
+	} else {
+		p.nextBatch.names.Insert(q.name)
+	}
 	return p.nextBatch, created
 }
 
@@ -62,9 +70,9 @@ func (b *batch) run(ctx context.Context, gather bool) {
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
 	began := time.Now()
-	for _, name := range plan(b.names, b.part.location.Load().namespace) {
+	for _, request := range b.requests() {
 		var expected []expectation
-		if expected, b.err = (liveList{b.part, name}).run(ctx); b.err != nil {
+		if expected, b.err = request.run(ctx, b.owners); b.err != nil {
 			break
 		}
 		b.expected = append(b.expected, expected...)
@@ -76,7 +84,7 @@ func (b *batch) run(ctx context.Context, gather bool) {
 			b.failures += b.previous.failures
 		}
 	}
-	b.previous, b.names = nil, nil
+	b.previous, b.names, b.owners = nil, nil, nil
 }
 
 // awaitPrevious returns how much longer to wait once the previous batch has ended.
@@ -94,6 +102,21 @@ func (b *batch) awaitPrevious(gather bool) time.Duration {
 		return time.Until(last.ended.Add(max(batchGap, last.took)))
 	}
 	return 0
+}
+
+// requests returns the lists that answer the batch. One list of everything serves for owners that have much of the cache.
+func (b *batch) requests() (requests []listRequest) {
+	whole := cache.ObjectName{Namespace: b.part.location.Load().namespace}
+	if len(b.owners) > maxOwnersInList && 2*len(b.owners) >= b.part.store.size() {
+		return []listRequest{{part: b.part, name: whole}}
+	}
+	for _, name := range plan(b.names, whole.Namespace) {
+		requests = append(requests, listRequest{part: b.part, name: name})
+	}
+	for owners := range slices.Chunk(b.owners.UnsortedList(), maxOwnersInList) {
+		requests = append(requests, listRequest{b.part, whole, owners})
+	}
+	return requests
 }
 
 // plan returns the lists that cover names, within the informer's namespace.
@@ -127,7 +150,7 @@ func (b *Barrier) ask(ctx context.Context) error {
 				failed = append(failed, q)
 			}
 			for _, e := range joined.expected {
-				if q.covers(e.name) {
+				if q.covers(&e) {
 					b.expected = append(b.expected, e)
 				}
 			}

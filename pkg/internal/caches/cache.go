@@ -41,6 +41,12 @@ type Cache struct {
 	synced chan struct{}
 	began  time.Time
 
+	// opener made the cache, and controller reconciles its objects. Either may be nil.
+	opener, controller *User
+	// sharding is set as the cache starts, unless it is complete.
+	sharding *sharding
+	keepAll  atomic.Bool
+
 	keepManagedFields atomic.Bool
 	// scope is learnt from discovery, or for an injected informer from its objects.
 	scope atomic.Int32
@@ -107,14 +113,7 @@ func (c *Cache) Subscribe(f func(Event)) {
 }
 
 // Synced reports whether the first list has been delivered.
-func (c *Cache) Synced() bool {
-	select {
-	case <-c.synced:
-		return true
-	default:
-		return false
-	}
-}
+func (c *Cache) Synced() bool { return closed(c.synced) }
 
 // Filled is closed once the first list has been delivered.
 func (c *Cache) Filled() <-chan struct{} { return c.synced }
@@ -124,6 +123,7 @@ func (c *Cache) Stopped() bool { return c.ctx.Err() != nil }
 
 func (c *Cache) start() {
 	c.began = time.Now()
+	c.shardIfPossible()
 	for _, p := range c.parts {
 		p.start()
 	}
@@ -189,7 +189,7 @@ func (c *Cache) dispatch(e Event) {
 	}
 }
 
-// Lookup returns an object without tracking the read or checking that the cache is filled.
+// Lookup returns a held object without tracking the read or checking that the cache is filled.
 func (c *Cache) Lookup(namespace, name string) (kube.Object, bool) {
 	for _, p := range c.parts {
 		if obj, ok := p.lookup(cache.ObjectName{Namespace: namespace, Name: name}); ok {
@@ -199,7 +199,7 @@ func (c *Cache) Lookup(namespace, name string) (kube.Object, bool) {
 	return nil, false
 }
 
-// Each visits every object, in no order.
+// Each visits every held object, in no order.
 func (c *Cache) Each(visit func(kube.Object)) {
 	for _, p := range c.parts {
 		for _, item := range p.informer.GetStore().List() {

@@ -27,6 +27,10 @@ func ListIndexed[T kube.Object](ctx context.Context, v View, r *Reader, index *F
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
+	if err := c.lockComplete(ctx, nil); err != nil {
+		return nil, err
+	}
+	defer c.unlockComplete()
 	var found []T
 	for _, p := range c.parts {
 		name, err := p.fieldIndex(index)

@@ -18,6 +18,9 @@ import (
 type part struct {
 	cache    *Cache
 	informer cache.SharedIndexInformer
+	// source is nil for an injected informer, and store unless the cache is sharded.
+	source *source
+	store  *store
 	// location is learnt from the informer's own requests, since a generated informer does not tell.
 	location atomic.Pointer[location]
 	// filled is closed when the first list has been dispatched.
@@ -44,6 +47,12 @@ type location struct {
 }
 
 func (p *part) start() {
+	ctx := context.WithValue(p.cache.ctx, kube.CallerKey{}, p)
+	if p.store != nil {
+		p.filled = p.store.filled
+		go p.store.run(ctx)
+		return
+	}
 	// These two fail only on an informer that somebody else has started, which then keeps its own settings.
 	_ = p.informer.SetWatchErrorHandlerWithContext(p.failed)
 	_ = p.informer.SetTransform(func(item any) (any, error) {
@@ -58,7 +67,7 @@ func (p *part) start() {
 		return
 	}
 	p.filled = registration.HasSyncedChecker().Done()
-	go p.informer.RunWithContext(context.WithValue(p.cache.ctx, kube.CallerKey{}, p))
+	go p.informer.RunWithContext(ctx)
 }
 
 func (p *part) OnAdd(item any, initial bool) {

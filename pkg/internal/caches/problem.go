@@ -71,9 +71,7 @@ func (p *part) Answered(t kube.Target, err error) {
 // resume handles a watch that has begun. That alone does not end a refusal: the informer may have yet to learn what
 // happened meanwhile, and a read would report objects absent that exist.
 func (p *part) resume() {
-	select {
-	case <-p.filled:
-	default:
+	if !closed(p.filled) {
 		return // Being filled is what ends its problem.
 	}
 	c := p.cache
@@ -82,7 +80,7 @@ func (p *part) resume() {
 	if p.problem == nil || p.stopRecovery != nil {
 		return
 	}
-	barrier := &Barrier{signal: make(chan struct{}, 1)}
+	barrier := asking(nil, false)
 	if at := p.location.Load(); refused(p.problem) && at != nil {
 		barrier.unsure = []liveList{{part: p, name: cache.ObjectName{Namespace: at.namespace}}}
 	}

@@ -42,6 +42,10 @@ func (v View) Get(ctx context.Context, r *Reader, namespace, name string) (kube.
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
+	if err := c.lockComplete(ctx, nil); err != nil {
+		return nil, err
+	}
+	defer c.unlockComplete()
 	if obj, ok := c.Lookup(namespace, name); ok {
 		return obj, nil
 	}
@@ -87,6 +91,10 @@ func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespa
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
+	if err := c.lockComplete(ctx, s); err != nil {
+		return nil, err
+	}
+	defer c.unlockComplete()
 	var found []T
 	for _, p := range c.parts {
 		for _, item := range p.candidates(namespace, s.shape) {

@@ -1,9 +1,3 @@
-// Package caches runs the informers of one process, and knows who depends on what in them.
-//
-//   - Only informers that somebody uses are started, and equal ones are shared.
-//   - A cache that was started on demand stops once nothing has depended on it for a while.
-//   - A [Reader] is woken by any change to what it last read, at a cost that does not grow with the number of readers.
-//   - A [Barrier] tells when the caches show a set of writes.
 package caches
 
 import (

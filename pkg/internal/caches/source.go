@@ -37,14 +37,27 @@ type madeClient struct {
 	resource schema.GroupVersionResource
 }
 
+func (s *source) listWatch() *cache.ListWatch {
+	return &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}
+}
+
 func (s *source) list(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// An informer's first list would accept any version, and so could miss a write made just before.
 	if options.ResourceVersion == "0" {
 		options.ResourceVersion = ""
 	}
 	// The informer passes a context that never ends.
-	ctx := s.part.cache.ctx
-	client, err := s.client(ctx, &options)
+	return s.page(s.part.cache.ctx, s.narrow(options))
+}
+
+func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
+	spec := s.part.cache.spec
+	options.LabelSelector, options.FieldSelector = spec.Labels, spec.Fields
+	return options
+}
+
+func (s *source) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	client, err := s.client(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -66,17 +79,16 @@ func undecodable(err error) bool {
 }
 
 func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	client, err := s.client(ctx, &options)
+	client, err := s.client(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return client.WatchWithContext(ctx, options)
+	return client.WatchWithContext(ctx, s.narrow(options))
 }
 
-// client waits until the kind is served, and narrows options to the spec.
-func (s *source) client(ctx context.Context, options *metav1.ListOptions) (cache.ListerWatcherWithContext, error) {
+// client waits until the kind is served.
+func (s *source) client(ctx context.Context) (cache.ListerWatcherWithContext, error) {
 	c := s.part.cache
-	options.LabelSelector, options.FieldSelector = c.spec.Labels, c.spec.Fields
 	for attempt := 0; ; attempt++ {
 		resource, err := c.cluster.Resource(ctx, c.spec.Kind)
 		if err == nil && !resource.Namespaced && s.namespace != "" {

@@ -28,6 +28,8 @@ type Spec struct {
 	// TransformName stands for Transform when specs are compared, since functions cannot be.
 	TransformName string
 	Transform     func(kube.Object) kube.Object
+	// Children, if set, makes the cache a sharded one. Only one user may open it.
+	Children *Children
 }
 
 type specKey struct {
@@ -81,9 +83,8 @@ func (r *Registry) newOwned(spec *Spec, key specKey) *Cache {
 	}
 	for _, namespace := range namespaces {
 		p := &part{cache: c}
-		s := &source{part: p, namespace: namespace}
-		p.informer = cache.NewSharedIndexInformerWithOptions(
-			&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, spec.Example,
+		p.source = &source{part: p, namespace: namespace}
+		p.informer = cache.NewSharedIndexInformerWithOptions(p.source.listWatch(), spec.Example,
 			cache.SharedIndexInformerOptions{
 				ResyncPeriod:      r.resync,
 				ObjectDescription: spec.Kind.String(),

@@ -14,6 +14,7 @@ import (
 // User is one controller's share of a registry. Only the caches that it uses can hold it up.
 type User struct {
 	registry *Registry
+	share    share
 
 	mu sync.RWMutex
 	// used is true for the caches that the controller cannot start without.
@@ -56,10 +57,13 @@ func (u *User) Open(spec *Spec, pinned bool) *Cache {
 	c, ok := r.owned[key]
 	if !ok {
 		c = r.newOwned(spec, key)
+		c.opener = u
 		r.owned[key] = c
 		if r.started {
 			c.start()
 		}
+	} else if spec.Children == nil {
+		c.KeepAll()
 	}
 	if pinned {
 		c.refs++

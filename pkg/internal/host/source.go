@@ -84,6 +84,16 @@ func (s *Source) Cache() (*caches.Cache, error) {
 	return c, nil
 }
 
+// KeepAll says that the source is read by more than its own controller, and so must not be sharded.
+func (s *Source) KeepAll() {
+	if s == nil {
+		return
+	}
+	if c := s.cache.Load(); c != nil {
+		c.KeepAll()
+	}
+}
+
 // Read calls read with the running cache, and once more if that stopped just then.
 func Read[T any](s *Source, read func(*caches.Cache) (T, error)) (result T, err error) {
 	for range 2 {

@@ -75,7 +75,7 @@ func (l *Loop) park(e *entry) bool {
 	e.waiting = true
 	t := e.term
 	go func() {
-		l.awaitCaches(t, barrier, zap.Stringer("key", e.key))
+		l.awaitCaches(t, barrier.Wait, zap.Stringer("key", e.key))
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		e.waiting, e.shown = false, true

@@ -8,8 +8,6 @@ import (
 
 	"go.uber.org/zap"
 	"knative.dev/pkg/reconciler"
-
-	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 )
 
 type termState uint8
@@ -55,6 +53,7 @@ func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func()
 	waits, stopWaits := context.WithCancel(ctx)
 	t := &term{bucket: bucket, ctx: ctx, held: held, waits: waits}
 	unlink := context.AfterFunc(lease, cancel)
+	release := l.env.Caches.Keep(bucket)
 	context.AfterFunc(ctx, func() { l.end(t) })
 
 	l.mu.Lock()
@@ -70,6 +69,7 @@ func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func()
 		if promoted.Load() && l.spec.Demote != nil {
 			l.spec.Demote(bucket)
 		}
+		release()
 		unlink()
 		cancel()
 	})
@@ -77,7 +77,8 @@ func (l *Loop) Lead(lease context.Context, bucket reconciler.Bucket, held func()
 
 func (l *Loop) begin(t *term) bool {
 	if t.held != nil {
-		l.awaitCaches(t, l.env.Caches.BehindServer(), zap.String("bucket", t.bucket.Name()))
+		catchUp := func(ctx context.Context) error { return l.env.Caches.CatchUp(ctx, t.bucket) }
+		l.awaitCaches(t, catchUp, zap.String("bucket", t.bucket.Name()))
 	}
 	if t.waits.Err() != nil {
 		return false
@@ -114,10 +115,10 @@ func (l *Loop) end(t *term) {
 }
 
 // awaitCaches gives the caches a bounded time to catch up.
-func (l *Loop) awaitCaches(t *term, barrier *caches.Barrier, what zap.Field) {
+func (l *Loop) awaitCaches(t *term, wait func(context.Context) error, what zap.Field) {
 	ctx, cancel := context.WithTimeout(t.waits, l.spec.CacheWait)
 	defer cancel()
-	if barrier.Wait(ctx) != nil && t.waits.Err() == nil {
+	if wait(ctx) != nil && t.waits.Err() == nil {
 		l.metrics.WaitExpired()
 		l.cacheTrouble.Do(func() {
 			l.env.Logger.Warn("The caches did not catch up in time; going on with what they hold", what, zap.Duration("waited", l.spec.CacheWait))
