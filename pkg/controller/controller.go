@@ -21,8 +21,7 @@ import (
 // Controller is a built controller. Its methods are for triggers from outside the cluster; for anything in it, reading
 // through package watch is enough.
 type Controller struct {
-	scope  *host.Scope
-	resync func()
+	scope *host.Scope
 }
 
 // New returns a controller that calls r for each object of an informer. ctx is the constructor's, and every reconcile
@@ -65,9 +64,7 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 		cache.Each(func(obj kube.Object) { enqueue(keyOf(obj)) })
 		return nil
 	}
-	c, err := s.start(ctx, scope, func() {
-		cache.Each(func(obj kube.Object) { scope.Enqueue(keyOf(obj), loop.Resync) })
-	})
+	c, err := s.start(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -86,12 +83,12 @@ func New[T reconciler.Object, L watch.Items[T]](ctx context.Context, informer wa
 }
 
 // start makes the scope's loop.
-func (s *settings) start(ctx context.Context, scope *host.Scope, resync func()) (*Controller, error) {
+func (s *settings) start(ctx context.Context, scope *host.Scope) (*Controller, error) {
 	s.loop.ReportsGone, s.loop.Burst = true, true
 	if _, err := scope.NewLoop(ctx, s.loop); err != nil {
 		return nil, fmt.Errorf("making the controller: %w", err)
 	}
-	c := &Controller{scope, resync}
+	c := &Controller{scope}
 	for _, source := range s.sources {
 		scope.GoOnLeader(func(ctx context.Context) error { return source(ctx, c) })
 	}
@@ -130,7 +127,7 @@ func sameButStatus(before, after kube.Object) bool {
 
 // Enqueue reconciles a key soon, on whichever replica leads it. It does not block. Use it for events that are pushed
 // to the process, as by an HTTP callback, and [Source] for those that you subscribe to.
-func (c *Controller) Enqueue(key types.NamespacedName) { c.scope.Enqueue(key, loop.Enqueued) }
+func (c *Controller) Enqueue(key types.NamespacedName) { c.scope.Enqueue(key) }
 
 // Resync reconciles every object, on whichever replica leads it, behind fresh changes.
-func (c *Controller) Resync() { c.resync() }
+func (c *Controller) Resync() { c.scope.Resync() }

@@ -48,13 +48,11 @@ func ForKeys[K comparable](ctx context.Context, list func(context.Context) ([]K,
 		return nil, err
 	}
 	s.loop.Reconcile, s.loop.Promote, s.loop.Demote = k.run, k.promote, k.demote
-	return s.start(ctx, scope, func() { scope.Enqueue(resyncKey, loop.Enqueued) })
+	return s.start(ctx, scope)
 }
 
 // Only the keys that stand for a call of list have a namespace.
 const listNamespace = "(list)"
-
-var resyncKey = loop.Key{Namespace: listNamespace, Name: "resync"}
 
 // keyed lists the keys once for each bucket that this replica leads, so that no replica depends on another's list.
 type keyed[K comparable] struct {
@@ -124,14 +122,6 @@ func (k *keyed[K]) run(run *loop.Run) error {
 		return k.reconcile(run, value)
 	case run.Key() == listKey:
 		return k.relist(run)
-	case run.Key() == resyncKey:
-		keys, err := k.named(run)
-		if keys == nil {
-			return err
-		}
-		for key := range keys {
-			k.scope.Enqueue(key, loop.Resync)
-		}
 	}
 	// The key has left the list, or somebody knows of it before the list does.
 	run.Gone()

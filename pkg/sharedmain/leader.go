@@ -18,8 +18,8 @@ import (
 // leader decides which keys this replica reconciles. Run drains them when its context ends.
 type leader interface {
 	Join(controller string, lead shard.Lead)
-	Receive(controller string, receive func(key loop.Key, resync bool))
-	Forward(controller string, key loop.Key, resync bool)
+	Receive(controller string, receiver shard.Receiver)
+	host.Forwarder
 	Run(context.Context) error
 	Problem() error
 }
@@ -67,12 +67,9 @@ func (p *process) keepWarm(s *host.Scope) (cool func()) {
 
 // elect offers this replica for a controller's buckets. In a handover, reconciles get --drain-timeout to finish.
 func (p *process) elect(l *loop.Loop) {
-	p.leader.Receive(l.Name(), func(key loop.Key, resync bool) {
-		reason := loop.Enqueued
-		if resync {
-			reason = loop.Resync
-		}
-		l.Enqueue(key, loop.Trigger{Reason: reason})
+	p.leader.Receive(l.Name(), shard.Receiver{
+		Enqueue: func(key loop.Key) { l.Enqueue(key, loop.Trigger{Reason: loop.Enqueued}) },
+		Resync:  func() { go l.Resync() },
 	})
 	if cool := p.warm[l.Name()]; cool != nil {
 		cool()
@@ -93,10 +90,16 @@ func (p *process) elect(l *loop.Loop) {
 	})
 }
 
-// forward does nothing until the process starts, when there is no leader election to carry a key yet.
-func (p *process) forward(controller string, key loop.Key, resync bool) {
+// Forward does nothing until the process starts, when there is no leader election to carry a key yet.
+func (p *process) Forward(controller string, key loop.Key) {
 	if p.started.Load() {
-		p.leader.Forward(controller, key, resync)
+		p.leader.Forward(controller, key)
+	}
+}
+
+func (p *process) ForwardResync(controller string) {
+	if p.started.Load() {
+		p.leader.ForwardResync(controller)
 	}
 }
 
@@ -128,6 +131,7 @@ func (a *alone) Run(ctx context.Context) error {
 	return nil
 }
 
-func (*alone) Problem() error                       { return nil }
-func (*alone) Receive(string, func(loop.Key, bool)) {}
-func (*alone) Forward(string, loop.Key, bool)       {}
+func (*alone) Problem() error                 { return nil }
+func (*alone) Receive(string, shard.Receiver) {}
+func (*alone) Forward(string, loop.Key)       {}
+func (*alone) ForwardResync(string)           {}

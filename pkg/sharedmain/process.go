@@ -136,8 +136,8 @@ func (p *process) build(ctx context.Context, definitions []controller.Definition
 			}
 			return nil
 		},
-		Elect:   p.elect,
-		Forward: p.forward,
+		Elect:     p.elect,
+		Forwarder: p,
 	}
 	if p.legacy != nil {
 		options.Observe = p.recordLegacy

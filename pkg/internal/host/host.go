@@ -54,8 +54,8 @@ type Options struct {
 	Workers int
 	// Elect is given each controller once its caches are filled. By default it leads every key at once.
 	Elect func(*loop.Loop)
-	// Forward, if set, takes an enqueued key to the replica that leads it.
-	Forward func(controller string, key loop.Key, resync bool)
+	// Forwarder is nil if keys cannot reach another replica.
+	Forwarder Forwarder
 }
 
 // Host is a set of built definitions.

@@ -16,4 +16,9 @@
 // whole duration from when they saw that renewal, each by its own clock, and then fence the replica: they erase its
 // claims with a write that fails if it has renewed after all. A deleted membership cannot be fenced, so its claims
 // stand until they would have expired.
+//
+// # Forwarding
+//
+// A key that is enqueued on another replica than its leader travels through a Lease. If too many wait, or a replica that
+// has forwarded keys goes without having sent them all, the leaders resync instead.
 package shard

@@ -3,7 +3,7 @@ package shard
 import (
 	"context"
 	"encoding/json"
-	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +11,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/reconciler"
 )
 
 const (
@@ -25,23 +27,28 @@ const (
 	sendInterval = 100 * time.Millisecond
 )
 
-// keySet maps each NAMESPACE/NAME to whether it is only being resynced.
-type keySet map[string]bool
+// keySet has keys as NAMESPACE/NAME, and the names of buckets that are to be resynced.
+type keySet = sets.Set[string]
 
-func (s keySet) add(key string, resync bool) {
-	was, ok := s[key]
-	s[key] = resync && (was || !ok)
+// Receiver gets what is forwarded to a replica. Its functions must not block or call the elector.
+type Receiver struct {
+	Enqueue func(types.NamespacedName)
+	// Resync reconciles every key that the replica leads.
+	Resync func()
 }
 
 // mailbox carries a controller's keys to their leaders, through one Lease that exists only while it has keys. Every
 // write to it is conditional, so a key that is added again while its leader removes it is delivered again.
 type mailbox struct {
-	receive  func(key types.NamespacedName, resync bool)
+	receiver *Receiver
 	unsent   keySet
+	// resync is set until every other replica's bucket is in unsent.
+	resync   bool
 	nextSend time.Time
-	// received is the version of the Lease whose keys were last passed to receive.
-	received   string
-	overflowed bool
+	// received is the version of the Lease whose keys were last passed to the receiver.
+	received string
+	// used is published, so that the others resync if this replica goes with keys unsent.
+	used bool
 }
 
 // mailbox needs e.mu.
@@ -53,31 +60,47 @@ func (e *Elector) mailbox(controller string) *mailbox {
 	return e.mailboxes[key]
 }
 
-// Receive gives the function that gets the keys forwarded to this replica. It must not block or call the elector.
-func (e *Elector) Receive(controller string, receive func(key types.NamespacedName, resync bool)) {
+// Receive gives the receiver of a controller.
+func (e *Elector) Receive(controller string, receiver Receiver) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.mailbox(controller).receive = receive
+	e.mailbox(controller).receiver = &receiver
 	e.wake.raise()
 }
 
-// Forward sends a key to whichever replica leads it, without blocking.
-func (e *Elector) Forward(controller string, key types.NamespacedName, resync bool) {
+// Forward sends a key to whichever replica leads it, without blocking. Keys that do not fit become a resync.
+func (e *Elector) Forward(controller string, key types.NamespacedName) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	box, text := e.mailbox(controller), key.String()
-	switch {
-	case len(text) > maxKeyBytes:
-	case len(box.unsent) < maxUnsent:
-		if len(box.unsent) == 0 {
-			box.overflowed = false
-			e.wake.raise()
-		}
-		box.unsent.add(text, resync)
-	case !box.overflowed:
-		box.overflowed = true
-		e.logger.Error("Dropping enqueued keys: too many are waiting to reach their leader",
-			zap.String("controller", controller), zap.Int("waiting", maxUnsent))
+	if len(box.unsent) < maxUnsent && len(text) <= maxKeyBytes {
+		e.post(box, text)
+		return
+	}
+	if !box.resync {
+		e.logger.Warn("Enqueued keys are too many or too long to forward; their leaders will resync instead",
+			zap.String("controller", controller), zap.Int("waiting", len(box.unsent)))
+	}
+	box.unsent, box.resync = keySet{}, true
+	e.wake.raise()
+}
+
+// ForwardResync has the other replicas reconcile every key that they lead, without blocking.
+func (e *Elector) ForwardResync(controller string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.mailbox(controller).resync = true
+	e.wake.raise()
+}
+
+func (e *Elector) post(box *mailbox, text string) {
+	if len(box.unsent) == 0 {
+		e.wake.raise()
+	}
+	box.unsent.Insert(text)
+	if !box.used {
+		box.used = true
+		e.dirty.raise()
 	}
 }
 
@@ -85,69 +108,99 @@ func (e *Elector) Forward(controller string, key types.NamespacedName, resync bo
 func (p *pass) exchange(ctx context.Context, controller string, box *mailbox) {
 	name := p.component + "." + controller + mailboxSuffix
 	lease := p.view.mailboxes[name]
-	if box.receive == nil || lease == nil && len(box.unsent) == 0 {
+	if box.receiver == nil || lease == nil && len(box.unsent) == 0 && !box.resync {
 		return
 	}
+	count := len(p.view.assignment(controller))
+	if box.resync && count > 0 {
+		box.resync = false
+		for index := range count {
+			if id := (bucketID{controller, index, count}); p.claims[id] == nil || p.claims[id].term == nil {
+				p.post(box, id.leaseName(p.component))
+			}
+		}
+	}
 	stored := readKeys(lease)
-	others := p.deliver(controller, box, lease, stored)
-	sending := len(box.unsent) > 0 && others.size() < maxMailboxBytes && (p.leaving || p.due(box.nextSend))
+	others := p.deliver(controller, count, box, lease, stored)
+	sending := len(box.unsent) > 0 && sizeOf(others) < maxMailboxBytes && (p.leaving || p.due(box.nextSend))
 	if !sending && (lease == nil || len(others) > 0 && len(others) == len(stored)) {
 		return
 	}
 	p.request(ctx, name, func(ctx context.Context) error {
-		added := p.takeUnsent(box, maxMailboxBytes-others.size())
-		for key, resync := range added {
-			others.add(key, resync)
-		}
-		err := p.storeKeys(ctx, lease, name, others)
+		added := p.takeUnsent(box, maxMailboxBytes-sizeOf(others))
+		err := p.storeKeys(ctx, lease, name, others.Insert(added...))
 		if err != nil {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			for key, resync := range added {
-				box.unsent.add(key, resync)
-			}
+			box.unsent.Insert(added...)
 		}
 		return err
 	})
 }
 
 // deliver passes on the stored keys that this replica leads, and returns the others. It is no loss if one is missed
-// because its bucket has just changed hands, since a new leader reconciles every key.
-func (p *pass) deliver(controller string, box *mailbox, lease *coordinationv1.Lease, stored keySet) keySet {
-	others := maps.Clone(stored)
+// because its bucket has just changed hands, or the count of buckets has, since a new leader reconciles every key.
+func (p *pass) deliver(controller string, count int, box *mailbox, lease *coordinationv1.Lease, stored keySet) keySet {
+	others := keySet{}
 	if lease == nil {
 		return others
 	}
+	var led []reconciler.Bucket
 	for id, c := range p.claims {
-		if id.controller != controller || c.term == nil {
-			continue
+		if id.controller == controller && c.term != nil {
+			led = append(led, p.controllers[controller].buckets[id.index])
 		}
-		for text, resync := range others {
-			namespace, name, _ := strings.Cut(text, "/")
-			key := types.NamespacedName{Namespace: namespace, Name: name}
-			if !p.controllers[controller].buckets[id.index].Has(key) {
-				continue
+	}
+	fresh, resync := box.received != lease.ResourceVersion, false
+	for text := range stored {
+		namespace, name, isKey := strings.Cut(text, "/")
+		key := types.NamespacedName{Namespace: namespace, Name: name}
+		switch {
+		case isKey && slices.ContainsFunc(led, func(b reconciler.Bucket) bool { return b.Has(key) }):
+			if fresh {
+				box.receiver.Enqueue(key)
 			}
-			delete(others, text)
-			if box.received != lease.ResourceVersion {
-				box.receive(key, resync)
+		case isKey:
+			others.Insert(text)
+		case slices.ContainsFunc(led, func(b reconciler.Bucket) bool { return b.Name() == text }):
+			resync = true
+		default:
+			if id, _ := parseBucket(p.component, text); id.count == count {
+				others.Insert(text)
 			}
 		}
+	}
+	if resync && fresh {
+		box.receiver.Resync()
 	}
 	box.received = lease.ResourceVersion
 	return others
 }
 
-func (e *Elector) takeUnsent(box *mailbox, room int) keySet {
+// resyncForDeparted makes up for the keys that a replica may not have sent before it died.
+func (p *pass) resyncForDeparted() {
+	for _, m := range p.view.members {
+		if m.active() {
+			continue
+		}
+		for _, controller := range m.Forwards {
+			if box := p.mailboxes[controller]; box != nil && box.receiver != nil {
+				box.receiver.Resync()
+			}
+		}
+		m.Forwards = nil
+	}
+}
+
+func (e *Elector) takeUnsent(box *mailbox, room int) (taken []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	taken := keySet{}
-	for key, resync := range box.unsent {
+	for key := range box.unsent {
 		if room <= 0 {
 			break
 		}
 		room -= encodedSize(key)
-		taken[key] = resync
+		taken = append(taken, key)
 		delete(box.unsent, key)
 	}
 	box.nextSend = time.Now().Add(sendInterval)
@@ -161,7 +214,7 @@ func (e *Elector) storeKeys(ctx context.Context, lease *coordinationv1.Lease, na
 	if len(keys) == 0 {
 		return e.leases.Delete(ctx, name, unchanged(lease))
 	}
-	text, _ := json.Marshal(keys) // Strings and booleans always encode.
+	text, _ := json.Marshal(sets.List(keys)) // Strings always encode.
 	lease = e.sign(lease, name, "enqueued")
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, keysAnnotation, string(text))
 	_, err := e.save(ctx, lease)
@@ -170,15 +223,15 @@ func (e *Elector) storeKeys(ctx context.Context, lease *coordinationv1.Lease, na
 
 // readKeys takes a Lease that it cannot read for an empty one, which is then deleted.
 func readKeys(lease *coordinationv1.Lease) keySet {
-	var keys keySet
-	if lease == nil || json.Unmarshal([]byte(lease.Annotations[keysAnnotation]), &keys) != nil || keys == nil {
+	var keys []string
+	if lease == nil || json.Unmarshal([]byte(lease.Annotations[keysAnnotation]), &keys) != nil {
 		return keySet{}
 	}
-	return keys
+	return sets.New(keys...)
 }
 
-func (s keySet) size() (bytes int) {
-	for key := range s {
+func sizeOf(keys keySet) (bytes int) {
+	for key := range keys {
 		bytes += encodedSize(key)
 	}
 	return bytes
@@ -186,5 +239,5 @@ func (s keySet) size() (bytes int) {
 
 func encodedSize(key string) int {
 	text, _ := json.Marshal(key)
-	return len(text) + len(":false,")
+	return len(text) + len(",")
 }

@@ -37,8 +37,10 @@ type record struct {
 	Buckets     int      `json:"buckets,omitempty"`
 	Controllers []string `json:"controllers,omitempty"`
 	// Claims holds the bucket indexes of each controller.
-	Claims   map[string][]int `json:"claims,omitempty"`
-	FencedBy string           `json:"fencedBy,omitempty"`
+	Claims map[string][]int `json:"claims,omitempty"`
+	// Forwards has the controllers for which the replica may have keys to send.
+	Forwards []string `json:"forwards,omitempty"`
+	FencedBy string   `json:"fencedBy,omitempty"`
 }
 
 func readRecord(lease *coordinationv1.Lease) (record, bool) {

@@ -83,6 +83,12 @@ func (m *membership) nextRecord() record {
 	for _, indexes := range r.Claims {
 		slices.Sort(indexes)
 	}
+	for controller, box := range m.mailboxes {
+		if box.used {
+			r.Forwards = append(r.Forwards, controller)
+		}
+	}
+	slices.Sort(r.Forwards)
 	return r
 }
 
@@ -125,6 +131,11 @@ func (m *membership) release(ctx context.Context) error {
 	if m.lease == nil {
 		return nil
 	}
+	m.mu.Lock()
+	for _, box := range m.mailboxes {
+		box.used = box.resync || len(box.unsent) > 0
+	}
+	m.mu.Unlock()
 	err := m.renew(ctx)
 	m.mu.Lock()
 	m.tenure.end(errEnded)

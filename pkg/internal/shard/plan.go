@@ -55,6 +55,7 @@ func (p *pass) run(ctx context.Context) {
 		p.dirty.raise()
 	}
 	p.expireMembers(ctx)
+	p.resyncForDeparted()
 	wanted := p.wanted()
 	for id := range wanted {
 		if p.claims[id] == nil && !p.contested(id) {
@@ -156,7 +157,7 @@ func (p *pass) expireMembers(ctx context.Context) {
 				p.logger.Info("Taking over from a silent replica", zap.String("replica", holderOf(m.lease)))
 			}
 			lease := m.lease.DeepCopy()
-			record{Sequence: m.Sequence, FencedBy: p.holder}.writeTo(lease)
+			record{Sequence: m.Sequence, Forwards: m.Forwards, FencedBy: p.holder}.writeTo(lease)
 			p.put(ctx, lease)
 		}
 	}
