@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/reconciler"
@@ -120,33 +121,43 @@ func (u *User) evict() {
 // CatchUp blocks until the user's caches show what the server now has for a bucket that it keeps. If ctx ends first,
 // the bucket's own objects still arrive later, as events.
 func (u *User) CatchUp(ctx context.Context, bucket reconciler.Bucket) error {
-	first, owners := u.BehindServer(), u.share.owners
+	var owners, others []liveList
 	var children []*part
-	first.unsure = slices.DeleteFunc(first.unsure, func(q liveList) bool {
-		byOwner := owners != nil && q.part.store.hasStubs() && q.part.cache.sharding.Label != ""
-		if byOwner {
+	for _, q := range u.BehindServer().unsure {
+		switch c := q.part.cache; {
+		case c == u.share.owners:
+			owners = append(owners, q)
+		case u.share.owners != nil && q.part.store.hasStubs():
 			children = append(children, q.part)
+		default:
+			others = append(others, q)
 		}
-		return byOwner
-	})
-	if err := first.Wait(ctx); err != nil {
-		if owners != nil {
-			owners.refill()
-		}
-		return err
 	}
-	if len(children) == 0 {
+	var group errgroup.Group
+	group.Go(func() error { return asking(others, true).Wait(ctx) })
+	group.Go(func() error {
+		if err := asking(owners, true).Wait(ctx); err != nil {
+			u.share.owners.refill()
+			return err
+		}
+		return asking(u.childLists(children, bucket), true).Wait(ctx)
+	})
+	return group.Wait()
+}
+
+// childLists asks each part for the children of every owner in a bucket, since the watch may not have shown them all yet.
+func (u *User) childLists(parts []*part, bucket reconciler.Bucket) (lists []liveList) {
+	if len(parts) == 0 {
 		return nil
 	}
-	var lists []liveList
-	owners.Each(func(owner kube.Object) {
+	u.share.owners.Each(func(owner kube.Object) {
 		if key, _ := ownKey(owner); bucket.Has(key) {
-			for _, p := range children {
+			for _, p := range parts {
 				lists = append(lists, liveList{part: p, owner: string(owner.GetUID())})
 			}
 		}
 	})
-	return asking(lists, true).Wait(ctx)
+	return lists
 }
 
 // KeepAll says that something other than its own controller reads the cache, which is then complete. If it has
@@ -163,7 +174,7 @@ func (c *Cache) shardIfPossible() {
 		return
 	case c.spec.Children != nil:
 		c.sharding = &sharding{user: c.opener, Children: *c.spec.Children}
-	case c.controller != nil && !c.keepAll.Load() && !c.spec.ManagedFields:
+	case c.controller == c.opener && !c.keepAll.Load() && !c.spec.ManagedFields:
 		c.sharding = &sharding{user: c.controller, Children: Children{Owner: ownKey}}
 	default:
 		return
