@@ -39,8 +39,8 @@
 //   - COMPONENT.CONTROLLER.03-of-12 is one for each bucket that is led. It is valid as long as its holder's membership
 //     is.
 //   - COMPONENT.CONTROLLER.enqueued exists only while keys are on their way to their leader. They are batched at most
-//     ten times a second. Up to 65,536 can wait to be sent, and more are dropped with an error in the log. Keys that
-//     wait are lost if their process dies.
+//     ten times a second. If more than 65,536 wait to be sent, the leaders resync instead. They also do when a
+//     replica dies whose membership says that it has forwarded keys.
 //
 // A replica competes for a controller's buckets only once that controller's caches have synced, and two Deployments of
 // one binary may run different --controllers. Each judges expiry by its own clock, so clocks need not agree.
@@ -53,6 +53,13 @@
 //     they have returned. That holder is respected until the Lease has gone its duration unchanged.
 //   - If both a leader's membership and its bucket Leases are deleted, a replica that starts afterwards has no trace of
 //     it, and may lead before the old leader notices. Replicas that were already running wait.
+//
+// # Memory
+//
+// A replica holds the children of the objects that it leads, and those objects too if their informer comes from
+// package watch and nothing else reads it. Of the rest it keeps a name and a version. It still receives every change,
+// and every other cache is complete, so no read misses an object. With one bucket, a replica holds everything until it
+// has stood by for two lease durations, so that a restart or a rolling update lists nothing twice.
 //
 // # Logging and telemetry
 //
