@@ -76,6 +76,7 @@ type process struct {
 	replies *json.Decoder
 	log     string
 	stop    func()
+	os      *os.Process
 }
 
 // start returns once the contender answers.
@@ -98,7 +99,7 @@ func (c contender) start(t testing.TB, on *cluster, mode probe.Mode) *process {
 	stdout, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	p.replies = json.NewDecoder(stdout)
+	p.os, p.replies = cmd.Process, json.NewDecoder(stdout)
 	p.stop = sync.OnceFunc(func() {
 		_ = p.stdin.Close()
 		_ = cmd.Wait()

@@ -50,7 +50,7 @@ type Probe struct {
 func Start() *Probe {
 	p := &Probe{reached: make(chan struct{}, 1)}
 	flags := flag.NewFlagSet("contender", flag.ExitOnError)
-	flags.StringVar((*string)(&p.Mode), "mode", string(Sites), "empty, sites, pods or webhook")
+	flags.StringVar((*string)(&p.Mode), "mode", string(Sites), "empty, sites, replica, pods or webhook")
 	flags.BoolVar(&p.Tuned, "tuned", false, "use the framework's faster options")
 	profile := flags.String("cpuprofile", "", "write a CPU profile to this file")
 	Must(flags.Parse(os.Args[1:]))

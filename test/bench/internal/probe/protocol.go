@@ -19,6 +19,8 @@ const (
 	Empty Mode = "empty"
 	// Sites is the Site controller.
 	Sites Mode = "sites"
+	// Replica is Sites with leader election over 12 buckets.
+	Replica Mode = "replica"
 	// Pods caches every pod.
 	Pods Mode = "pods"
 	// Webhook admits pods.

@@ -20,11 +20,14 @@ import (
 func main() {
 	p := probe.Start()
 	var definition controller.Definition
+	election := "--leader-elect=false"
 	switch p.Mode {
 	case probe.Empty:
 		definition = probed(p, newEmptyController)
 	case probe.Sites:
 		definition = probed(p, newSiteController)
+	case probe.Replica:
+		definition, election = probed(p, newSiteController), "--buckets=12"
 	case probe.Pods:
 		definition = podmeta.Controller
 		go p.Serve(probe.Queue{})
@@ -33,7 +36,7 @@ func main() {
 		go p.Serve(probe.Queue{})
 	}
 	sharedmain.Process{Name: "contender", Config: p.Config, Args: []string{
-		"--leader-elect=false", "--workers=" + strconv.Itoa(probe.Workers),
+		election, "--workers=" + strconv.Itoa(probe.Workers),
 		"--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0", "--debug-address=127.0.0.1:0",
 	}}.Main(context.Background(), definition)
 }
