@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/cache"
@@ -44,6 +45,7 @@ func (l *rawList) decode(example kube.Object) (runtime.Object, error) {
 			_ = json.Unmarshal(raw, &item)
 			return nil, fmt.Errorf("%s does not fit %T: %w", cache.MetaObjectToName(&item), example, err)
 		}
+		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{}) // As from a watch.
 		list.Items[i].Object = obj
 	}
 	return list, nil
