@@ -76,12 +76,26 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if verb == "watch" {
 			return t.watch(req, caller, target)
 		}
-		return t.send(req, caller.Controller(), verb)
+		return t.send(consistent(req), caller.Controller(), verb)
 	case Caller:
 		return t.send(req, caller.Controller(), verb)
 	default:
 		return t.send(req, Shared, verb)
 	}
+}
+
+// consistent makes an informer's first list ask for the present state. At version 0, an API server that is behind may
+// answer with one from before what the process did in its last life.
+func consistent(req *http.Request) *http.Request {
+	query := req.URL.Query()
+	if query.Get("resourceVersion") != "0" {
+		return req
+	}
+	query.Del("resourceVersion")
+	query.Del("resourceVersionMatch")
+	req = req.Clone(req.Context())
+	req.URL.RawQuery = query.Encode()
+	return req
 }
 
 func (t *transport) send(req *http.Request, controller, verb string) (*http.Response, error) {
