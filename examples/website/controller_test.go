@@ -40,6 +40,8 @@ var options = rt.Options{
 	CRDs:    rt.Objects{rt.Files("config/crd.yaml")},
 	RBAC:    rt.Objects{rt.Files("config/rbac.yaml")},
 	Explore: true,
+
+	OwnerPermissions: true,
 }
 
 func TestContent(t *testing.T) {
