@@ -63,10 +63,7 @@ func (s *Server) insert(c *call, obj *object) (*entry, error) {
 	if v := obj.GetResourceVersion(); c.Verb == "create" && v != "" && v != "0" && !c.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	if obj, err = c.fitStorage(obj, len(c.body)); err != nil {
-		return nil, err
-	}
-	e, err := entryOf(c.res, obj)
+	e, err := c.entryFor(obj, len(c.body))
 	if err != nil {
 		return nil, err
 	}

@@ -58,9 +58,6 @@ func (c *call) bodyJSON() ([]byte, error) {
 	case t != runtime.ContentTypeProtobuf:
 		return nil, unsupportedMedia(runtime.ContentTypeJSON, runtime.ContentTypeYAML, runtime.ContentTypeProtobuf)
 	}
-	if c.converted != nil {
-		return c.converted, nil
-	}
 	envelope, err := unwrapProtobuf(c.body)
 	if err != nil {
 		return nil, err
@@ -74,8 +71,7 @@ func (c *call) bodyJSON() ([]byte, error) {
 		return nil, badRequest(err)
 	}
 	typed.GetObjectKind().SetGroupVersionKind(envelope.GroupVersionKind())
-	c.converted, err = json.Marshal(typed)
-	return c.converted, err
+	return json.Marshal(typed)
 }
 
 func parseObject(data []byte) (*object, error) {

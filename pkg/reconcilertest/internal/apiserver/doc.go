@@ -35,8 +35,9 @@
 //   - RBAC: Roles, bindings, aggregation, impersonation, access reviews and escalation checks. With Options.OwnerPermissions,
 //     changing ownerReferences needs delete on the object, and blockOwnerDeletion needs update on the owner's
 //     finalizers.
-//   - Formats: Replies are JSON. Requests may be JSON, YAML or protobuf, up to 3 MiB, and a stored object up to
-//     1.5 MiB. Discovery is per group and version.
+//   - Formats: Single built-in objects and their watches are protobuf if the client prefers it, and other replies
+//     JSON. Requests may be JSON, YAML or protobuf, up to 3 MiB, and a stored object up to 1.5 MiB.
+//     Discovery is per group and version.
 //
 // # Defaults and validation of built-in kinds
 //

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -112,6 +113,21 @@ func (s *Server) Get(gvk schema.GroupVersionKind, namespace, name string) (*unst
 		return obj.DeepCopy(), err == nil
 	}
 	return nil, true
+}
+
+// Typed returns a stored object of a built-in kind as its Go type, or nil if obj is not that. Only the result's top level
+// and that of its metadata may be changed.
+func (s *Server) Typed(obj *unstructured.Unstructured) runtime.Object {
+	res := builtins().byKind[obj.GroupVersionKind()]
+	if res == nil {
+		return nil
+	}
+	e := s.lookup(res.key(obj.GetNamespace(), obj.GetName()))
+	if e == nil || e.obj != obj {
+		return nil
+	}
+	typed, _ := e.typed() // It was stored from its Go type.
+	return typed
 }
 
 // CheckFields returns an error if part of an object has a field that its kind, if served, would drop or cannot decode.

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
 )
 
@@ -25,6 +26,9 @@ const (
 // sentStage is the object that a write asks for, before admission.
 const sentStage = "sent"
 
+// resourceVersionField is its number in ObjectMeta's protobuf.
+const resourceVersionField = 6
+
 var memos = lru.New(maxMemos)
 
 // writeID identifies all that a write's result depends on. It is zero for one that is not to be remembered.
@@ -39,8 +43,9 @@ type memoKey struct {
 }
 
 type memo struct {
-	obj      *object
-	warnings []string
+	obj       *object
+	encodings *encodings
+	warnings  []string
 	// liveVersion is set if obj has the resourceVersion of the live object.
 	liveVersion bool
 }
@@ -48,26 +53,25 @@ type memo struct {
 // identifyWrite sets c.write for a write to old, which is nil for a new object.
 func (c *call) identifyWrite(old *entry) {
 	c.write = writeID{}
-	body, live, version := c.body, []byte(nil), ""
-	if c.Verb != "patch" {
-		body, _ = c.bodyJSON() // decoding reports the error
-	}
+	live, size, version := [sha256.Size]byte{}, 0, ""
 	if old != nil {
-		live, _ = old.json() // decoded JSON always encodes
-		version = old.obj.GetResourceVersion()
+		live, size, version = old.encodings.digest(), len(old.encodings.marked()), old.obj.GetResourceVersion()
 	}
-	if len(body) == 0 || len(body)+len(live) > maxMemoBytes || c.Subresource == "scale" || old != nil && old.res != c.res {
+	if len(c.body) == 0 || len(c.body)+size > maxMemoBytes || c.Subresource == "scale" || old != nil && old.res != c.res {
 		return
 	}
-	hash, field := sha256.New(), []byte(`"resourceVersion":"`+version+`"`)
-	fmt.Fprintf(hash, "%q %d\n", []string{c.Verb, c.Path, c.http.URL.RawQuery, string(c.PatchType), c.manager()}, time.Now().Unix())
-	before, after, _ := bytes.Cut(live, field)
-	parts := [][]byte{before, after}
+	hash, format := sha256.New(), mediaType(c.http)
+	fmt.Fprintf(hash, "%q %d %x\n", []string{c.Verb, c.Path, c.http.URL.RawQuery, format, c.manager()}, time.Now().Unix(), live)
+	sent, field := Identity(c.body).ResourceVersion, []byte(`"resourceVersion":"`+version+`"`)
+	if format == runtime.ContentTypeProtobuf {
+		field = protowire.AppendString(protowire.AppendTag(nil, resourceVersionField, protowire.BytesType), version)
+	}
 	// Only the resourceVersion in the body's own metadata, which is a precondition, can be left out with the live one.
-	if before, after, found := bytes.Cut(body, field); found && !bytes.Contains(after, field) && versionIn(body) == version {
-		parts = append(parts, before, after)
-	} else if parts = append(parts, body); bytes.Contains(body, []byte("resourceVersion")) {
-		hash.Write([]byte(version))
+	parts := [][]byte{c.body}
+	if before, after, found := bytes.Cut(c.body, field); found && sent == version && !bytes.Contains(after, field) {
+		parts = [][]byte{before, after}
+	} else if sent != "" || bytes.Contains(c.body, []byte("resourceVersion")) {
+		parts = append(parts, []byte(version), nil)
 	}
 	for _, part := range parts {
 		fmt.Fprintln(hash, len(part))
@@ -76,11 +80,10 @@ func (c *call) identifyWrite(old *entry) {
 	c.write = writeID{c.res, [sha256.Size]byte(hash.Sum(nil))}
 }
 
-func versionIn(body []byte) string { return gjson.GetBytes(body, "metadata.resourceVersion").String() }
-
 // remembered returns what compute would, for one stage of the write. Only the result's top level and metadata may be
 // changed.
 func (c *call) remembered(stage string, live *object, compute func() (*object, error)) (*object, error) {
+	c.encodings = nil
 	if c.write.res == nil {
 		return compute()
 	}
@@ -88,6 +91,7 @@ func (c *call) remembered(stage string, live *object, compute func() (*object, e
 	if known, ok := memos.Get(key); ok {
 		m := known.(memo)
 		obj := withOwnMetadata(m.obj)
+		c.encodings = m.encodings
 		if c.warnings = append(c.warnings, m.warnings...); m.liveVersion {
 			obj.SetResourceVersion(live.GetResourceVersion())
 		}
@@ -97,9 +101,24 @@ func (c *call) remembered(stage string, live *object, compute func() (*object, e
 	obj, err := compute()
 	// The addresses and ports that a Service is given depend on the other Services.
 	if err == nil && (c.res.GroupResource() != services || stage == sentStage || live != nil && reflect.DeepEqual(obj.Object["spec"], live.Object["spec"])) {
-		memos.Add(key, memo{withOwnMetadata(obj), slices.Clone(c.warnings[warned:]), live != nil && obj.GetResourceVersion() == live.GetResourceVersion()})
+		kept := withOwnMetadata(obj)
+		c.encodings = newEncodings(c.res, kept)
+		memos.Add(key, memo{kept, c.encodings, slices.Clone(c.warnings[warned:]), live != nil && obj.GetResourceVersion() == live.GetResourceVersion()})
 	}
 	return obj, err
+}
+
+// entryFor returns what a write stores for the result of its last stage. sent is as for fitStorage.
+func (c *call) entryFor(obj *object, sent int) (*entry, error) {
+	fitting, err := c.fitStorage(obj, sent)
+	if err != nil {
+		return nil, err
+	}
+	e, err := entryOf(c.res, fitting)
+	if err == nil && e.obj == obj && c.encodings != nil {
+		e.encodings = c.encodings
+	}
+	return e, err
 }
 
 // admitted is told of the object before and after the mutating hooks. What follows is remembered only if they left it

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,11 +13,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 )
 
-// reply is a JSON answer: either a whole body or a stream.
+// reply is an answer: either a whole body or a stream.
 type reply struct {
+	// format is empty for JSON.
+	format string
 	code   int
 	body   []byte
 	stream io.ReadCloser
@@ -51,7 +56,7 @@ func (r reply) response(c *call) *http.Response {
 		Proto:         "HTTP/1.1",
 		ProtoMajor:    1,
 		ProtoMinor:    1,
-		Header:        http.Header{"Content-Type": {runtime.ContentTypeJSON}},
+		Header:        http.Header{"Content-Type": {cmp.Or(r.format, runtime.ContentTypeJSON)}},
 		Body:          r.stream,
 		ContentLength: -1,
 		Request:       c.http,
@@ -93,7 +98,35 @@ func (c *call) encodeEntry(e *entry) ([]byte, error) {
 	return c.encode(obj)
 }
 
+// prefersProtobuf reports whether single objects go to the client as protobuf, which it decodes far faster.
+func (c *call) prefersProtobuf() bool {
+	return c.res.custom == nil && !c.res.is(alwaysEmpty) && !c.metadataOnly() &&
+		strings.HasPrefix(c.http.Header.Get("Accept"), runtime.ContentTypeProtobuf)
+}
+
+var protobufSerializer = protobuf.NewSerializer(clientscheme.Scheme, clientscheme.Scheme)
+
+// encodeProtobuf encodes a stored object of a built-in kind.
+func (c *call) encodeProtobuf(e *entry) ([]byte, error) {
+	if e.res != c.res {
+		obj, err := e.in(c.res)
+		if err != nil {
+			return nil, err
+		}
+		e = newEntry(c.res, obj)
+	}
+	typed, err := e.typed()
+	if err != nil {
+		return nil, err
+	}
+	return runtime.Encode(protobufSerializer, typed)
+}
+
 func (c *call) replyWith(code int, e *entry) (reply, error) {
+	if c.prefersProtobuf() {
+		body, err := c.encodeProtobuf(e)
+		return reply{format: runtime.ContentTypeProtobuf, code: code, body: body}, err
+	}
 	body, err := c.encodeEntry(e)
 	return reply{code: code, body: body}, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -66,23 +67,48 @@ func ParseRequest(req *http.Request) (Request, error) {
 			c.DryRun = len(opts.DryRun) > 0
 		}
 	} else if c.Name == "" {
-		if c.Name, c.GenerateName = c.namesInBody(); c.Name != "" {
-			c.GenerateName = ""
+		metadata := c.metadataInBody()
+		if c.Name = metadata.Name; c.Name == "" {
+			c.GenerateName = metadata.GenerateName
 		}
 	}
 	return c.Request, nil
 }
 
-// namesInBody decodes no more of the body than it must. Both names are empty if it is malformed.
-func (c *call) namesInBody() (name, generateName string) {
-	if envelope, err := unwrapProtobuf(c.body); err == nil {
+func (c *call) metadataInBody() metav1.ObjectMeta {
+	if mediaType(c.http) == runtime.ContentTypeYAML {
+		data, _ := c.bodyJSON()
+		return Identity(data)
+	}
+	return Identity(c.body)
+}
+
+// Identity returns at least the names, UID, resourceVersion and owners' UIDs of an object in JSON or protobuf. It decodes
+// little else, and returns nothing of a malformed one.
+func Identity(body []byte) metav1.ObjectMeta {
+	if envelope, err := unwrapProtobuf(body); err == nil {
 		var partial metav1.PartialObjectMetadata // metadata is field 1 of every object
 		_ = partial.Unmarshal(envelope.Raw)
-		return partial.Name, partial.GenerateName
+		return partial.ObjectMeta
 	}
-	data, _ := c.bodyJSON()
-	metadata := gjson.GetBytes(data, "metadata")
-	return metadata.Get("name").String(), metadata.Get("generateName").String()
+	var identity metav1.ObjectMeta
+	for name, value := range gjson.GetBytes(body, "metadata").ForEach {
+		switch name.Str {
+		case "name":
+			identity.Name = value.Str
+		case "generateName":
+			identity.GenerateName = value.Str
+		case "uid":
+			identity.UID = types.UID(value.Str)
+		case "resourceVersion":
+			identity.ResourceVersion = value.Str
+		case "ownerReferences":
+			for _, uid := range value.Get("#.uid").Array() {
+				identity.OwnerReferences = append(identity.OwnerReferences, metav1.OwnerReference{UID: types.UID(uid.Str)})
+			}
+		}
+	}
+	return identity
 }
 
 var requestInfos = &request.RequestInfoFactory{
@@ -129,7 +155,7 @@ type call struct {
 	res       *resource
 	warnings  []string
 	write     writeID
-	converted []byte // a protobuf body as JSON
+	encodings *encodings // of the last remembered stage's result
 }
 
 func (c *call) key() key { return c.res.key(c.Namespace, c.Name) }

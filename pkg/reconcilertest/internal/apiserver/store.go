@@ -3,7 +3,6 @@ package apiserver
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -32,14 +31,14 @@ func (k key) path() string { return k.namespace + "/" + k.name }
 
 // entry is one version of a stored object. It never changes, so it may be read without the lock.
 type entry struct {
-	key     key
-	res     *resource // the version that obj is in
-	obj     *object
-	version int64
-	labels  labels.Set
-	owners  []metav1.OwnerReference
-	json    func() ([]byte, error)
-	policy  func() *policy // for RBAC objects, which every request by a user consults
+	key       key
+	res       *resource // the version that obj is in
+	obj       *object
+	version   int64
+	labels    labels.Set
+	owners    []metav1.OwnerReference
+	encodings *encodings
+	policy    func() *policy // for RBAC objects, which every request by a user consults
 }
 
 // newEntry takes ownership of obj, which is in the stored version res. For any other, use entryOf.
@@ -48,8 +47,8 @@ func newEntry(res *resource, obj *object) *entry {
 	return &entry{
 		key: res.key(obj.GetNamespace(), obj.GetName()), res: res, obj: obj, version: version,
 		labels: obj.GetLabels(), owners: obj.GetOwnerReferences(),
-		json:   sync.OnceValues(func() ([]byte, error) { return json.Marshal(obj.Object) }),
-		policy: sync.OnceValue(func() *policy { return typedAs[policy](obj) }),
+		encodings: newEncodings(res, obj),
+		policy:    sync.OnceValue(func() *policy { return typedAs[policy](obj) }),
 	}
 }
 
@@ -57,7 +56,9 @@ func newEntry(res *resource, obj *object) *entry {
 func (e *entry) at(version int64) *entry {
 	obj := withOwnMetadata(e.obj)
 	obj.SetResourceVersion(strconv.FormatInt(version, 10))
-	return newEntry(e.res, obj)
+	next := newEntry(e.res, obj)
+	next.encodings = e.encodings
+	return next
 }
 
 type author struct {

@@ -124,11 +124,7 @@ func (s *Server) replace(c *call, old *entry, change edit) (*entry, error) {
 	if err := s.validate(c, admissionv1.Update, obj, live); err != nil {
 		return nil, err
 	}
-	stored, _ := old.json() // Decoded JSON always encodes.
-	if obj, err = c.fitStorage(obj, len(stored)+len(c.body)); err != nil {
-		return nil, err
-	}
-	e, err := entryOf(c.res, obj)
+	e, err := c.entryFor(obj, len(old.encodings.marked())+len(c.body))
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +147,7 @@ func (s *Server) overwrite(by author, old, e *entry) *entry {
 	case removable(e):
 		s.remove(by, old)
 		return e
-	case reflect.DeepEqual(e.obj.Object, old.obj.Object):
+	case e.encodings.digest() == old.encodings.digest():
 		return old
 	}
 	return s.put(by, e)

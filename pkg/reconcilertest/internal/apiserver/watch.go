@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 )
@@ -70,6 +73,9 @@ func (s *Server) watch(c *call) (reply, error) {
 	}
 	w.ended = s.closed || s.resourceFor(c.Resource) != c.res
 	s.watchers = append(s.watchers, w)
+	if c.prefersProtobuf() {
+		return reply{format: runtime.ContentTypeProtobuf + ";stream=watch", code: http.StatusOK, stream: w}, nil
+	}
 	return reply{code: http.StatusOK, stream: w}, nil
 }
 
@@ -78,7 +84,7 @@ func initialEventsEnd(res *resource, version int64) event {
 	obj.SetGroupVersionKind(res.gvk())
 	obj.SetResourceVersion(strconv.FormatInt(version, 10))
 	obj.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
-	return event{watch.Bookmark, &entry{obj: obj}}
+	return event{watch.Bookmark, newEntry(res, obj)}
 }
 
 // offer queues what a commit means to this watch, if anything. The caller holds the lock.
@@ -142,20 +148,31 @@ func (w *watcher) Read(p []byte) (int, error) {
 			_ = w.Close() // it cannot fail
 			return 0, err
 		}
-		var data []byte
-		if e.kind == watch.Bookmark {
-			data, err = w.call.encode(e.entry.obj)
-		} else {
-			data, err = w.call.encodeEntry(e.entry)
-		}
-		if err != nil {
+		if w.unread, err = w.call.frame(e); err != nil {
 			return 0, err
 		}
-		w.unread = fmt.Appendf(nil, "{\"type\":%q,\"object\":%s}\n", e.kind, data)
 	}
 	n := copy(p, w.unread)
 	w.unread = w.unread[n:]
 	return n, nil
+}
+
+// frame encodes one event of a stream.
+func (c *call) frame(e event) ([]byte, error) {
+	if !c.prefersProtobuf() {
+		data, err := c.encodeEntry(e.entry)
+		return fmt.Appendf(nil, "{\"type\":%q,\"object\":%s}\n", e.kind, data), err
+	}
+	data, err := c.encodeProtobuf(e.entry)
+	if err == nil {
+		data, err = (&metav1.WatchEvent{Type: string(e.kind), Object: runtime.RawExtension{Raw: data}}).Marshal()
+	}
+	if err != nil {
+		return nil, err
+	}
+	var framed bytes.Buffer
+	_, err = protobuf.LengthDelimitedFramer.NewFrameWriter(&framed).Write(data)
+	return framed.Bytes(), err
 }
 
 func (w *watcher) next() (event, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -58,8 +59,8 @@ func (t *tap) RoundTrip(given *http.Request) (*http.Response, error) {
 	}
 	q := t.describe(asked)
 	q.Optional = kube.IsOptional(req.Context())
-	if q.Write && strings.Contains(req.Header.Get("Accept"), "protobuf") {
-		req.Header.Set("Accept", runtime.ContentTypeJSON) // The reply is read here too.
+	if q.Write && (t.isReal() || q.Target.IsEvent()) && strings.Contains(req.Header.Get("Accept"), "protobuf") {
+		req.Header.Set("Accept", runtime.ContentTypeJSON) // The text of an Event, or of a refusal, is read here too.
 	}
 	if t.process != nil && q.Verb != "watch" {
 		t.started.Add(1)
@@ -167,19 +168,18 @@ func (t *tap) inspect(resp *http.Response, q *trace.Request) (outcome string, _ 
 		}
 		return ": " + cmp.Or(field("reason"), http.StatusText(resp.StatusCode)), nil
 	}
-	id, metadata := q.Target, gjson.GetBytes(body, "metadata")
-	uid := types.UID(metadata.Get("uid").String())
-	if uid == "" {
+	id, metadata := q.Target, apiserver.Identity(body)
+	if metadata.UID == "" {
 		return "", nil
 	}
-	id.Name = metadata.Get("name").String()
+	id.Name = metadata.Name
 	if q.Subresource == "" || q.Subresource == "status" {
-		t.clusters.Saw(id, uid, metadata.Get("generateName").String())
+		t.clusters.Saw(id, metadata.UID, metadata.GenerateName)
 	}
 	if t.process != nil && id.IsEvent() {
 		t.trace.Add(trace.Events, fmt.Sprintf("%s %s %s", field("type"), field("reason"), cmp.Or(field("message"), field("note"))))
 	} else if t.process != nil {
-		t.checkOwners(id, metadata.Get("ownerReferences.#.uid").Array())
+		t.checkOwners(id, metadata.OwnerReferences)
 	}
 	return "", nil
 }
@@ -191,14 +191,19 @@ func (t *tap) checkRefusal(code int, q trace.Request, text string) {
 		t.findings.Addf(trace.BadRow, "%s: %s", q, text)
 	case code == http.StatusForbidden && t.user != "" && strings.Contains(text, fmt.Sprintf("ser %q ", t.user)):
 		// A refusal of somebody whom the controller impersonates names that user instead.
-		t.findings.Addf(trace.Permitted, "the RBAC forbids %s: %s", q, text)
+		if q.Target.IsEvent() {
+			q.Target.Name = "" // It is new in every run.
+		}
+		// What comes before repeats the name, even a generated one, which would make one cause look like many.
+		reason := text[max(0, strings.Index(text, fmt.Sprintf("User %q ", t.user))):]
+		t.findings.Addf(trace.Permitted, "the RBAC forbids %s: %s", q, reason)
 	}
 }
 
 // checkOwners looks at what a write stored, since the garbage collector removes the evidence.
-func (t *tap) checkOwners(child objects.ID, owners []gjson.Result) {
-	for _, uid := range owners {
-		owner, known := t.clusters.Sighting(types.UID(uid.String()))
+func (t *tap) checkOwners(child objects.ID, owners []metav1.OwnerReference) {
+	for _, ref := range owners {
+		owner, known := t.clusters.Sighting(ref.UID)
 		crosses := ""
 		switch {
 		case !known:

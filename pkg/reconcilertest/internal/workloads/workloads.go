@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -134,22 +132,29 @@ func (c *Controllers) world(of *cluster.Cluster) (w world, _ error) {
 		}
 		v := version{obj.GetUID(), obj.GetResourceVersion()}
 		if c.decoded[v] == nil {
-			typed, err := scheme.Scheme.New(kind)
+			typed, err := decode(of, obj)
 			if err != nil {
 				return nil, err
 			}
-			// Without them, a write keeps those that are stored.
-			fields := maps.Clone(obj.Object)
-			fields["metadata"] = maps.Clone(fields["metadata"].(map[string]any))
-			unstructured.RemoveNestedField(fields, "metadata", "managedFields")
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed); err != nil {
-				return nil, err
-			}
-			c.decoded[v] = typed.(kube.Object)
+			typed.SetManagedFields(nil) // Without them, a write keeps those that are stored.
+			c.decoded[v] = typed
 		}
 		w = append(w, c.decoded[v])
 	}
 	return w, nil
+}
+
+func decode(of *cluster.Cluster, obj *objects.Object) (kube.Object, error) {
+	if of.Server != nil {
+		if typed := of.Server.Typed(obj); typed != nil {
+			return typed.(kube.Object), nil
+		}
+	}
+	typed, err := scheme.Scheme.New(obj.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	return typed.(kube.Object), runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed)
 }
 
 func (c *Controllers) send(ctx context.Context, to *cluster.Cluster, writes []write) (told []string, failed error) {
