@@ -71,6 +71,40 @@ func TestWhatVariesByItselfIsMaskedAndListed(t *testing.T) {
 	}
 }
 
+// The given password goes with its owner, so only a recreation generates one.
+func TestWhatOnlyARecreationGeneratesIsMasked(t *testing.T) {
+	t.Parallel()
+	row := anyChild
+	row.Given = rt.Objects{site("blog", ""), ownedBy(site("blog", ""), configMap("password", "given"))}
+	passes(t, capture.Sink{}, row, rt.Options{}, once(func(*widget) *corev1.ConfigMap { return configMap("password", rand.Text()) }))
+}
+
+func TestAReportSuggestsWorkloadsToARowThatWaitsForOne(t *testing.T) {
+	t.Parallel()
+	// The error of a failed create stays in the status until the Deployment is ready.
+	waiting := define(func(ctx context.Context, _ *env, w *widget) error {
+		deployments := kubeclient.Get(ctx).AppsV1().Deployments(w.Namespace)
+		d, err := deployments.Get(ctx, w.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			d, err = deployments.Create(ctx, deployment(w.Name, "a"), metav1.CreateOptions{})
+		}
+		switch {
+		case err != nil:
+			w.Status.Value = "failed"
+			return err
+		case d.Status.ReadyReplicas == 0:
+			return reconciler.RequeueAfter(time.Second)
+		}
+		w.Status.Value = "ready"
+		return nil
+	})
+	const hint = "set Options.Workloads"
+	table := rt.Table{{Given: rt.Objects{site("blog", "")}, Want: rt.Objects{deployment("blog", "a")}}}
+	fails(t, table.With(rt.Options{Explore: true}), rt.SurvivesFailures, says(hint), waiting)
+	table[0].Steps = rt.Steps{rt.Advance(time.Second)}
+	passes(t, capture.Sink{}, table[0], rt.Options{Workloads: true}, waiting)
+}
+
 // Two clean runs mostly agree on the order of so small a map, and then some schedule does not.
 func TestMapOrderIsNoFailure(t *testing.T) {
 	t.Parallel()

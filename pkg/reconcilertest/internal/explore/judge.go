@@ -55,7 +55,8 @@ func (t *trial) findings() []trace.Finding {
 // judge runs schedules, and compares their ends with the clean run's. It is safe for concurrent use.
 type judge struct {
 	*baseline
-	references sync.Map // fault to func() *outcome
+	// references and repeats hold the first and the second run of a fault, as a func() *outcome.
+	references, repeats sync.Map
 }
 
 func (j *judge) try(faults []fault) *trial {
@@ -72,8 +73,8 @@ func (j *judge) try(faults []fault) *trial {
 }
 
 // once runs a fault the first time that it is asked for.
-func (j *judge) once(f fault) *outcome {
-	run, _ := j.references.LoadOrStore(f, sync.OnceValue(func() *outcome { return j.run(0, f) }))
+func (j *judge) once(runs *sync.Map, f fault) *outcome {
+	run, _ := runs.LoadOrStore(f, sync.OnceValue(func() *outcome { return j.run(0, f) }))
 	return run.(func() *outcome)()
 }
 
@@ -82,7 +83,7 @@ func (j *judge) reference(f fault) *outcome {
 	if f.Recreates() {
 		f.Rule = trace.SurvivesRecreation
 	}
-	return j.once(fault{Rule: f.Rule, First: f.First, Last: f.Last, Object: f.Object, Reference: true})
+	return j.once(&j.references, fault{Rule: f.Rule, First: f.First, Last: f.Last, Object: f.Object, Reference: true})
 }
 
 // assess sets the verdict of a trial that reached its end with nothing found.
@@ -146,6 +147,15 @@ func (j *judge) assessAgainstReference(t *trial, f fault) {
 
 func (j *judge) differs(t *trial, whose string, want *outcome) {
 	there, here := j.noise.Quiet(want.End, t.End)
+	if want != j.clean && len(there)+len(here) > 0 {
+		// A reference can generate what the clean run never does, such as the successor of a given password. That is
+		// noise in this comparison only.
+		if again := j.once(&j.repeats, want.Schedule.Faults[0]); again.End != nil {
+			noise := j.noise.Clone()
+			noise.Learn(want.End, again.End)
+			there, here = noise.Quiet(want.End, t.End)
+		}
+	}
 	if names := there.Differing(here); len(names) > 0 {
 		t.add(fmt.Sprintf("the end differs from that of %s (-there +here):\n%s", whose, there.Diff(here)), names...)
 	}
@@ -205,20 +215,32 @@ func (j *judge) leftovers(t *trial) {
 	if len(lines) == 0 || slices.ContainsFunc(j.plan.Phases[1:], func(phase runner.Phase) bool { return !phase.Action.Writes }) {
 		return
 	}
-	late := j.once(fault{Rule: trace.SurvivesCoalescing, Last: j.plan.Last(), Down: true})
+	late := j.once(&j.references, fault{Rule: trace.SurvivesCoalescing, Last: j.plan.Last(), Down: true})
 	if late.End != nil && len(j.clean.End.Extra(late.End))+len(late.End.Extra(j.clean.End)) == 0 {
 		t.addList("children are left over, which neither seeing every step nor seeing only the last would leave:", lines)
 	}
 }
 
-// unobserved advises of children whose spec depends on whether a state was seen, as when a controller refuses to
-// scale down. That can be by design, so it is no failure.
+// unobserved finds children whose spec depends on whether a state was seen, as when a controller refuses to scale
+// down. That can be by design, so it is a failure only if the row wants the spec that a missed state does not give.
 func (j *judge) unobserved(t *trial, f fault) {
 	there, here := j.noise.Quiet(j.clean.End.Specs(), t.End.Specs())
 	names := slices.DeleteFunc(there.Differing(here), func(name string) bool { return there[name] == nil || here[name] == nil })
-	if !f.Down && len(names) > 0 {
-		t.advice = "the end depends on whether the first was seen (-seen +not seen):\n" + there.Only(names).Diff(here.Only(names))
+	if f.Down || len(names) == 0 {
+		return
 	}
+	text := "the end depends on whether the first was seen (-seen +not seen):\n" + there.Only(names).Diff(here.Only(names))
+	wanted := slices.DeleteFunc(names, func(name string) bool {
+		return !slices.ContainsFunc(t.UnmetSpecs, func(id objects.ID) bool {
+			return id.String() == name || id.Name == "" && strings.HasPrefix(name, id.Kind.Kind+" ")
+		})
+	})
+	if len(wanted) == 0 {
+		t.advice = text
+		return
+	}
+	t.add(text+"\nThe row wants what holds only if it is seen, and a controller can miss any state. Refuse the second change at\n"+
+		"admission or, if whoever makes it always waits for the first, say so with Requires.", wanted...)
 }
 
 // orphans names what the controllers made, that nothing owns, and that no other run ends with.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/pkg/message"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/capture"
+	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/objects"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/trace"
 )
 
@@ -45,10 +46,30 @@ func (e *explorer) reportCauses(causes [][]*trial, tried int) (failures []captur
 	if len(causes) > maxCauses {
 		fmt.Fprintf(&out, "\n\nSchedules with other causes: %s", names(slices.Concat(causes[maxCauses:]...)))
 	}
+	if e.awaitsWorkload() {
+		out.WriteString("\n\nThe clean run ends with a requeue to come, and a workload that has no pods. If the controllers wait for it,\n" +
+			"set Options.Workloads, so that ends are compared once they have finished.")
+	}
 	for _, t := range failed {
 		failures = append(failures, failuresOf(t.findings(), t.Schedule.Name(), out.String(), e.section(t))...)
 	}
 	return failures
+}
+
+// awaitsWorkload reports whether the clean run seems to end while the controllers poll a workload that nothing runs.
+func (e *explorer) awaitsWorkload() bool {
+	if e.plan.Workloads || len(e.clean.Requeues[e.plan.Last()]) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(e.clean.Created, func(id objects.ID) bool {
+		return slices.Contains([]string{"Deployment.apps", "StatefulSet.apps", "Job.batch"}, id.Kind.String()) &&
+			!slices.ContainsFunc(e.clean.Versions[id.String()], hasObservedStatus)
+	})
+}
+
+func hasObservedStatus(obj *objects.Object) bool {
+	status, _ := obj.Object["status"].(map[string]any)
+	return status["observedGeneration"] != nil || status["readyReplicas"] != nil || status["conditions"] != nil
 }
 
 func (e *explorer) section(t *trial) string {

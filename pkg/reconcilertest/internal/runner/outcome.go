@@ -40,6 +40,8 @@ type Outcome struct {
 	Lost []objects.ID
 	// Unowned holds what the controllers made and that points at no living object.
 	Unowned []objects.ID
+	// UnmetSpecs holds, after coalesced steps, the objects that the row wants with a spec at its end, and that differ.
+	UnmetSpecs []objects.ID
 	// Generations holds those of all objects at the end.
 	Generations map[types.UID]int64
 	// Views is empty unless a controller is explored as its own framework runs it.
@@ -90,6 +92,13 @@ func (o *Outcome) noteEnd(r *Run) {
 	}
 	if slices.ContainsFunc(r.processes.loops(), r.processes.stock) {
 		o.Views = slices.Clip(r.views.all)
+	}
+	if _, coalesced := r.schedule.Of(trace.SurvivesCoalescing); coalesced {
+		for _, d := range r.plan.wanted() {
+			if d.Given["spec"] != nil && r.Has([]document{d}) != nil {
+				o.UnmetSpecs = append(o.UnmetSpecs, r.Editor.Place(d).ID())
+			}
+		}
 	}
 	o.Churn, o.Versions = map[Churn]int{}, map[string][]*object{}
 	made := map[types.UID]bool{}

@@ -129,6 +129,16 @@ func (p *Plan) documents() []document {
 	return docs
 }
 
+// wanted returns the objects that the row expects to exist at its end.
+func (p *Plan) wanted() (docs []document) {
+	for _, s := range slices.Concat(p.Phases[p.Last()].then, p.final) {
+		if s.Verb == VerbHas {
+			docs = append(docs, s.Docs...)
+		}
+	}
+	return docs
+}
+
 // expectsError reports whether an Error of the row matches a message.
 func (p *Plan) expectsError(text string) bool {
 	return p.Any(func(s *Step) bool {

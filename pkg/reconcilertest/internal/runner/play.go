@@ -72,7 +72,7 @@ func (r *Run) play(phase Phase) {
 	if r.afterSettling(); r.halted() {
 		return
 	}
-	for _, reason := range r.processes.blocked() {
+	for _, reason := range slices.Concat(r.processes.blocked(), r.processes.unhealthy()) {
 		r.trace.Add(trace.Errors, reason)
 		r.trace.Tellf("  %s", reason)
 	}

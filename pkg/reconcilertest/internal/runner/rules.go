@@ -23,7 +23,7 @@ type rules struct {
 }
 
 func (r rules) checkSettled() {
-	problems := r.processes.blocked()
+	problems := slices.Concat(r.processes.blocked(), r.processes.unhealthy())
 	for _, k := range r.processes.keys() {
 		if k.Last.Backoff {
 			problems = append(problems, fmt.Sprintf("%s is still being retried: %v", k.key(), k.Last.Err))
@@ -70,9 +70,7 @@ func (r rules) checkFinalizers() {
 
 // wants reports whether the row expects an object to exist at its end.
 func (r rules) wants(id objects.ID) bool {
-	return slices.ContainsFunc(slices.Concat(r.plan.Phases[r.plan.Last()].then, r.plan.final), func(s *Step) bool {
-		return s.Verb == VerbHas && slices.ContainsFunc(s.Docs, func(d document) bool { return r.editor.Place(d).ID() == id })
-	})
+	return slices.ContainsFunc(r.plan.wanted(), func(d document) bool { return r.editor.Place(d).ID() == id })
 }
 
 // checkVacuous fails a row whose failure never happened, or that expects an absence in a cluster to which nothing
