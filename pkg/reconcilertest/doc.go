@@ -20,8 +20,9 @@
 // # Settling
 //
 // The controllers have settled when no key is queued or worth retrying. A failing key is retried six times while
-// nothing else changes, with the clock standing still. A key that is reconciled 200 times breaks [Settles]. Two typos
-// in an expectation are not caught: a field of a kind that was given no CRD, and a label in a [Metric] that expects 0.
+// nothing else changes, with the clock standing still. A key that is reconciled 200 times breaks [Settles]. So does a
+// health check of an adapted program that fails three times running at the end of the row. Two typos in an expectation
+// are not caught: a field of a kind that was given no CRD, and a label in a [Metric] that expects 0.
 //
 // # Workloads
 //
@@ -41,12 +42,13 @@
 //     keeps.
 //   - Two steps with no reconcile between them may end as if they were one change. If the row's steps are all writes,
 //     and controllers that start after the last one reach the clean run's objects, no extra child may be left either.
+//     If a child's spec depends on whether the first step was seen, that is a failure if the row wants that spec, and
+//     otherwise advice.
 //   - A recreated object may end as if the controllers had settled and restarted while it was gone.
 //   - A deletion must leave no more, in the cluster or in a fake, than it does once the controllers have settled.
 //   - On a stale view the controllers may create too much for a moment, but must delete nothing that was there. The
 //     views are those before and after each step, before each delete, and around a deletion and recreation of the
-//     reconciled object. Controllers that Trimtab hosts get none, since it checks its caches against the server before
-//     it takes a Lease's keys.
+//     reconciled object. Controllers that Trimtab hosts get none, since it fills every cache by a consistent read.
 //
 // None of the first three may leave an orphan. A schedule is skipped if its steps cannot happen that way, such as
 // setting the status of a child that does not exist yet.
