@@ -13,23 +13,23 @@ import (
 const (
 	// MaxFileBytes bounds one file, or standard input.
 	MaxFileBytes = 16 << 20
-	// MaxTotalBytes bounds all the files of one Read.
-	MaxTotalBytes = 128 << 20
-	// MaxValues bounds the keys and values of one document, or of one item of a List. They take far more memory than
+	// maxTotalBytes bounds all the files of one Read.
+	maxTotalBytes = 128 << 20
+	// maxValues bounds the keys and values of one document, or of one item of a List. They take far more memory than
 	// their text, so they are counted before parsing, by the punctuation that introduces them.
-	MaxValues = 400_000
-	// MaxFileValues bounds those of one file, unless it is read with [Reader.All], which does not keep them.
-	MaxFileValues = 1_000_000
+	maxValues = 400_000
+	// maxFileValues bounds those of one file, unless it is read with [Reader.All], which does not keep them.
+	maxFileValues = 1_000_000
 	// MaxDepth bounds the nesting of maps and lists.
 	MaxDepth = 200
-	// MaxAliasValues bounds the values that one file's aliases expand to. Their
+	// maxAliasValues bounds the values that one file's aliases expand to. Their
 	// text is bounded by MaxFileBytes.
-	MaxAliasValues = 100_000
+	maxAliasValues = 100_000
 )
 
 // Document is one object of the input. Each item of a List is a Document.
 type Document struct {
-	// File is the path that was read, or StdinName.
+	// File is the path that was read, or "<stdin>".
 	File string
 	// Line is where the object starts, counted from 1.
 	Line int

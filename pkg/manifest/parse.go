@@ -14,7 +14,7 @@ import (
 // and empty documents skipped. Each has an apiVersion and a kind.
 func Parse(file string, data []byte) ([]Document, error) {
 	var documents []Document
-	if err := eachObject(file, data, MaxFileValues, func(d Document) bool {
+	if err := eachObject(file, data, maxFileValues, func(d Document) bool {
 		documents = append(documents, d)
 		return true
 	}); err != nil {
@@ -43,7 +43,7 @@ func eachObject(file string, data []byte, maxValues int, yield func(Document) bo
 // one List for each of its items.
 func ParsePlain(file string, data []byte) ([]Document, error) {
 	var documents []Document
-	if err := eachValue(file, data, MaxFileValues, func(v located) *Error {
+	if err := eachValue(file, data, maxFileValues, func(v located) *Error {
 		if v.value == nil {
 			return nil
 		}

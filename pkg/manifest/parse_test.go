@@ -182,8 +182,8 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		{head + "a: " + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth), "f:3:", "nested deeper"},
 		{strings.Repeat("[", 300) + strings.Repeat("]", 300), "f:1:", "nested deeper"},
 		{strings.Repeat("[", 100_000), "f:1:", "exceeded max depth"},
-		{head + "a: [" + strings.Repeat("1,", MaxValues) + "]", "f:1:", "keys and values in one document"},
-		{strings.Repeat("a: 1\n---\n", MaxFileValues/2), "f: ", "keys and values a file"},
+		{head + "a: [" + strings.Repeat("1,", maxValues) + "]", "f:1:", "keys and values in one document"},
+		{strings.Repeat("a: 1\n---\n", maxFileValues/2), "f: ", "keys and values a file"},
 		{head + "---\n" + head + "a: .nan\n", "f:6:", "quote it"},
 		{strings.Repeat("#", MaxFileBytes+1), "f: ", "limit of 16 MiB"},
 	} {

@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// StdinName is the File of what was read from "-".
-const StdinName = "<stdin>"
+// stdinName is the File of what was read from "-".
+const stdinName = "<stdin>"
 
 // Reader reads the paths given to -f.
 type Reader struct {
@@ -87,8 +87,8 @@ func (r Reader) files(paths []string) iter.Seq2[content, error] {
 				}
 				seen[filepath.Clean(file)] = true
 				name, data, err := r.load(file)
-				if total += len(data); total > MaxTotalBytes {
-					yield(content{}, fileError(name, fmt.Errorf("the input is larger than the limit of %d MiB in all", MaxTotalBytes>>20)))
+				if total += len(data); total > maxTotalBytes {
+					yield(content{}, fileError(name, fmt.Errorf("the input is larger than the limit of %d MiB in all", maxTotalBytes>>20)))
 					return
 				}
 				if err == nil {
@@ -177,7 +177,7 @@ func (r Reader) list(folder string) ([]string, error) {
 
 // load reads at most one byte past the limit, which is enough to refuse it.
 func (r Reader) load(path string) (name string, data []byte, err error) {
-	name, in := StdinName, r.Stdin
+	name, in := stdinName, r.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {

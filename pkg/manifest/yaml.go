@@ -14,8 +14,8 @@ import (
 
 // parse returns the values of a piece, which are several only if it ends a document with "...".
 func (c *converter) parse(p piece) ([]located, *Error) {
-	if countValues(p.text) > MaxValues {
-		return nil, errorAt(p.line, "more than the limit of %d keys and values in one document", MaxValues)
+	if countValues(p.text) > maxValues {
+		return nil, errorAt(p.line, "more than the limit of %d keys and values in one document", maxValues)
 	}
 	if p.json {
 		v, err := jsonValue(p)
@@ -59,8 +59,8 @@ func (c *converter) charge(node *yaml.Node) *Error {
 	}
 	c.aliasValues++
 	c.aliasBytes += len(node.Value)
-	if c.aliasValues > MaxAliasValues || c.aliasBytes > MaxFileBytes {
-		return errorAt(c.aliasLine, "aliases expand past the limit of %d values or %d MiB", MaxAliasValues, MaxFileBytes>>20)
+	if c.aliasValues > maxAliasValues || c.aliasBytes > MaxFileBytes {
+		return errorAt(c.aliasLine, "aliases expand past the limit of %d values or %d MiB", maxAliasValues, MaxFileBytes>>20)
 	}
 	return nil
 }
