@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
@@ -20,49 +19,14 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
 
-var disks = schema.GroupKind{Group: "example.com", Kind: "Disk"}
-
-type diskV1 struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-	GiB               int `json:"gib,omitempty"`
-}
-
-type diskV2 struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-	Size              int `json:"size,omitempty"`
-}
-
-func (*diskV1) GetGroupVersionKind() schema.GroupVersionKind { return disks.WithVersion("v1") }
-func (*diskV2) GetGroupVersionKind() schema.GroupVersionKind { return disks.WithVersion("v2") }
-
-func (d *diskV1) DeepCopyObject() runtime.Object { return &diskV1{d.TypeMeta, *d.DeepCopy(), d.GiB} }
-func (d *diskV2) DeepCopyObject() runtime.Object { return &diskV2{d.TypeMeta, *d.DeepCopy(), d.Size} }
+type (
+	diskV1 = testkit.DiskV1
+	diskV2 = testkit.DiskV2
+)
 
 var diskVersions = conversion.Define("disk-versions", conversion.Between(
 	func(from *diskV1, to *diskV2) error { to.Size = from.GiB; return nil },
 	func(from *diskV2, to *diskV1) error { to.GiB = from.Size; return nil }))
-
-// diskCRD stores v1, and names no conversion.
-const diskCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: disks.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Disk, plural: disks}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    schema: {openAPIV3Schema: {type: object, properties: {gib: {type: integer}}}}
-  - name: v2
-    served: true
-    storage: false
-    schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}
-`
 
 func TestStorageMovesToANewVersion(t *testing.T) {
 	rig := newRig(t)
@@ -78,8 +42,8 @@ func TestStorageMovesToANewVersion(t *testing.T) {
 		versions, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions")
 		return strings.Join(versions, " ")
 	}
-	storingV2 := strings.NewReplacer("storage: true", "storage: false", "storage: false", "storage: true").Replace(diskCRD)
-	apply(diskCRD)
+	storingV2 := strings.NewReplacer("storage: true", "storage: false", "storage: false", "storage: true").Replace(testkit.DiskCRD)
+	apply(testkit.DiskCRD)
 	apply("apiVersion: example.com/v1\nkind: Disk\nmetadata: {name: a, namespace: " + rig.Namespace + "}\ngib: 3")
 	apply(storingV2)
 
@@ -111,7 +75,7 @@ func TestStorageMovesToANewVersion(t *testing.T) {
 	_, v2, _ := strings.Cut(rest, "  - name: v2")
 	apply(before + "  - name: v2" + v2)
 	clustertest.Eventually(t, "the object in v2", func() error {
-		disk, err := rig.Dynamic.Resource(disks.WithVersion("v2").GroupVersion().WithResource("disks")).Namespace(rig.Namespace).Get(t.Context(), "a", metav1.GetOptions{})
+		disk, err := rig.Dynamic.Resource(testkit.Disks.WithVersion("v2").GroupVersion().WithResource("disks")).Namespace(rig.Namespace).Get(t.Context(), "a", metav1.GetOptions{})
 		if err == nil && disk.Object["size"] != int64(3) {
 			return fmt.Errorf("it is %v", disk.Object)
 		}
