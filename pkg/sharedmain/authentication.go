@@ -31,7 +31,7 @@ func (p *process) listenForTokenReviews(ctx context.Context) error {
 	if err != nil {
 		return inputError{fmt.Errorf("--authentication-cert-dir: %w", err)}
 	}
-	if err := secure.RequireClientCertificate(config, p.flags.clientCA); err != nil {
+	if err := secure.VerifyClients(config, p.flags.clientCA, tls.RequireAndVerifyClientCert); err != nil {
 		return inputError{fmt.Errorf("--webhook-client-ca: %w", err)}
 	}
 	listener, err := p.servers.bind(ctx, "authentication-address", p.flags.authentication, p.connection.inPod)

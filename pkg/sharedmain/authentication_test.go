@@ -105,12 +105,12 @@ func TestClientCertificates(t *testing.T) {
 	check := func(who, want string, certificates ...tls.Certificate) {
 		t.Helper()
 		for _, url := range []string{"https://" + p.Authentication + "/robots", *registered.Webhooks[0].ClientConfig.URL} {
-			if got := post(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, url, "{"); !strings.HasPrefix(got, want) {
+			if got := post(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, url, "{"); !regexp.MustCompile("^(" + want + ")").MatchString(got) {
 				t.Errorf("%s at %s: got %q, want %s", who, url, got, want)
 			}
 		}
 	}
-	check("no certificate", "refused")
+	check("no certificate", "refused|403")
 	check("the CA's certificate", "400", first)
 	second := writeClientCA(t, ca)
 	check("the former CA's certificate", "refused", first)

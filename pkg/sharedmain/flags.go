@@ -73,7 +73,7 @@ func (f *flags) register(set *flag.FlagSet, names []string) {
 	set.StringVar(&f.webhook, "webhook-address", "", "`address` of the admission handlers (default: :8443 in a pod, else a free loopback port)")
 	set.StringVar(&f.service, "webhook-service", "", "register the handlers by this `Service` (default in a pod: the process's name)")
 	set.StringVar(&f.externalURL, "webhook-url", "", "register the handlers by this https `URL` (default outside a pod: --webhook-address)")
-	set.StringVar(&f.clientCA, "webhook-client-ca", "", "`file` of the CAs that must have signed the client certificate of a webhook's caller (default: none is asked for)")
+	set.StringVar(&f.clientCA, "webhook-client-ca", "", "`file` of the CAs whose client certificates may call admission handlers and authenticators (default: none is needed)")
 	set.StringVar(&f.authentication, "authentication-address", "8444", "`address` of the authenticators, if there are any")
 	set.StringVar(&f.authenticationCertDir, "authentication-cert-dir", "", "`directory` with the tls.crt and tls.key of the authenticators")
 }

@@ -34,9 +34,9 @@ func TLSConfig(dir string) (*tls.Config, error) {
 	}}, nil
 }
 
-// RequireClientCertificate makes a server refuse clients that none of the CAs in a file has signed for. With no file it
-// does nothing. The file is read as those of [TLSConfig] are.
-func RequireClientCertificate(config *tls.Config, file string) error {
+// VerifyClients makes a server check client certificates against the CAs in a file. With no file it does nothing. The
+// file is read as those of [TLSConfig] are.
+func VerifyClients(config *tls.Config, file string, policy tls.ClientAuthType) error {
 	if file == "" {
 		return nil
 	}
@@ -47,7 +47,7 @@ func RequireClientCertificate(config *tls.Config, file string) error {
 	base := config.Clone()
 	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		current := base.Clone()
-		current.ClientAuth, current.ClientCAs = tls.RequireAndVerifyClientCert, latest()
+		current.ClientAuth, current.ClientCAs = policy, latest()
 		current.SessionTicketsDisabled = true // A session must not outlast the CA that it was verified with.
 		return current, nil
 	}

@@ -66,6 +66,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no admission handler is registered at this path", http.StatusNotFound)
 		return
 	}
+	if s.opts.ClientCA != "" && len(r.TLS.VerifiedChains) == 0 {
+		http.Error(w, "the admission handler needs a client certificate", http.StatusForbidden)
+		return
+	}
 	result := s.respond(w, r, route, start)
 	s.instruments.record(r.Context(), route.hook.Name, result, time.Since(start))
 }

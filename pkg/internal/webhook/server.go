@@ -45,7 +45,7 @@ type Options struct {
 	Service string
 	// URL registers them by this https base URL instead, for as long as the process runs.
 	URL string
-	// ClientCA, if set, is a file of the CAs that must have signed a caller's certificate.
+	// ClientCA, if set, is a file of the CAs that must have signed the certificate of a hook's caller.
 	ClientCA string
 	// Logger and MeterProvider default to ones that discard.
 	Logger        *zap.Logger
@@ -94,7 +94,8 @@ func New(opts Options) (*Server, error) {
 	}
 	s := &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host), conversionLog: rate.Sometimes{Interval: logInterval}}
 	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: s.keeper.certs.get}
-	if err := secure.RequireClientCertificate(s.tls, opts.ClientCA); err != nil {
+	// An API server cannot be given a certificate for conversions, so it is each hook that requires one.
+	if err := secure.VerifyClients(s.tls, opts.ClientCA, tls.VerifyClientCertIfGiven); err != nil {
 		return nil, fmt.Errorf("the webhook's client CA: %w", err)
 	}
 	return s, nil
