@@ -43,9 +43,18 @@ type entry struct {
 	last     Report
 
 	// Used only by the worker that reconciles the key.
+	current   current
 	complaint complaint
 	rewrites  rewrites
 	sent      []eventID
+}
+
+// current is what only the worker needs to know of a reconcile. It is not in the [Run], which is allocated each time.
+type current struct {
+	trigger Trigger
+	waited  time.Duration
+	// failures is how many reconciles in a row before this one did not finish.
+	failures int
 }
 
 // Wake queues the key because something that it read has changed.
@@ -94,8 +103,8 @@ func (l *Loop) offer(e *entry) {
 		r.priority = l.spec.Priority(e.key)
 	}
 	l.queue.push(e, r)
-	if l.queue.hasRoom(e.namespace) {
-		l.startable.Signal()
+	if l.mayWake() && l.queue.hasRoom(e.namespace) {
+		l.wake()
 	}
 }
 

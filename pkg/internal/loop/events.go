@@ -122,7 +122,7 @@ func (r *Run) send(ctx context.Context, e event) error {
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	if r.trigger.Reason == Initial {
+	if r.entry.current.trigger.Reason == Initial {
 		return nil // The last process said it, and nothing has happened since.
 	}
 	body, err = json.Marshal(struct {

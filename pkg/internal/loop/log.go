@@ -60,15 +60,15 @@ func (l *Loop) log(run *Run, report *Report, news bool) {
 	switch {
 	case news:
 		fields := []zap.Field{zap.Stringer("key", e.key), zap.Stringer("result", report.Result), zap.Error(report.Err)}
-		if run.failures > 0 {
-			fields = append(fields, zap.Int("failures", run.failures+1))
+		if e.current.failures > 0 {
+			fields = append(fields, zap.Int("failures", e.current.failures+1))
 		}
 		if p, ok := errors.AsType[*panicError](report.Err); ok {
 			fields = append(fields, zap.ByteString("stack", p.stack))
 		}
 		log.Error("Reconcile failed", fields...)
 	case report.Result.Failed():
-	case report.Backoff && run.failures == longStale:
+	case report.Backoff && e.current.failures == longStale:
 		log.Warn("Reconcile is still waiting", zap.Stringer("key", e.key), zap.Error(report.Err))
 	case !report.Backoff && e.complaint.wordings > 0:
 		log.Info("Reconcile succeeded again", zap.Stringer("key", e.key))

@@ -103,10 +103,13 @@ type Loop struct {
 	queue queue
 	// startable is signalled when the queue has a key that may start, and when the loop stops.
 	startable sync.Cond
-	stopped   bool
-	running   []*Run
-	entries   map[Key]*entry
-	terms     []*term
+	// asleep counts the workers that wait for it, and waking is set while one is on its way.
+	asleep  int
+	waking  bool
+	stopped bool
+	running []*Run
+	entries map[Key]*entry
+	terms   []*term
 	// abandoned has the ended terms whose work has not returned.
 	abandoned []*term
 	// sweepAt is the number of entries at which idle ones are next looked for.
@@ -146,11 +149,7 @@ func (l *Loop) Work() {
 	defer l.metrics.Close()
 	var workers sync.WaitGroup
 	for i := 0; i < l.queue.limit() && !l.env.Manual; i++ {
-		workers.Go(func() {
-			for run := l.await(); run != nil; run = l.await() {
-				l.finish(run, l.execute(run))
-			}
-		})
+		workers.Go(l.work)
 	}
 	<-l.ctx.Done()
 	l.mu.Lock()
@@ -184,7 +183,11 @@ func (l *Loop) step(next func() *entry) bool {
 	}
 	l.mu.Unlock()
 	if run != nil {
-		l.finish(run, l.execute(run))
+		var report Report
+		l.execute(run, &report)
+		l.mu.Lock()
+		l.finish(run, &report)
+		l.mu.Unlock()
 	}
 	return e != nil
 }

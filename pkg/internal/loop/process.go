@@ -29,22 +29,41 @@ type Report struct {
 	Flagged []string
 }
 
-// await blocks until a reconcile may start, and returns nil once the loop has stopped.
-func (l *Loop) await() *Run {
+// work is one worker. It finishes a key and takes the next under one lock, so a busy loop wakes nobody.
+func (l *Loop) work() {
+	var report Report
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	for !l.stopped {
 		e := l.queue.pop()
 		if e == nil {
+			l.asleep++
 			l.startable.Wait()
-		} else if run := l.admit(e); run != nil {
-			if l.queue.peek() != nil {
-				l.startable.Signal()
-			}
-			return run
+			l.asleep--
+			l.waking = false
+			continue
 		}
+		run := l.admit(e)
+		if run == nil {
+			continue
+		}
+		if l.mayWake() && l.queue.peek() != nil {
+			l.wake()
+		}
+		l.mu.Unlock()
+		l.execute(run, &report)
+		l.mu.Lock()
+		l.finish(run, &report)
+		report = Report{}
 	}
-	return nil
+	l.mu.Unlock()
+}
+
+// mayWake lets workers wake one at a time. Each wakes the next if it leaves a key behind.
+func (l *Loop) mayWake() bool { return l.asleep > 0 && !l.waking }
+
+func (l *Loop) wake() {
+	l.waking = true
+	l.startable.Signal()
 }
 
 // admit starts a reconcile of a key that the queue handed out, unless it has to wait. It needs the loop's lock.
@@ -56,7 +75,8 @@ func (l *Loop) admit(e *entry) *Run {
 		return nil
 	}
 	now := time.Now()
-	run := &Run{entry: e, term: e.term, parent: e.term.ctx, trigger: e.trigger, started: now, waited: now.Sub(e.since), failures: e.failures}
+	run := &Run{entry: e, term: e.term, parent: e.term.ctx, started: now}
+	e.current = current{trigger: e.trigger, waited: now.Sub(e.since), failures: e.failures}
 	e.clearDirty()
 	e.stopTimer()
 	e.running, e.writes, e.shown = true, nil, false
@@ -84,7 +104,7 @@ func (l *Loop) park(e *entry) bool {
 	return true
 }
 
-func (l *Loop) execute(run *Run) Report {
+func (l *Loop) execute(run *Run, report *Report) {
 	e := run.entry
 	span := l.startSpan(run)
 	e.reader.Begin()
@@ -102,7 +122,7 @@ func (l *Loop) execute(run *Run) Report {
 		// key.
 		verdict = Verdict{Result: instruments.Requeue}
 	}
-	news := verdict.Result.Failed() && e.complaint.note(err, run.trigger)
+	news := verdict.Result.Failed() && e.complaint.note(err, e.current.trigger)
 	if news && run.Subject != nil {
 		run.failureEvent(err)
 	}
@@ -112,9 +132,9 @@ func (l *Loop) execute(run *Run) Report {
 		l.written.prune(l.env.Caches)
 	}
 
-	report := Report{l.env.Name, e.key, run.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
-	l.metrics.Reconciled(report.Result, run.waited, report.Took)
-	l.log(run, &report, news)
+	*report = Report{l.env.Name, e.key, e.current.trigger, run.started, time.Since(run.started), verdict, err, run.flagged}
+	l.metrics.Reconciled(report.Result, e.current.waited, report.Took)
+	l.log(run, report, news)
 	l.checkRewrites(run)
 	if span != nil {
 		span.SetAttributes(attribute.Stringer("result", report.Result))
@@ -124,9 +144,8 @@ func (l *Loop) execute(run *Run) Report {
 		span.End()
 	}
 	if l.env.Observe != nil {
-		l.env.Observe(report)
+		l.env.Observe(*report)
 	}
-	return report
 }
 
 func (l *Loop) startSpan(run *Run) trace.Span {
@@ -141,7 +160,7 @@ func (l *Loop) startSpan(run *Run) trace.Span {
 	run.parent, span = tracer.Start(run.parent, "reconcile "+l.env.Name, trace.WithNewRoot(), trace.WithAttributes(
 		attribute.String("controller", l.env.Name),
 		attribute.Stringer("key", run.entry.key),
-		attribute.Stringer("trigger", run.trigger),
+		attribute.Stringer("trigger", run.entry.current.trigger),
 	))
 	return span
 }
@@ -171,14 +190,13 @@ func recovering[T any](f func(T) error, argument T) (err error) {
 	return f(argument)
 }
 
-func (l *Loop) finish(run *Run, report Report) {
+// finish needs the loop's lock.
+func (l *Loop) finish(run *Run, report *Report) {
 	defer run.term.runs.Done()
 	e := run.entry
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.queue.finished(e)
 	l.running = slices.DeleteFunc(l.running, func(other *Run) bool { return other == run })
-	e.running, e.writes, e.last = false, run.writes, report
+	e.running, e.writes, e.last = false, run.writes, *report
 	if l.env.Stock && l.spec.Adapted {
 		e.writes = nil
 	}

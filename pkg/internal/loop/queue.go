@@ -79,6 +79,8 @@ type line struct {
 type namespace struct {
 	name          string
 	known, active int
+	// latest is the line that a key last joined, which saves looking it up. It may have emptied since.
+	latest *line
 }
 
 // place is an entry's part of the queue.
@@ -119,7 +121,11 @@ func (q *queue) push(e *entry, r rank) {
 		return
 	}
 	q.remove(e)
-	e.line, e.pops = q.lineFor(lineID{r, e.namespace}), q.pops
+	ns := e.namespace
+	if ns.latest == nil || ns.latest.rank != r || ns.latest.keys.first == nil {
+		ns.latest = q.lineFor(lineID{r, ns})
+	}
+	e.line, e.pops = ns.latest, q.pops
 	e.line.keys.pushBack(&e.link, e)
 	q.length++
 }

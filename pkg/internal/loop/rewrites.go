@@ -47,7 +47,7 @@ func (l *Loop) checkRewrites(run *Run) {
 		written[hashOf(w)] = w.Effect != kube.Unknown
 	}
 	// A reconcile that follows an edit, or a change to some other object, has news to write however often that comes.
-	trigger := run.trigger
+	trigger := run.entry.current.trigger
 	news := edited || trigger.Reason == Dependency && !slices.ContainsFunc(run.writes, func(w kube.Write) bool {
 		return w.UID == trigger.UID || trigger.Leaving && w.Name == trigger.Name && w.Subresource == ""
 	})

@@ -49,17 +49,13 @@ type Run struct {
 	entry   *entry
 	term    *term
 	parent  context.Context
-	trigger Trigger
 	started time.Time
-	waited  time.Duration
-	gone    bool
-	// failures is how many reconciles in a row before this one did not finish.
-	failures int
 
 	mu     sync.Mutex
 	full   context.Context
 	cancel context.CancelFunc
 	closed bool
+	gone   bool
 	// blocked is why the reconcile must have no effect.
 	blocked error
 	writes  []kube.Write
