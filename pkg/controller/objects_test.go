@@ -99,6 +99,10 @@ func TestAClientOfASubresource(t *testing.T) {
 		t.Errorf("%d replicas, and a stale patch gave %v; want 0 and a conflict", got, err)
 	}
 
+	if raw := testkit.Must(objects.Subresource[*unstructured.Unstructured](controllers, "scale").Get(ctx, rig.Namespace, "a"))(t); raw.GetKind() != "Scale" {
+		t.Errorf("unstructured, the scale is %v", raw)
+	}
+
 	tokens := objects.Subresource[*authenticationv1.TokenRequest](accounts, "token")
 	if testkit.Must(tokens.Create(ctx, &authenticationv1.TokenRequest{ObjectMeta: named}))(t).Status.Token == "" {
 		t.Error("no token")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -69,11 +68,13 @@ func Subresource[S, T reconciler.Object](parent Client[T], name string) Client[S
 		kind: parent.kind, manager: parent.manager, cluster: parent.cluster, dynamic: parent.dynamic, err: parent.err,
 		subresource: []string{name}, body: parent.kind,
 	}
-	switch example := kube.New[S](); {
+	example := kube.New[S]()
+	_, untyped := reconciler.Object(example).(*unstructured.Unstructured)
+	switch {
 	case c.err != nil:
 	case name == "" || len(rest.IsValidPathSegmentName(name)) > 0:
 		c.err = fmt.Errorf("%q cannot name a subresource", name)
-	case reflect.TypeFor[S]() != reflect.TypeFor[T]():
+	case !untyped:
 		c.body, c.err = kube.KindOf(example)
 	}
 	return c
