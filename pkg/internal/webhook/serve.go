@@ -67,6 +67,9 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if s.opts.ClientCA != "" && len(r.TLS.VerifiedChains) == 0 {
+		route.errorLog.Do(func() {
+			route.logger.Error("Refusing a caller with no client certificate: configure one for the API server, or remove --webhook-client-ca")
+		})
 		http.Error(w, "the admission handler needs a client certificate", http.StatusForbidden)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	knativetls "knative.dev/pkg/network/tls"
 
 	"github.com/trimtab-dev/trimtab/pkg/internal/secure"
 )
@@ -31,6 +33,9 @@ const (
 	drainQuiet = 2 * time.Second
 	drainLimit = 10 * time.Second
 )
+
+// tlsEnvPrefix is that of Knative's variables for TLS versions, cipher suites and curves.
+const tlsEnvPrefix = "WEBHOOK_"
 
 // Options configures a Server.
 type Options struct {
@@ -93,7 +98,13 @@ func New(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("webhook metrics: %w", err)
 	}
 	s := &Server{opts: opts, instruments: instruments, keeper: newKeeper(opts, host), conversionLog: rate.Sometimes{Interval: logInterval}}
-	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: s.keeper.certs.get}
+	if s.tls, err = knativetls.DefaultConfigFromEnv(tlsEnvPrefix); err != nil {
+		return nil, err
+	}
+	if os.Getenv(tlsEnvPrefix+knativetls.MinVersionEnvKey) == "" {
+		s.tls.MinVersion = tls.VersionTLS12
+	}
+	s.tls.NextProtos, s.tls.GetCertificate = []string{"http/1.1"}, s.keeper.certs.get
 	// An API server cannot be given a certificate for conversions, so it is each hook that requires one.
 	if err := secure.VerifyClients(s.tls, opts.ClientCA, tls.VerifyClientCertIfGiven); err != nil {
 		return nil, fmt.Errorf("the webhook's client CA: %w", err)
