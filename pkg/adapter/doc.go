@@ -7,7 +7,9 @@
 //     deadline. It ends when a reconcile of the same key times out, when the key moves to another replica, or when the
 //     process stops.
 //   - A key is reconciled only on the replica that leads it. A new leader queues its cached objects, and the newest
-//     65,536 unfinished keys that came from elsewhere, such as a channel.
+//     65,536 unfinished keys that came from elsewhere, such as a channel. Such a key is not forwarded, so with
+//     --buckets above 1 feed the channel on every replica, or port it to controller.Source.
+//   - A controller's own rate limiter is used. With its framework's default, backoff doubles from 10 ms to 5 minutes.
 //   - EnqueueSlow, GlobalResync, a new leader's keys and priorities below zero count as resyncs.
 //   - Events are core Events, with the definition's name as their source. A repeated one about the reconciled object is
 //     sent once. Those about other objects are dropped past 10 a second, after a burst of 100.

@@ -49,10 +49,18 @@
 // stays there until it expires. Deleting or damaging the Secret starts the same rotation. To revoke an authority at
 // once, stop every replica, delete the Secret and start them again.
 //
+// The server speaks TLS 1.2 and later. Knative's WEBHOOK_TLS_MIN_VERSION, WEBHOOK_TLS_MAX_VERSION,
+// WEBHOOK_TLS_CIPHER_SUITES and WEBHOOK_TLS_CURVE_PREFERENCES change that.
+//
 // # Callers
 //
 // Each handler is served at a path that holds a token, and any other path gets a 404. The tokens come from token-key in
 // the same Secret. To change them, put 32 new random bytes there; the old ones work for another minute. Whoever may
 // read webhook configurations can read the tokens. The API server also shows a fail-closed handler's path to a client
 // whose request could not reach it.
+//
+// With --webhook-client-ca, a caller also needs a client certificate from one of the CAs in that file, which may be
+// replaced with no restart. An API server presents one only if its --admission-control-config-file names a kubeconfig
+// for webhooks. Without one, it gets a 403 and applies the failure policy, which by URL is to admit. Conversions need no
+// certificate, since an API server cannot be given one for them.
 package admission

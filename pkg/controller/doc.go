@@ -20,7 +20,7 @@
 // another starts its share at once, on top: the workers divided by the busy namespaces, rounded up. Once as many
 // namespaces are busy as there are workers, a further one waits, so raise [Workers] above the number that may hang
 // together. Cluster-scoped objects count as one namespace. Adapted controllers take turns, but never exceed their
-// limit.
+// limit. With [Priority], all this holds within each priority.
 //
 // # Retries
 //

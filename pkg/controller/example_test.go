@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod"
+	"knative.dev/pkg/logging"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -40,23 +41,23 @@ func Example() {
 	// Output: motd
 }
 
-func ExampleForKeys() {
-	definition := controller.Define("teams", func(ctx context.Context) (*controller.Controller, error) {
-		pods := watch.For(ctx, podinformer.Get(ctx))
-		teams := func(ctx context.Context) (teams []string, _ error) {
-			all, err := pods.List(ctx, "", nil)
-			for _, pod := range all {
-				teams = append(teams, pod.Labels["team"])
-			}
-			return teams, err
+var teams = controller.Define("teams", func(ctx context.Context) (*controller.Controller, error) {
+	pods := watch.For(ctx, podinformer.Get(ctx))
+	list := func(ctx context.Context) (names []string, _ error) {
+		all, err := pods.List(ctx, "", nil)
+		for _, pod := range all {
+			names = append(names, pod.Labels["team"])
 		}
-		return controller.ForKeys(ctx, teams, func(ctx context.Context, team string) error {
-			// The team is reconciled again when one of these comes, changes or goes.
-			members, err := pods.List(ctx, "", labels.Set{"team": team}.AsSelector())
-			fmt.Println(team, len(members))
-			return err
-		})
+		return names, err
+	}
+	return controller.ForKeys(ctx, list, func(ctx context.Context, team string) error {
+		members, err := pods.List(ctx, "", labels.Set{"team": team}.AsSelector())
+		logging.FromContext(ctx).Infof("%s has %d pods", team, len(members))
+		return err
 	})
-	fmt.Println(definition.Name())
+})
+
+func ExampleForKeys() {
+	fmt.Println(teams.Name())
 	// Output: teams
 }

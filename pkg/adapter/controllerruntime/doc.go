@@ -8,7 +8,8 @@
 //   - A Runnable that needs leader election runs on one replica, and any other on all.
 //   - What is registered in controller-runtime's metrics registry appears on the process's endpoint, and health checks
 //     in its probes.
-//   - Admission and conversion webhooks get the process's certificates and registration.
+//   - Admission and conversion webhooks get the process's certificates and registration. An authentication.Webhook
+//     is served at its own path, as package authentication describes.
 //
 // What the manager cannot honour, such as a second controller, is an error when the process starts.
 //
@@ -20,8 +21,8 @@
 //     list.
 //   - MaxConcurrentReconciles and ReconciliationTimeout are kept. The first counts for each replica, so with --buckets
 //     above 1 different keys can be reconciled at once.
-//   - RateLimiter, NewQueue, Result.Priority and CacheSyncTimeout are not used. Backoff doubles from 10 ms to 5
-//     minutes.
+//   - NewQueue, Result.Priority and CacheSyncTimeout are not used. A priority below zero counts as a resync, and any
+//     other as a fresh change.
 //   - A panic never ends the process. With RecoverPanic set to true, it is counted as an error.
 //   - A Runnable that needs leader election is stopped and started as the leader changes. One that fails is named in
 //     readiness and started again, after 1 s at first.
