@@ -32,7 +32,9 @@ func NewRegistration(registered func()) *Registration {
 }
 
 // Set replaces the selection, and does not wait for the write. Among replicas, the latest change wins.
-func (r *Registration) Set(s Selection) { r.dynamic.Set(webhook.Selection(s)) }
+func (r *Registration) Set(s Selection) {
+	r.dynamic.Set(webhook.Selection{None: s.None, NamespaceSelector: s.NamespaceSelector, MatchCondition: s.MatchCondition, First: s.First})
+}
 
 // Pending reports whether the latest selection has yet to be written.
 func (r *Registration) Pending() bool { return r.dynamic.Pending() }

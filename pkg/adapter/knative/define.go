@@ -46,8 +46,8 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 			return errors.New("the constructor must return the result of a generated NewImpl, or of controller.NewContext")
 		}
 		if scope.ServesWebhooks() {
-			// Its reconciler would only register it, which the process does.
-			impl.WorkQueue().ShutDown()
+			// It needs no loop, since the process registers it.
+			context.AfterFunc(ctx, impl.WorkQueue().ShutDown)
 			configs.begin()
 			return nil
 		}

@@ -16,12 +16,16 @@ type Selection struct {
 	NamespaceSelector metav1.LabelSelector
 	MatchCondition    string
 	First             bool
+	// Rules need [Dynamic.SetsRules].
+	Rules []Rule
 }
 
 // Dynamic passes a hook's selections to the keeper, and reports when they are registered.
 type Dynamic struct {
 	// OnRegistered may be nil. It must not block.
 	OnRegistered func()
+	// SetsRules is for a hook whose rules are those of its selections, which never have First.
+	SetsRules bool
 
 	mu sync.Mutex
 	// wanted is nil before the first Set, and registered before the first pass after that.
@@ -61,6 +65,19 @@ func (d *Dynamic) starting() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.wanted != nil && d.registered == nil
+}
+
+// rules returns those of the latest selection. d may be nil.
+func (d *Dynamic) rules() []Rule {
+	if d == nil {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.wanted == nil {
+		return nil
+	}
+	return d.wanted.Rules
 }
 
 func (d *Dynamic) attach(wake func()) {
@@ -109,6 +126,9 @@ func (all selections) apply(hook *Hook, e entry, live configuration) (_ entry, b
 		i := slices.IndexFunc(live.entries, func(registered entry) bool { return registered.Name == e.Name })
 		if i >= 0 {
 			e.NamespaceSelector, e.MatchConditions = live.entries[i].NamespaceSelector, live.entries[i].MatchConditions
+			if hook.Dynamic.SetsRules {
+				e.Rules = live.entries[i].Rules
+			}
 		}
 		return e, i >= 0
 	}

@@ -19,7 +19,7 @@ type Rule = registrationv1.RuleWithOperations
 // ResolveRules returns all the rules to register, with every default spelled out. It leaves out a kind for which
 // resourceOf returns "".
 func (h *Hook) ResolveRules(resourceOf func(schema.GroupVersionKind) string) []Rule {
-	rules := slices.Clone(h.Rules)
+	rules := slices.Concat(h.Rules, h.Dynamic.rules())
 	for _, kind := range h.Kinds {
 		resource := resourceOf(kind)
 		if resource == "" {

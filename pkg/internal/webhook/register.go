@@ -61,7 +61,7 @@ type registrar struct {
 // permissions for it.
 func (r *registrar) mutatingFor(hooks []*Hook) []object[*registrationv1.MutatingWebhookConfiguration] {
 	all := []object[*registrationv1.MutatingWebhookConfiguration]{r.first, r.mutating}
-	if slices.ContainsFunc(hooks, func(h *Hook) bool { return h.Mutating && h.Dynamic != nil }) {
+	if slices.ContainsFunc(hooks, func(h *Hook) bool { return h.Mutating && h.Dynamic != nil && !h.Dynamic.SetsRules }) {
 		return all
 	}
 	return all[1:]
@@ -156,7 +156,7 @@ func (r *registrar) entries(live configuration, hooks []*Hook, selected selectio
 			}
 		}
 		e, belongs := selected.apply(hook, newEntry(hook, rules, r.tokens.of(hook.Name), r.opts), live)
-		if belongs && len(rules) > 0 {
+		if belongs && len(e.Rules) > 0 {
 			entries = append(entries, e)
 		}
 	}

@@ -140,7 +140,7 @@ func readRequest(w http.ResponseWriter, r *http.Request, hook *Hook) (*admission
 	case err != nil:
 	case req == nil || req.UID == "":
 		err = errors.New("the AdmissionReview has no request.uid")
-	case len(hook.Rules) == 0 && !slices.Contains(hook.Kinds, schema.GroupVersionKind(req.Kind)) && !slices.Contains(hook.Subresources, req.SubResource):
+	case len(hook.Rules) == 0 && len(hook.Kinds) > 0 && !slices.Contains(hook.Kinds, schema.GroupVersionKind(req.Kind)) && !slices.Contains(hook.Subresources, req.SubResource):
 		err = fmt.Errorf("the request is about %.200q, but this handler takes %q", schema.GroupVersionKind(req.Kind), hook.Kinds)
 	}
 	return req, code, err

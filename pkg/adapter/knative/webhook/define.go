@@ -24,9 +24,13 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/webhook"
 )
 
-// Define names a constructor that returns the NewAdmissionController of Knative's package defaulting, validation or
-// configmaps, or a NewConversionController. It is registered for the requests that Knative would register it for,
-// failing closed. The ConfigMap webhook takes only those in the system namespace.
+// Define names a constructor that returns the NewAdmissionController of Knative's package defaulting, validation,
+// configmaps or psbinding, or a NewConversionController. It is registered for the requests that Knative would register
+// it for, failing closed. The ConfigMap webhook takes only those in the system namespace. The constructors still ask
+// for informers, so keep their permissions.
+//
+// A binding's webhook follows the kinds of its subjects, except in a table on a real control plane, where it is not
+// called. Its BaseReconciler is a controller like any other, for package knative's Define.
 func Define(name string, constructor injection.ControllerConstructor) controller.Definition {
 	return knative.Define(name, func(ctx context.Context, configs configmap.Watcher) *kcontroller.Impl {
 		if kwebhook.GetOptions(ctx) == nil {
@@ -35,7 +39,7 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 		impl := constructor(ctx, configs)
 		if impl != nil && impl.Reconciler != nil {
 			scope := host.ScopeFrom(ctx)
-			if err := add(scope, impl.Reconciler); err != nil {
+			if err := add(scope, impl); err != nil {
 				impl.WorkQueue().ShutDown()
 				panic(err) // As a Knative constructor fails. The host reports it as an error.
 			}
@@ -44,7 +48,8 @@ func Define(name string, constructor injection.ControllerConstructor) controller
 	})
 }
 
-func add(scope *host.Scope, r kcontroller.Reconciler) (err error) {
+func add(scope *host.Scope, impl *kcontroller.Impl) (err error) {
+	r := impl.Reconciler
 	value := reflect.Indirect(reflect.ValueOf(r))
 	defer func() {
 		if problem := recover(); problem != nil {
@@ -59,6 +64,8 @@ func add(scope *host.Scope, r kcontroller.Reconciler) (err error) {
 		hooks = validationHooks(value)
 	case "configmaps":
 		hooks = configMapHooks(scope.Host.Namespace)
+	case "psbinding":
+		return addBinding(scope, impl)
 	case "resourcesemantics/conversion":
 		for _, converter := range converters(value) {
 			if other := scope.ConverterOf(converter.Kind); other != nil {
@@ -68,7 +75,7 @@ func add(scope *host.Scope, r kcontroller.Reconciler) (err error) {
 			scope.AddConverter(converter)
 		}
 	default:
-		return fmt.Errorf("%T is not one of Knative's defaulting, validation, ConfigMap and conversion webhooks", r)
+		return fmt.Errorf("%T is not one of Knative's defaulting, validation, ConfigMap, binding and conversion webhooks", r)
 	}
 	for _, hook := range hooks {
 		hook.Admit = admitWith(r.(kwebhook.AdmissionController))
