@@ -79,8 +79,8 @@ func New(provider metric.MeterProvider) (*Set, error) {
 		expired:       counter("trimtab.cache.wait.expired", "Times that a cache did not catch up in time, and work went on."),
 		hotLoops:      counter("trimtab.hot.loops", "Times that a key was found rewriting one object over and over."),
 		duration:      histogram("trimtab.reconcile.duration", "How long reconciles took."),
-		wait:          histogram("trimtab.queue.wait", "How long keys waited from being due until they ran."),
-		depth:         gauge("trimtab.queue.depth", "Keys that are due and wait for a worker."),
+		wait:          histogram("trimtab.queue.wait", "How long keys waited in the queue."),
+		depth:         gauge("trimtab.queue.depth", "Keys that are queued and wait for a worker."),
 		active:        gauge("trimtab.active.workers", "Reconciles that are running."),
 		requestLabels: map[request][]metric.AddOption{},
 	}

@@ -19,7 +19,7 @@ type Standing struct {
 func ObserveStandings(provider metric.MeterProvider, read func() []Standing) error {
 	meter := provider.Meter(Scope)
 	ready, readyErr := meter.Int64ObservableGauge("trimtab.ready",
-		metric.WithDescription("1 once a controller or admission handler can work, and 0 while it starts or is held up."))
+		metric.WithDescription("1 once a controller or admission handler can work, and 0 while it starts or is blocked."))
 	share, shareErr := meter.Float64ObservableGauge("trimtab.leader.share",
 		metric.WithDescription("The part of a controller's buckets that this replica leads, from 0 to 1."))
 	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
