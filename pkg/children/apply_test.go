@@ -217,6 +217,16 @@ func TestSyncReturnsTheLiveObjectsAndTheirHealth(t *testing.T) {
 	if h := latest.Load().Health(); h.Status != metav1.ConditionUnknown || !strings.HasPrefix(h.Message, "Deployment "+r.Namespace+"/web: ") {
 		t.Errorf("a new Deployment has the health %+v", h)
 	}
+	began := latest.Load().Health()
+	testkit.Must(r.Kube.AppsV1().Deployments(r.Namespace).Patch(t.Context(), "web", types.MergePatchType,
+		[]byte(`{"status":{"observedGeneration":1,"replicas":1,"updatedReplicas":1}}`), metav1.PatchOptions{}, "status"))(t)
+	r.Eventually("the pod to be counted", func() bool {
+		d, _ := children.Get[*appsv1.Deployment](*latest.Load(), "web")
+		return d.Status.Replicas == 1
+	})
+	if live := *latest.Load(); live.Health() != began || live[0].Status().Message != "Available: 0/1" {
+		t.Errorf("with a new pod, got the health %+v and the status %+v, want %+v and a count", live.Health(), live[0].Status(), began)
+	}
 	for status, want := range map[string]metav1.ConditionStatus{
 		`{"type":"Progressing","status":"False","reason":"ProgressDeadlineExceeded"}`:                                   metav1.ConditionFalse,
 		`{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"},{"type":"Available","status":"True"}`: metav1.ConditionTrue,
