@@ -305,7 +305,7 @@ func (l *listing) result(leftovers []*leftover) (Live, error) {
 			Finished: it.job.finished(it.live), session: l.session, scan: it.scan, job: it.job.State,
 		}
 		c.Settled = it.outcome == Unchanged
-		if c.Object = it.live; it.live != nil && !l.def.unconverted {
+		if c.Object = it.live; it.live != nil && !l.def.shared {
 			var err error
 			c.Object, err = apply.Convert(it.live, it.Object, it.Version)
 			errs = appendError(errs, err)

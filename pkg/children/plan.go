@@ -3,6 +3,7 @@ package children
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
@@ -38,6 +39,9 @@ func (s *Set) plan(ctx context.Context, owner reconciler.Object, objs []reconcil
 		}
 	}
 	live, err := l.plannedResult(ctx)
+	if s.def.shared && !peek && err == nil && len(errs) == 0 {
+		l.keepPlanned(objs)
+	}
 	return live, opened.explain(errors.Join(appendError(errs, err)...))
 }
 
@@ -73,4 +77,39 @@ func (l *listing) plannedResult(ctx context.Context) (Live, error) {
 	}
 	live, err := l.result(leftovers)
 	return live, errors.Join(unknown, err)
+}
+
+// planned is a listing that has only been predicted, and what it was made from.
+type planned struct {
+	*listing
+	objs []reconciler.Object
+}
+
+// keepPlanned leaves out a listing with a Job or a failure, whose outcomes a sync arrives at differently.
+func (l *listing) keepPlanned(objs []reconciler.Object) {
+	if slices.ContainsFunc(l.items, func(it *item) bool { return it.err != nil || it.Kind == ownership.Job }) {
+		return
+	}
+	l.state.mu.Lock()
+	defer l.state.mu.Unlock()
+	l.state.planned = append(slices.DeleteFunc(l.state.planned, l.samePlace), planned{l, slices.Clone(objs)})
+}
+
+func (s *session) samePlace(p planned) bool { return p.def == s.def && p.Cluster == s.Cluster }
+
+// takePlanned returns the listing that a plan made of objs, with only the outcomes that need no write, or nil.
+func (s *session) takePlanned(objs []reconciler.Object) *listing {
+	s.state.mu.Lock()
+	defer s.state.mu.Unlock()
+	i := slices.IndexFunc(s.state.planned, s.samePlace)
+	if i < 0 || s.state.planned[i].Account != s.Account || !slices.Equal(s.state.planned[i].objs, objs) {
+		return nil
+	}
+	l := s.state.planned[i].listing
+	for _, it := range l.items {
+		if it.outcome != Unchanged && it.outcome != Held {
+			it.outcome = ""
+		}
+	}
+	return l
 }

@@ -25,12 +25,12 @@ type Set struct {
 
 // definition is what a constructor has said of a set.
 type definition struct {
-	family                *family
-	name                  string
-	kinds                 []schema.GroupVersionKind
-	connect               Connector
-	finalize, unconverted bool
-	health                []health.Rule
+	family           *family
+	name             string
+	kinds            []schema.GroupVersionKind
+	connect          Connector
+	finalize, shared bool
+	health           []health.Rule
 	// beforeCleanup is nil if there is no hook.
 	beforeCleanup func(context.Context, reconciler.Object) error
 }
@@ -80,11 +80,11 @@ func (s *Set) WithTypes(kinds ...reconciler.Object) *Set {
 	})
 }
 
-// WithoutConversion makes each [Child.Object] the cache's own, whatever Go type was listed. It is for a set that lists
-// many unstructured objects of the kinds in [Set.WithTypes], since converting those costs more than all the rest of a
-// settled sync. Call it in the constructor.
-func (s *Set) WithoutConversion() *Set {
-	return s.configure("WithoutConversion", func(def *definition) { def.unconverted = true })
+// WithSharedObjects is for a set that lists many unstructured objects, and changes none of them during a reconcile.
+// Each [Child.Object] is then the cache's own, whatever Go type was listed, and a [Set.Sync] of the very objects that
+// [Set.Plan] was last given goes on from what that found. Call it in the constructor.
+func (s *Set) WithSharedObjects() *Set {
+	return s.configure("WithSharedObjects", func(def *definition) { def.shared = true })
 }
 
 // WithHealth replaces the built-in health rules for some kinds. Call it in the constructor.

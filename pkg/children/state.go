@@ -40,6 +40,8 @@ type state struct {
 	// synced has the listings whose whole list is known, and deferred those of them that have yet to prune.
 	synced   []*listing
 	deferred []*syncer
+	// planned has the last plan of each set and cluster that a sync can go on from.
+	planned []planned
 	// absent has what Peek has reported as absent.
 	absent  []*absence
 	requeue time.Duration

@@ -38,7 +38,10 @@ func (s *Set) Sync(ctx context.Context, owner reconciler.Object, objs ...reconci
 	if err != nil {
 		return nil, err
 	}
-	l, err := opened.list(ctx, objs)
+	l := opened.takePlanned(objs)
+	if l == nil {
+		l, err = opened.list(ctx, objs)
+	}
 	if err == nil {
 		err = opened.state.publish(l)
 	}

@@ -77,7 +77,7 @@ func New[T reconciler.Object](ctx context.Context, finder *membership.Finder, re
 	d.set = children.NewSet(ctx, SetName).WithFinalizer().WithTypes(
 		&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.Job{}, &batchv1.CronJob{}, &networkingv1.Ingress{},
 		&corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{}, &corev1.ServiceAccount{}, &corev1.PersistentVolumeClaim{},
-	).WithoutConversion().BeforeCleanup(func(ctx context.Context, owner reconciler.Object) error {
+	).WithSharedObjects().BeforeCleanup(func(ctx context.Context, owner reconciler.Object) error {
 		return d.begin(instanceOf(ctx, owner.(T))).finalize(ctx)
 	})
 	if pool != nil {
