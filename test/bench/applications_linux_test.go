@@ -151,14 +151,15 @@ func shop(name string) *v1alpha1.Application {
 	}}}
 }
 
-// wide is an Application that spells out n children, 20 to a component: a Deployment, and ConfigMaps.
+// wide is an Application that spells out n children, 20 to a component: two Deployments, and ConfigMaps.
 func wide(name string, n int) *v1alpha1.Application {
 	app := &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	app.SetGroupVersionKind(app.GetGroupVersionKind())
 	for i := range n / 20 {
-		objects := fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"%s-%d"},"spec":{"selector":{"matchLabels":{"app":"a"}},`+
-			`"template":{"metadata":{"labels":{"app":"a"}},"spec":{"containers":[{"name":"a","image":"example.com/web:1.27"}]}}}}`, name, i)
-		for j := range 19 {
+		const deployment = `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"%s-%d%s"},"spec":{"selector":{"matchLabels":{"app":"a"}},` +
+			`"template":{"metadata":{"labels":{"app":"a"}},"spec":{"containers":[{"name":"a","image":"example.com/web:1.27"}]}}}}`
+		objects := fmt.Sprintf(deployment+","+deployment, name, i, "", name, i, "-b")
+		for j := range 18 {
 			objects += fmt.Sprintf(`,{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"%s-%d-%d"},"data":{"page":"%[3]d"}}`, name, i, j)
 		}
 		app.Spec.Components = append(app.Spec.Components, v1alpha1.Component{Name: fmt.Sprint("c", i), Type: "k8s-objects", Properties: properties(`{"objects":[` + objects + `]}`)})
@@ -171,7 +172,7 @@ func wide(name string, n int) *v1alpha1.Application {
 //   - health: a Deployment becomes ready or ceases to be, and the Application's status follows.
 //   - drift: a ConfigMap is changed, and is repaired.
 func BenchmarkChildEvent(b *testing.B) {
-	const events = 40
+	const events = 18
 	for _, n := range []int{20, 200, 2000} {
 		b.Run(strconv.Itoa(n), func(b *testing.B) {
 			on := newCluster(b)
@@ -182,7 +183,7 @@ func BenchmarkChildEvent(b *testing.B) {
 			pid := on.startController(b).Process.Pid
 			_, err := apps.Create(b.Context(), wide("wide", n), metav1.CreateOptions{})
 			check(b, err)
-			unready := n - n/20
+			unready := n - n/10
 			ready(unready)
 			measure := func(unit string, event func(i int)) {
 				before := settledCPU(b, pid)
@@ -201,10 +202,10 @@ func BenchmarkChildEvent(b *testing.B) {
 				check(b, err)
 				ready(unready + 1 - i%2)
 			})
-			// A child that drifts again and again would count as contested.
+			// Each drifts once, or it would count as contested.
 			configMaps := on.client.CoreV1().ConfigMaps(metav1.NamespaceDefault)
 			measure("drift-cpu-ms", func(i int) {
-				name := fmt.Sprint("wide-0-", i%19)
+				name := fmt.Sprint("wide-0-", i)
 				_, err := configMaps.Patch(b.Context(), name, types.MergePatchType, []byte(`{"data":{"page":"drifted"}}`), metav1.PatchOptions{})
 				check(b, err)
 				await(b, configMaps.Watch, name, func(c *corev1.ConfigMap) bool { return c.Data["page"] != "drifted" })

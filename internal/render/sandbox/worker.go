@@ -72,7 +72,7 @@ func work(argument string) error {
 	}
 	renderer := engine.New()
 	var packed bytes.Buffer
-	deflater, err := flate.NewWriter(&packed, flate.DefaultCompression)
+	deflater, err := flate.NewWriter(&packed, flate.BestSpeed)
 	if err != nil {
 		return err
 	}

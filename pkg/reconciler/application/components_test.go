@@ -119,6 +119,13 @@ func TestComponents(t *testing.T) {
 		},
 		Want: rt.Objects{it.Note("shop-a", "ones"), shopIs("", "currentRevision: shop-v2, latestRevision: shop-v2")},
 	}, {
+		Name:  "a status that claims another revision or another verdict is corrected",
+		Given: rt.Objects{one},
+		Steps: rt.Steps{
+			rt.SetStatus(it.Trimtab("Application", "shop", "status: {currentRevision: shop-v9}")), unchanged(""),
+			rt.SetStatus(shopIs("Forged", "")), unchanged(""),
+		},
+	}, {
 		Name:  "a large instance follows its definition and its propertiesFrom",
 		Given: rt.Objects{it.Definition("many", many, ""), it.Shop("{name: a, type: many, properties: {text: one}}", "")},
 		Steps: rt.Steps{

@@ -32,5 +32,5 @@ func buildController(ctx context.Context) (*controller.Controller, error) {
 	return controller.New(ctx, applicationinformer.Get(ctx), &reconciler{
 		finder: finder, deliverer: deliverer, revisions: revision.NewStore(ctx), definitions: definition.NewResolver(ctx),
 		bindings: watch.For(ctx, bindinginformer.Get(ctx)),
-	})
+	}, controller.When(matters))
 }

@@ -2,7 +2,10 @@ package application
 
 import (
 	"errors"
+	"reflect"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
@@ -84,4 +87,23 @@ func describe(gaps []gap) string {
 		messages[i] = g.message
 	}
 	return membership.Some(slices.Compact(messages), "; ")
+}
+
+// matters is false for an update that only retells the members' health, which no reconcile acts on. That is the echo of
+// most status writes, and would double the cost of a member's event.
+func matters(before, after *v1alpha1.Application) bool {
+	acted := func(app *v1alpha1.Application) (metav1.ObjectMeta, v1alpha1.ApplicationStatus) {
+		meta, status := app.ObjectMeta, *app.Status.DeepCopy()
+		meta.ResourceVersion, status.ComponentsReady, status.ReadyMemberCount, status.Members = "", "", 0, nil
+		for i := range status.Conditions {
+			status.Conditions[i].Message = ""
+		}
+		for i := range status.Clusters {
+			status.Clusters[i].Message, status.Clusters[i].Components = "", nil
+		}
+		return meta, status
+	}
+	oldMeta, oldStatus := acted(before)
+	newMeta, newStatus := acted(after)
+	return !reflect.DeepEqual(oldMeta, newMeta) || !reflect.DeepEqual(oldStatus, newStatus)
 }
