@@ -200,7 +200,10 @@ func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
 	// Each release has a definition of its own. The second adds a volume.
 	release := func(name, claim string) string {
 		chart := charttest.Web()
-		chart.Files["templates/hook.yaml"] = `{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}}`
+		chart.Files["templates/hook.yaml"] = `{{ range list "pre-upgrade" "post-upgrade" "pre-rollback" }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }}, annotations: {helm.sh/hook: {{ . }} } }, data: {image: {{ $.Values.image }} } }
+{{ end }}`
 		chart.Files["templates/more.yaml"] = claim + `
 ---
 {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: {{ .Release.Name }}},
@@ -244,17 +247,21 @@ func TestChartTakesTrafficStepsOnATarget(t *testing.T) {
 	r.steer("abort")
 	r.hub.await("ApplicationDeployment/shop", rolloutPhase, "RolledBack shop-v1")
 	r.west.gone("Deployment/prod-web-canary", "Service/prod-web-canary")
+	r.west.is("ConfigMap/pre-rollback", "{.data.image}", "one")
 	r.west.is("HTTPRoute/prod-web", backends, "prod-web=1 ")
 	r.west.is("PersistentVolumeClaim/data", alive, volume)
 
 	r.hub.apply(release("second", claim))
 	deploy("second", "three")
 	waitsWith("three")
-	r.west.lacks("ConfigMap/hook")
+	r.west.is("ConfigMap/pre-upgrade", "{.data.image}", "three")
+	r.west.lacks("ConfigMap/post-upgrade")
+	hook := r.west.field("ConfigMap/pre-upgrade", uid)
 	r.steer("resume")
 	r.steer("status", "--wait", "--timeout", "3m")
 	r.west.is("Deployment/prod-web", podImage, "three")
-	r.west.is("ConfigMap/hook", "{.metadata.name}", "hook")
+	r.west.is("ConfigMap/pre-upgrade", uid, hook)
+	r.west.is("ConfigMap/post-upgrade", "{.data.image}", "three")
 	r.west.is("PersistentVolumeClaim/data", alive, volume)
 }
 

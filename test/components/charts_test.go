@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,6 +124,75 @@ func TestAFailedInstallLeavesNothing(t *testing.T) {
 	r.absent("configmap/settings")
 	r.remove("app/shop")
 	r.gone("app/shop", "job/setup")
+}
+
+func TestHooksLeaveOthersObjectsAlone(t *testing.T) {
+	r := trusted(t)
+	r.publish(chartOf(configMap("name: settings"), hookJob("{{ .Release.Name }}-setup", "pre-install"), hookJob("wipe", "pre-delete"), hookJob("farewell", "post-delete")))
+	r.apply(application("shop", `{name: db, type: chart}`))
+	r.ready("app/shop")
+	settings := r.uid("configmap/settings")
+
+	r.apply(application("rival", `{name: db, type: chart}`))
+	r.mentions(r.because("app/rival", "ObjectExists"), "ConfigMap $NS/settings")
+	r.absent("job/rival-db-setup")
+	r.remove("app/rival")
+	r.gone("app/rival")
+
+	r.apply(application("shop", `{name: renamed, type: chart}`))
+	r.ready("app/shop")
+	r.gone("job/shop-db-setup")
+	r.absent("job/farewell")
+	r.survives("configmap/settings", settings)
+}
+
+func TestAChartIsRestored(t *testing.T) {
+	t.Parallel()
+	for name, order := range map[string][]string{
+		"owner first":         {"Application", "ConfigMap", "Secret"},
+		"owner last":          {"Secret", "ConfigMap", "Application"},
+		"without its Secrets": {"ConfigMap", "Application"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := trusted(t)
+			r.publish(chartOf(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: {{ randAlphaNum 16 | quote }} } }`,
+				hookJob("setup", "pre-install,pre-upgrade")))
+			r.apply(application("shop", `{name: db, type: chart}`))
+			r.ready("app/shop")
+			const count = `{.metadata.annotations.releases\.trimtab\.dev/count}`
+			r.is("app/shop", count, "1 shop "+r.uid("app/shop"))
+			password := r.await("secret/login", "{.data.password}", func(string) bool { return true })
+			backup := r.backUp()
+			r.empty()
+
+			restore := func(wanted func(kind string) bool) {
+				for _, obj := range backup {
+					if wanted(obj.GetKind()) {
+						r.restore(obj)
+					}
+				}
+			}
+			restore(func(kind string) bool { return kind != "Secret" && !slices.Contains(order, kind) })
+			for i, next := range order {
+				restore(func(kind string) bool { return kind == next })
+				if done := order[:i+1]; len(done) == 2 && !slices.Contains(done, "Secret") {
+					r.mentions(r.because("app/shop", "ReleaseNotRestored"), "annotate applications.trimtab.dev shop releases.trimtab.dev/count-")
+					r.absent("secret/login")
+					r.absent("job/setup")
+				}
+			}
+			if !slices.Contains(order, "Secret") {
+				r.patch("app/shop", `{"metadata": {"annotations": {"releases.trimtab.dev/count": null}}}`)
+				r.ready("app/shop")
+				r.is("job/setup", "{.status.succeeded}", "1")
+				return
+			}
+			r.ready("app/shop")
+			r.is("app/shop", count, "1 shop "+r.uid("app/shop"))
+			r.is("secret/login", "{.data.password}", password)
+			r.absent("job/setup")
+		})
+	}
 }
 
 func TestAChartReadsAsItsAccount(t *testing.T) {

@@ -23,7 +23,7 @@ var storedRevisions = v1alpha1.SchemeGroupVersion.WithResource("storedrevisions"
 // backedUp is in an order that has the owners first. Like Velero, it leaves out the Jobs, which have finished.
 var backedUp = []schema.GroupVersionResource{
 	resources["rolebinding"], resources["definition"], resources["trait"], resources["app"], resources["binding"], resources["rollout"],
-	resources["deployment"], resources["configmap"], {Group: "apps", Version: "v1", Resource: "controllerrevisions"}, storedRevisions,
+	resources["deployment"], resources["configmap"], resources["secret"], {Group: "apps", Version: "v1", Resource: "controllerrevisions"}, storedRevisions,
 }
 
 type saved struct {
@@ -45,6 +45,14 @@ func (r *rig) backUp() (backup []saved) {
 		}
 	}
 	return backup
+}
+
+// restore leaves an object that exists as it is.
+func (r *rig) restore(obj saved) {
+	_, err := r.dynamic.Resource(obj.resource).Namespace(r.ns).Create(r.Context(), obj.Unstructured, metav1.CreateOptions{})
+	if !apierrors.IsAlreadyExists(err) {
+		r.must(err)
+	}
 }
 
 // empty deletes all that a backup holds, and the Jobs. Deleting the namespace would wait out the pods' grace period.
@@ -123,10 +131,7 @@ func TestANamespaceIsRestored(t *testing.T) {
 			r.empty()
 			arrange(backup)
 			for _, obj := range backup {
-				_, err := r.dynamic.Resource(obj.resource).Namespace(r.ns).Create(r.Context(), obj.Unstructured, metav1.CreateOptions{})
-				if !apierrors.IsAlreadyExists(err) {
-					r.must(err)
-				}
+				r.restore(obj)
 				// The controller gets to act on an owner alone.
 				if key, isOwner := map[string]string{"Application": "app/", "ApplicationBinding": "binding/"}[obj.GetKind()]; isOwner {
 					r.is(key+obj.GetName(), "{.status.observedGeneration}", "1")

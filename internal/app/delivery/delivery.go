@@ -149,7 +149,13 @@ func (d *Deliverer) PinCharts(ctx context.Context, lookup revision.Lookup) revis
 func (d *Deliverer) Deliver(ctx context.Context, in Instance, desired v1alpha1.Snapshot) (Report, error) {
 	r := d.begin(in)
 	in.Delivery.Desired = desired
-	err := r.planRollout(ctx)
+	err := r.releases.AwaitRestore(ctx, in.Owner)
+	if p := problemOf(err); p != nil {
+		return r.hold(ctx, p)
+	}
+	if err == nil {
+		err = r.planRollout(ctx)
+	}
 	var placed targets.Placed
 	if err == nil && in.Placement != "" {
 		placed, err = d.pool.Placed(ctx, r.namespace, in.Placement)
@@ -213,6 +219,10 @@ func (d *Deliverer) Withdraw(ctx context.Context, in Instance, successor *plan.S
 			r.mark(ctx, r.suspended())
 		}
 		return report, err
+	}
+	// With nothing to install, no release needs to be waited for.
+	if err := r.releases.AwaitRestore(ctx, in.Owner); err != nil && problemOf(err) == nil {
+		return r.unknown(err)
 	}
 	out := r.withdraw(ctx, r.local(), successor)
 	if out.unobserved {

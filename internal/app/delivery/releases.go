@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
 	"github.com/trimtab-dev/trimtab/internal/app/release"
@@ -25,8 +27,8 @@ type phases struct {
 	// departing are stored and no longer rendered. removable are those whose pre-delete hooks are done.
 	departing, removable []*release.Release
 
-	// blocked is what keeps components from being applied, by name, and leaving what keeps an instance's leftovers.
-	blocked map[string]*release.Wait
+	// blocked is what keeps a release's objects from being applied, and leaving what keeps an instance's leftovers.
+	blocked map[*release.Release]*release.Wait
 	leaving map[string]*plan.Wait
 	// problem is about a hook that holds objects, and lingering about one that follows them.
 	problem, lingering *Problem
@@ -37,20 +39,29 @@ func (r *pass) site(c cluster) *release.Site {
 	return r.releases.Site(release.OwnerOf(r.Owner), r.account, c.name, c.remote)
 }
 
-// purposeOf has a chart installed that only the canary has, since there is no primary to wait for.
-func (p *phases) purposeOf(c *render.Component, snapshots release.Purpose) release.Purpose {
-	if snapshots == release.Canary && !slices.ContainsFunc(p.delivered, releasing(c)) {
-		return release.Deliver
+// role is what a snapshot is to a cluster's releases.
+type role struct {
+	// deliver stores the generated values, and hooks runs the hooks.
+	deliver, hooks bool
+	// canary is set for the snapshot of a canary that is not promoted, and hasCanary for that of its primary.
+	canary, hasCanary bool
+}
+
+// primaryOf returns nil for a chart that only the canary has, which is therefore installed.
+func (p *phases) primaryOf(c *render.Component, role role) *release.Release {
+	if i := slices.IndexFunc(p.delivered, releasing(c)); role.canary && i >= 0 {
+		return p.delivered[i]
 	}
-	return snapshots
+	return nil
 }
 
 func releasing(c *render.Component) func(*release.Release) bool {
-	return func(r *release.Release) bool { return c.Request.Chart != nil && r.Instance() == c.Request.Context.Name }
+	return func(r *release.Release) bool { return r.Runs(c) }
 }
 
-func (p *phases) add(r *release.Release, purpose release.Purpose) {
-	if p.rendered = append(p.rendered, r); purpose == release.Deliver {
+func (p *phases) add(r *release.Release, hooks bool) {
+	p.rendered = append(p.rendered, r)
+	if hooks {
 		p.delivered = append(p.delivered, r)
 	}
 }
@@ -79,13 +90,13 @@ func (p *phases) each(state plan.State) iter.Seq2[*plan.Component, *release.Rele
 
 // before runs what precedes the sync, and marks in the state what has to wait.
 func (p *phases) before(ctx context.Context, state plan.State) {
-	p.blocked, p.leaving = map[string]*release.Wait{}, map[string]*plan.Wait{}
+	p.blocked, p.leaving = map[*release.Release]*release.Wait{}, map[string]*plan.Wait{}
 	for c, r := range p.each(state) {
 		if wait := state.AwaitsDependencies(c); wait != nil && r.Preparing() {
-			p.blocked[c.Request.Name] = &release.Wait{Reason: wait.Reason, Message: wait.Message}
+			p.blocked[r] = &release.Wait{Reason: wait.Reason, Message: wait.Message}
 		} else {
 			wait, err := r.Prepare(ctx)
-			p.blocked[c.Request.Name] = p.note(&p.problem, "component "+strconv.Quote(c.Request.Name), wait, err)
+			p.blocked[r] = p.note(&p.problem, "component "+strconv.Quote(c.Request.Name), wait, err)
 		}
 		p.markComponent(c, r)
 	}
@@ -93,12 +104,16 @@ func (p *phases) before(ctx context.Context, state plan.State) {
 		return
 	}
 	steps := plan.Make(state)
+	var leftovers []metav1.Object
+	for _, o := range state.Leftovers {
+		leftovers = append(leftovers, o.Live)
+	}
 	for _, r := range p.departing {
 		own := slices.DeleteFunc(slices.Clone(steps), func(s plan.Step) bool { return s.Manifest != nil || !isOf(r, s.Object) })
 		if len(own) > 0 && !slices.ContainsFunc(own, func(s plan.Step) bool { return s.Action == plan.Prune }) {
 			continue
 		}
-		wait, err := r.BeforeRemoval(ctx)
+		wait, err := r.BeforeRemoval(ctx, leftovers)
 		if wait = p.note(&p.problem, "removing "+r.Instance(), wait, err); wait != nil {
 			p.leaving[r.Instance()] = &plan.Wait{Reason: wait.Reason, Message: wait.Message}
 		} else {
@@ -111,7 +126,7 @@ func (p *phases) before(ctx context.Context, state plan.State) {
 // after runs what follows the sync, and marks its state as before did the last. complete is whether that has every leftover.
 func (p *phases) after(ctx context.Context, state plan.State, complete bool) {
 	for c, r := range p.each(state) {
-		if p.blocked[c.Request.Name] != nil || c.NeedsWrite() || !r.Finishing() {
+		if p.blocked[r] != nil || c.NeedsWrite() || !r.Finishing() {
 			p.markComponent(c, r)
 			continue
 		}
@@ -138,8 +153,8 @@ func isOf(r *release.Release, o *plan.Object) bool {
 }
 
 func (p *phases) markComponent(c *plan.Component, r *release.Release) {
-	c.HasHooksLeft = p.blocked[c.Request.Name] != nil || r.Pending() != nil
-	if wait := p.blocked[c.Request.Name]; wait != nil {
+	c.HasHooksLeft = p.blocked[r] != nil || r.Pending() != nil
+	if wait := p.blocked[r]; wait != nil {
 		c.Blocked, c.Health = &plan.Wait{Reason: wait.Reason, Message: wait.Message}, healthOf(wait)
 	} else if wait := r.Pending(); wait != nil && c.Health.Ready() {
 		c.Health = healthOf(wait)

@@ -41,11 +41,11 @@ func Render(content revision.Content, where compose.Where, renderOne func(*rende
 
 // render renders a stored snapshot for a cluster, and writes nothing.
 func (r *pass) render(ctx context.Context, c cluster, snapshot string) ([]render.Component, error) {
-	return r.renderFor(ctx, c, snapshot, release.Observe, &phases{})
+	return r.renderFor(ctx, c, snapshot, role{}, &phases{})
 }
 
-// renderFor adds the releases of the charts to hooks, and stores of them what the purpose allows.
-func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpose release.Purpose, hooks *phases) (components []render.Component, err error) {
+// renderFor adds the releases of the charts to hooks, and stores of them what the role allows.
+func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, role role, hooks *phases) (components []render.Component, err error) {
 	content, err := r.snapshots.Load(ctx, r.namespace, snapshot)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,9 @@ func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpos
 	}
 	defer func() { r.keepRendered(key, renderResult{inputs, components}) }()
 	site, current := r.site(c), r.stored.CurrentSnapshot
-	options := release.Options{Rollback: content.RollbackOf != "", Changed: current != "" && current != snapshot}
+	options := release.Options{
+		Deliver: role.deliver, HasCanary: role.hasCanary, Rollback: content.RollbackOf != "", Changed: current != "" && current != snapshot,
+	}
 	return Render(content, where, func(component *render.Component) (err error) {
 		if component.Request.Chart, err = r.charts.Get(ctx, component.Request.Component.Definition); err != nil {
 			return fmt.Errorf("component %q: %w", component.Request.Name, err)
@@ -73,10 +75,10 @@ func (r *pass) renderFor(ctx context.Context, c cluster, snapshot string, purpos
 				return err
 			}
 		}
-		options.Purpose = hooks.purposeOf(component, purpose)
+		options.Primary = hooks.primaryOf(component, role)
 		rendered, err := site.Render(ctx, component, options)
 		if rendered != nil {
-			hooks.add(rendered, options.Purpose)
+			hooks.add(rendered, role.hooks || role.canary && options.Primary == nil)
 		}
 		return err
 	})

@@ -10,7 +10,6 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/app/membership"
 	"github.com/trimtab-dev/trimtab/internal/app/plan"
-	"github.com/trimtab-dev/trimtab/internal/app/release"
 	"github.com/trimtab-dev/trimtab/internal/app/targets"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/charts"
@@ -37,9 +36,10 @@ func (r *pass) withdraw(ctx context.Context, c cluster, successor *plan.Successo
 // arrange renders a cluster's snapshots, side by side during traffic steps.
 func (r *pass) arrange(ctx context.Context, c cluster, entry v1alpha1.ClusterDelivery) (*Observer, error) {
 	var hooks phases
-	first, second := release.Deliver, release.Canary
+	first := role{deliver: true, hooks: true, hasCanary: entry.Canary.Name != ""}
+	second := role{deliver: true, hooks: r.rollout.Stepping(c.name), canary: true}
 	if entry.Canary.Name != "" && r.rollout.Promoted(c.name) {
-		first, second = release.Observe, release.Deliver
+		first, second = role{}, role{deliver: true, hooks: true}
 	}
 	stable, err := r.renderFor(ctx, c, entry.Snapshot.Name, first, &hooks)
 	if err != nil {

@@ -81,7 +81,7 @@ func (r *Release) installCRDs(ctx context.Context) (wait *Wait, err error) {
 	for i, id := range r.chart.CRDKinds {
 		live, err := r.site.destination.follow(ctx, id)
 		if err != nil {
-			return refused(ReasonCRDFailed, id.Kind+" "+id.Name, id, err)
+			return refused(reasonCRDFailed, id.Kind+" "+id.Name, id, err)
 		}
 		action := crdActionFor(live, &r.state, r.chart.Name, r.chart.Version, digest)
 		if action == leaveCRD {
@@ -94,10 +94,10 @@ func (r *Release) installCRDs(ctx context.Context) (wait *Wait, err error) {
 		}
 		written, err := r.writeCRD(ctx, id, crds[i], action, live == nil)
 		if err != nil {
-			return refused(ReasonCRDFailed, id.Kind+" "+id.Name, id, err)
+			return refused(reasonCRDFailed, id.Kind+" "+id.Name, id, err)
 		}
 		if written {
-			wait = &Wait{Reason: ReasonWaitingForCRDs, Message: "waiting for the server to serve the kinds in crds/", Retry: retrySoon}
+			wait = &Wait{Reason: reasonWaitingForCRDs, Message: "waiting for the server to serve the kinds in crds/", Retry: retrySoon}
 		}
 	}
 	return wait, nil

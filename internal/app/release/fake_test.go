@@ -36,19 +36,20 @@ var (
 // world is one namespace, with the least of delivery and of a Job controller.
 type world struct {
 	*testing.T
-	objects map[string]*unstructured.Unstructured
-	secrets map[string]*corev1.Secret
-	applied []string
-	served  []string
+	namespace string
+	objects   map[string]*unstructured.Unstructured
+	secrets   map[string]*corev1.Secret
+	applied   []string
+	served    []string
 	// log has the writes to objects.
 	log []string
 	// The controller crashes after write number crashAt.
-	writes, crashAt int
-	failing, denied string
+	writes, crashAt       int
+	failing, slow, denied string
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{T: t, objects: map[string]*unstructured.Unstructured{}, secrets: map[string]*corev1.Secret{}, served: []string{"v1"}}
+	return &world{T: t, namespace: "ns", objects: map[string]*unstructured.Unstructured{}, secrets: map[string]*corev1.Secret{}, served: []string{"v1"}}
 }
 
 func (w *world) wrote() error {
@@ -62,7 +63,7 @@ func (w *world) site(owner string) *Site {
 	find := func(_ context.Context, _ string, selector labels.Selector) ([]*corev1.Secret, error) {
 		return slices.DeleteFunc(slices.Collect(maps.Values(w.secrets)), func(s *corev1.Secret) bool { return !selector.Matches(labels.Set(s.Labels)) }), nil
 	}
-	return &Site{Owner: Owner{"Application", "ns", owner}, Cluster: "local", renderer: renderer, home: w, destination: w, store: store{fakeSecrets{w: w}, find}}
+	return &Site{Owner: Owner{"Application", w.namespace, owner}, Cluster: "local", renderer: renderer, home: w, destination: w, store: store{fakeSecrets{w: w}, find}}
 }
 
 // change is one revision of an Application with one chart.
@@ -77,7 +78,7 @@ func template(documents ...string) map[string]string {
 	return map[string]string{"templates/all.yaml": strings.Join(documents, "\n---\n")}
 }
 
-func (w *world) reconcile(c change) (*Wait, error) {
+func (w *world) render(c change, options Options) (*Release, []render.Object, error) {
 	if c.owner == "" {
 		c.owner = "app"
 	}
@@ -85,18 +86,24 @@ func (w *world) reconcile(c change) (*Wait, error) {
 		c.version = "1.0.0"
 	}
 	component := &render.Component{Request: render.Request{
-		Name: "c", Context: render.Context{Name: c.owner, Namespace: "ns", AppName: c.owner, AppRevisionNum: c.number},
+		Name: "c", Context: render.Context{Name: c.owner, Namespace: w.namespace, AppName: c.owner, AppRevisionNum: c.number},
 		Component: render.Use{Definition: render.Definition{Name: "chart", Helm: &v1alpha1.Helm{}}, Properties: json.RawMessage(c.values)},
 		Chart:     charttest.Chart{Name: "chart", Version: c.version, Files: c.files}.Archive(),
 	}}
-	r, err := w.site(c.owner).Render(w.Context(), component, Options{Purpose: Deliver, Rollback: c.rollback})
+	options.Deliver, options.Rollback = true, c.rollback
+	r, err := w.site(c.owner).Render(w.Context(), component, options)
+	return r, component.Objects, err
+}
+
+func (w *world) reconcile(c change) (*Wait, error) {
+	r, objects, err := w.render(c, Options{})
 	if err != nil {
 		return nil, err
 	}
 	if wait, err := r.Prepare(w.Context()); wait != nil || err != nil {
 		return wait, err
 	}
-	w.sync(component.Objects)
+	w.sync(objects)
 	if !r.Finishing() {
 		return nil, nil
 	}
@@ -125,7 +132,11 @@ func (w *world) finalize() (*Wait, error) {
 	if len(departing) == 0 {
 		return nil, err
 	}
-	if wait, err := departing[0].BeforeRemoval(w.Context()); wait != nil || err != nil {
+	var leftovers []metav1.Object
+	for _, key := range w.applied {
+		leftovers = append(leftovers, w.objects[key])
+	}
+	if wait, err := departing[0].BeforeRemoval(w.Context(), leftovers); wait != nil || err != nil {
 		return wait, err
 	}
 	w.sync(nil)
@@ -154,9 +165,26 @@ func (w *world) deliver(c change) *Wait {
 	return w.settle(func() (*Wait, error) { return w.reconcile(c) })
 }
 
+// tryOut takes a canary as far as it goes beside its primary.
+func (w *world) tryOut(stable, candidate change) *Wait {
+	w.Helper()
+	return w.settle(func() (*Wait, error) {
+		primary, objects, err := w.render(stable, Options{HasCanary: true})
+		if err != nil {
+			return nil, err
+		}
+		w.sync(objects)
+		canary, _, err := w.render(candidate, Options{Primary: primary})
+		if err != nil {
+			return nil, err
+		}
+		return canary.Prepare(w.Context())
+	})
+}
+
 func (w *world) finishJobs() (changed bool) {
 	for key, job := range w.objects {
-		if job.GetKind() != "Job" {
+		if job.GetKind() != "Job" || job.GetName() == w.slow {
 			continue
 		}
 		if job.Object["status"] == nil {
@@ -241,6 +269,8 @@ func (f fakeObject) Get(context.Context, string, metav1.GetOptions, ...string) (
 }
 
 func (f fakeObject) Create(_ context.Context, obj *unstructured.Unstructured, _ metav1.CreateOptions, _ ...string) (*unstructured.Unstructured, error) {
+	obj = obj.DeepCopy()
+	obj.SetCreationTimestamp(metav1.Now())
 	return f.write("create", obj)
 }
 

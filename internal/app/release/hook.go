@@ -2,8 +2,10 @@ package release
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,6 +21,9 @@ const (
 	beforeCreation = "before-hook-creation"
 	onSuccess      = "hook-succeeded"
 	onFailure      = "hook-failed"
+
+	// hookTimeout is Helm's default.
+	hookTimeout = 5 * time.Minute
 )
 
 // step is what a hook needs next.
@@ -61,6 +66,9 @@ func nextStep(h render.Hook, live *unstructured.Unstructured, instance, stamp st
 		return conflict, ""
 	case !finished && releaseOf(stamped) != releaseOf(stamp):
 		return await, "is running for another release"
+	case !finished && started(live) && time.Until(deadline(live)) > 0:
+		// Ending a migration halfway could damage the data.
+		return await, "is still running for the previous change"
 	case runs(live), hasPolicy(h, beforeCreation) && !holdsData(live.GetKind()):
 		return replace, ""
 	}
@@ -90,6 +98,22 @@ func outlastsRelease(live *unstructured.Unstructured) bool {
 // runs reports whether a hook is waited for. Any other has succeeded once it exists.
 func runs(obj *unstructured.Unstructured) bool {
 	return obj.GetKind() == "Job" && obj.GetAPIVersion() == "batch/v1" || obj.GetKind() == "Pod" && obj.GetAPIVersion() == "v1"
+}
+
+// started reports whether a hook has a running pod.
+func started(obj *unstructured.Unstructured) bool {
+	phase, _, _ := unstructured.NestedString(obj.Object, "status", "phase")
+	ready, _, _ := unstructured.NestedInt64(obj.Object, "status", "ready")
+	return phase == "Running" || ready > 0
+}
+
+// deadline is when the wait for a hook's object has taken too long. A hook that needs longer has activeDeadlineSeconds.
+func deadline(obj *unstructured.Unstructured) time.Time {
+	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
+		return deleted.Add(hookTimeout)
+	}
+	seconds, _, _ := unstructured.NestedInt64(obj.Object, "spec", "activeDeadlineSeconds")
+	return obj.GetCreationTimestamp().Add(max(hookTimeout, time.Duration(min(seconds, math.MaxInt32))*time.Second))
 }
 
 func outcome(obj *unstructured.Unstructured) (finished bool, failure string) {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func hook(kind, name, events, more string) string {
@@ -107,6 +110,97 @@ func TestAHookSparesWhatIsNotAHooks(t *testing.T) {
 	}
 	w.settle(w.finalize)
 	w.want("update PersistentVolumeClaim/a")
+}
+
+func TestHooksPrecedeACanary(t *testing.T) {
+	files := template(settings, hook("Job", "migrate", "pre-upgrade", tidy), hook("Job", "notify", "post-upgrade", ""), hook("Job", "undo", "pre-rollback", tidy))
+	stable, candidate := change{files: files}, change{files: files, values: `{"a": 1}`}
+	for crashAt, writes := 0, 1; crashAt <= writes && !t.Failed(); crashAt++ {
+		w := newWorld(t)
+		w.deliver(stable)
+		w.log, w.writes, w.crashAt = nil, 0, crashAt
+		w.tryOut(stable, candidate)
+		w.want("create Job/migrate", "delete Job/migrate")
+		w.deliver(stable)
+		w.want("create Job/undo", "delete Job/undo")
+		w.tryOut(stable, candidate)
+		w.want("create Job/migrate", "delete Job/migrate")
+		w.deliver(candidate)
+		w.want("apply ConfigMap/settings", "create Job/notify")
+		if writes = w.writes; w.value("ConfigMap/settings", "data.release") != "2 false true" || t.Failed() {
+			t.Errorf("with a crash after write %d, .Release is %q", crashAt, w.value("ConfigMap/settings", "data.release"))
+		}
+	}
+}
+
+func TestACanarysFailedHookCanBeRetried(t *testing.T) {
+	files := template(settings, hook("Job", "migrate", "pre-upgrade", ""))
+	stable, candidate := change{files: files}, change{files: files, values: `{"a": 1}`}
+	w := newWorld(t)
+	w.deliver(stable)
+	w.failing, w.log = "migrate", nil
+	if wait := w.tryOut(stable, candidate); wait == nil || !wait.Failed {
+		t.Errorf("got %+v, want the failure", wait)
+	}
+	w.failing = ""
+	for _, s := range w.secrets {
+		s.Annotations[retryAnnotation] = "true"
+	}
+	if wait := w.tryOut(stable, candidate); wait != nil {
+		t.Errorf("after the retry got %+v", wait)
+	}
+	w.want("create Job/migrate", "delete Job/migrate", "create Job/migrate")
+}
+
+func TestACanaryThatRanNoHookIsNotRolledBack(t *testing.T) {
+	files := template(settings, hook("Job", "undo", "pre-rollback", ""))
+	w := newWorld(t)
+	w.deliver(change{files: files})
+	w.tryOut(change{files: files}, change{files: files, values: `{"a": 1}`})
+	w.deliver(change{files: files})
+	w.want("apply ConfigMap/settings")
+}
+
+func TestASlowHook(t *testing.T) {
+	c := change{files: template(settings, hook("Job", "migrate", "pre-install", ""))}
+	edited := change{files: c.files, values: `{"a": 1}`}
+	start := func(t *testing.T, age time.Duration, pods int64) *world {
+		w := newWorld(t)
+		w.slow = "migrate"
+		w.deliver(c)
+		job := w.objects["Job/migrate"]
+		job.SetCreationTimestamp(metav1.NewTime(time.Now().Add(-age)))
+		job.Object["status"], w.log = map[string]any{"ready": pods}, nil
+		return w
+	}
+	t.Run("is reported, and may still succeed", func(t *testing.T) {
+		w := start(t, hookTimeout+time.Minute, 1)
+		if wait := w.deliver(c); wait == nil || !wait.Failed || wait.Reason != reasonHookTimedOut || !strings.Contains(wait.Message, "describe job migrate") {
+			t.Errorf("got %+v, want a timeout", wait)
+		}
+		w.slow, w.objects["Job/migrate"].Object["status"] = "", nil
+		w.deliver(c)
+		w.want("apply ConfigMap/settings")
+	})
+	t.Run("has the time that it asks for", func(t *testing.T) {
+		w := start(t, hookTimeout+time.Minute, 1)
+		w.objects["Job/migrate"].Object["spec"] = map[string]any{"activeDeadlineSeconds": int64(3600)}
+		if wait := w.deliver(c); wait == nil || wait.Failed || wait.Retry <= 0 {
+			t.Errorf("got %+v, want a wait that ends", wait)
+		}
+	})
+	t.Run("is not ended by an edit", func(t *testing.T) {
+		w := start(t, 0, 1)
+		w.deliver(edited)
+		w.want()
+	})
+	for name, w := range map[string]*world{"has timed out": start(t, hookTimeout+time.Minute, 1), "never started": start(t, 0, 0)} {
+		t.Run("is replaced by an edit if it "+name, func(t *testing.T) {
+			w.T = t
+			w.deliver(edited)
+			w.want("delete Job/migrate", "create Job/migrate")
+		})
+	}
 }
 
 func crd(fields ...string) string {

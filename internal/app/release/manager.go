@@ -19,6 +19,8 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/app/access"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/sizedcache"
+	trimtabclient "github.com/trimtab-dev/trimtab/pkg/client/clientset/versioned/typed/trimtab/v1alpha1"
+	"github.com/trimtab-dev/trimtab/pkg/client/injection/client"
 	"github.com/trimtab-dev/trimtab/pkg/health"
 	"github.com/trimtab-dev/trimtab/pkg/watch"
 )
@@ -36,6 +38,7 @@ const (
 type Manager struct {
 	config   *rest.Config
 	secrets  corev1client.SecretsGetter
+	owners   trimtabclient.TrimtabV1alpha1Interface
 	renderer render.Renderer
 	reviewer *access.Reviewer
 
@@ -45,7 +48,10 @@ type Manager struct {
 
 // NewManager is for a constructor.
 func NewManager(ctx context.Context, renderer render.Renderer, reviewer *access.Reviewer) *Manager {
-	return &Manager{config: injection.GetConfig(ctx), secrets: kubeclient.Get(ctx).CoreV1(), renderer: renderer, reviewer: reviewer}
+	return &Manager{
+		config: injection.GetConfig(ctx), secrets: kubeclient.Get(ctx).CoreV1(), owners: client.Get(ctx).TrimtabV1alpha1(),
+		renderer: renderer, reviewer: reviewer,
+	}
 }
 
 // Site is for one reconcile. In this cluster it acts as the account, and in a remote one with the connection's credentials.

@@ -6,21 +6,31 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
+	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
 // Prepare installs the chart's CRDs and runs the hooks that come before its objects. Those may be applied if it returns
 // neither a wait nor an error.
 func (r *Release) Prepare(ctx context.Context) (*Wait, error) {
+	if r.primary != nil && r.primary.Preparing() {
+		return &Wait{Reason: ReasonWaitingForHook, Message: "its canary waits for the " + r.primary.state.event() + " hooks"}, nil
+	}
 	if wait, err := r.installCRDs(ctx); wait != nil || err != nil || r.state.Phase != pre {
 		return wait, err
+	}
+	if r.primary != nil && len(r.state.current(r.chart.Hooks)) == 0 {
+		// A rollback will have nothing to undo.
+		return nil, nil
 	}
 	if wait, err := r.runHooks(ctx, r.chart.Hooks); wait != nil || err != nil {
 		return wait, err
 	}
 	r.deployed()
-	if r.state.enter(post); len(r.state.due(r.chart.Hooks)) == 0 {
+	r.state.enter(post)
+	if r.primary == nil && len(r.state.current(r.chart.Hooks)) == 0 {
 		r.state.enter(done)
 	}
 	return nil, r.save(ctx)
@@ -46,7 +56,7 @@ func (r *Release) Preview(ctx context.Context) (writes []Write, err error) {
 		}
 	}
 	for p := r.state.progress; p.Phase == pre || p.Phase == post; {
-		for _, h := range p.due(r.chart.Hooks) {
+		for _, h := range p.current(r.chart.Hooks) {
 			if id := r.idOf(h); !slices.Contains(p.Completed, id) {
 				writes = append(writes, Write{Lookup: id, Why: "a " + p.event() + " hook"})
 			}
@@ -59,12 +69,12 @@ func (r *Release) Preview(ctx context.Context) (writes []Write, err error) {
 // Preparing reports whether the hooks that precede the objects have yet to finish.
 func (r *Release) Preparing() bool { return r.state.Phase == pre }
 
-// Finishing reports whether those that follow the objects are next.
-func (r *Release) Finishing() bool { return r.state.Phase == post }
+// Finishing reports whether those that follow the objects are next. A canary's wait for its promotion.
+func (r *Release) Finishing() bool { return r.state.Phase == post && r.primary == nil }
 
 // Pending returns what the release has yet to do after its objects are applied, or nil.
 func (r *Release) Pending() *Wait {
-	if r.state.Phase == done || len(r.chart.Hooks) == 0 {
+	if r.state.Phase == done || r.primary != nil || len(r.chart.Hooks) == 0 {
 		return nil
 	}
 	return &Wait{Reason: ReasonWaitingForHook, Message: "its " + r.state.event() + " hooks have not run yet"}
@@ -80,9 +90,13 @@ func (r *Release) Finish(ctx context.Context) (*Wait, error) {
 }
 
 // BeforeRemoval runs the pre-delete hooks. The objects may be deleted if it returns neither a wait nor an error.
-func (r *Release) BeforeRemoval(ctx context.Context) (*Wait, error) {
+// leftovers are the owner's objects that no component lists.
+func (r *Release) BeforeRemoval(ctx context.Context, leftovers []metav1.Object) (*Wait, error) {
 	if r.state.Operation != uninstall {
-		r.state.progress = progress{Operation: uninstall}
+		if err := r.skipHooksIfInUse(ctx, leftovers); err != nil {
+			return nil, err
+		}
+		r.state.Canary, r.state.progress = nil, progress{Operation: uninstall}
 		r.state.enter(pre)
 	}
 	if r.state.Phase != pre {
@@ -95,6 +109,22 @@ func (r *Release) BeforeRemoval(ctx context.Context) (*Wait, error) {
 	return nil, r.save(ctx)
 }
 
+// skipHooksIfInUse drops the delete hooks if the main object stays, as another owner's or a renamed component's. They
+// would destroy what that still needs.
+func (r *Release) skipHooksIfInUse(ctx context.Context, leftovers []metav1.Object) error {
+	if len(r.state.DeleteHooks) == 0 || r.state.Main.Name == "" {
+		return nil
+	}
+	live, err := r.fetchVisible(ctx, r.state.Main)
+	if live == nil || live.GetDeletionTimestamp() != nil ||
+		slices.ContainsFunc(leftovers, func(o metav1.Object) bool { return o.GetUID() == live.GetUID() }) {
+		return err
+	}
+	reconciler.Warningf(ctx, "HookSkipped", "Skipped the delete hooks of %s, since %s is in use by something else", r.state.Instance, r.state.Main)
+	r.state.DeleteHooks = nil
+	return nil
+}
+
 // AfterRemoval runs the post-delete hooks, deletes what earlier hooks left, and forgets the release.
 func (r *Release) AfterRemoval(ctx context.Context) (*Wait, error) {
 	if r.state.Phase == post {
@@ -102,7 +132,7 @@ func (r *Release) AfterRemoval(ctx context.Context) (*Wait, error) {
 			return wait, err
 		}
 		// What the last hooks leave is their result.
-		for _, h := range r.state.due(r.state.DeleteHooks) {
+		for _, h := range r.state.current(r.state.DeleteHooks) {
 			r.state.HookObjects = without(r.state.HookObjects, r.idOf(h))
 		}
 		r.state.enter(done)

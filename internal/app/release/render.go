@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -22,21 +23,14 @@ const (
 	maxAnswers = 4 << 20
 )
 
-// Purpose says what may be stored of a render.
-type Purpose int
-
-const (
-	// Observe stores nothing.
-	Observe Purpose = iota
-	// Canary stores generated values, and leaves the release at its revision.
-	Canary
-	// Deliver makes the component the release's desired state.
-	Deliver
-)
-
 // Options say why a component is rendered.
 type Options struct {
-	Purpose Purpose
+	// Deliver makes the component the release's desired state. Without it nothing is stored.
+	Deliver bool
+	// Primary is set for a canary, and is the release that was delivered beside it. That stays at its revision.
+	Primary *Release
+	// HasCanary is set for a primary for as long as the cluster has a canary.
+	HasCanary bool
 	// Rollback is set for a revision that `trimtab rollback` made.
 	Rollback bool
 	// Changed is set if the owner last delivered another snapshot. It counts only when an instance is taken over.
@@ -63,22 +57,20 @@ func (s *Site) Render(ctx context.Context, c *render.Component, options Options)
 		c.Objects, err = s.renderer.Render(ctx, c.Request)
 		return nil, err
 	}
-	record, err := s.load(ctx, c.Request.Context.Namespace, c.Request.Context.Name)
-	if err != nil {
+	r := &rendering{Release: &Release{site: s, primary: options.Primary}, request: c.Request, found: map[render.Lookup]found{}}
+	if r.primary != nil {
+		r.record = &record{name: r.primary.name, state: r.primary.state}
+	} else if r.record, err = s.load(ctx, c.Request.Context.Namespace, c.Request.Context.Name); err != nil {
 		return nil, within(c.Request.Name, err)
 	}
-	r := &rendering{Release: &Release{site: s, record: record}, request: c.Request, found: map[render.Lookup]found{}}
-	before := r.state
 	if err := r.run(ctx, options); err != nil {
 		return nil, err
 	}
 	c.Objects = r.chart.Objects
-	if options.Purpose == Canary {
-		before.Generated = r.state.Generated
-		r.state = before
-	}
-	if options.Purpose != Observe {
-		if err := r.save(ctx); err != nil {
+	if options.Deliver {
+		stored := cmp.Or(r.primary, r.Release)
+		stored.state.Generated = r.state.Generated
+		if err := stored.save(ctx); err != nil {
 			return nil, within(c.Request.Name, err)
 		}
 	}
@@ -105,6 +97,14 @@ func (r *rendering) run(ctx context.Context, options Options) (err error) {
 	input := fmt.Sprintf("%x", sha256.Sum256(slices.Concat(r.request.Chart, r.request.Component.Properties)))
 	adopted, unknown := r.state.Revision > 0 && r.state.Input == "", r.state.Revision == 0
 	began := r.state.begin(input, r.request.Context.AppRevisionNum, options.Rollback)
+	switch {
+	case began:
+	case r.primary != nil:
+		// The operation is the primary's to finish.
+		r.state.progress = progress{Phase: done}
+	case !options.HasCanary:
+		r.state.dropCanary()
+	}
 	if r.chart, err = r.settle(ctx, began); err != nil {
 		return err
 	}
@@ -123,6 +123,10 @@ func (r *rendering) run(ctx context.Context, options Options) (err error) {
 // deployed notes that the rendered chart is the one that the cluster is given.
 func (r *Release) deployed() {
 	r.state.DeleteHooks = hooksFor(r.chart.Hooks, "pre-delete", "post-delete")
+	r.state.Main = render.Lookup{}
+	if main := r.mainObjects(); len(main) > 0 {
+		r.state.Main = main[0]
+	}
 	if compareVersions(r.chart.Version, r.state.NewestChart) > 0 {
 		r.state.NewestChart = r.chart.Version
 	}

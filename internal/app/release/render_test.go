@@ -66,6 +66,23 @@ func TestAPasswordStays(t *testing.T) {
 	w.objects["Secret/login"].Object["data"] = map[string]any{"key": rotated}
 	w.deliver(change{files: files, version: "2.0.0"})
 	w.want("apply Deployment/web")
+
+	delete(w.objects, "Secret/login")
+	w.deliver(change{files: files, version: "2.0.0"})
+	if w.want("apply Secret/login"); w.value("Secret/login", "data.key") != rotated {
+		t.Error("the lost Secret came back with an earlier password")
+	}
+}
+
+func TestARestoreIntoAnotherNamespace(t *testing.T) {
+	c := change{files: template(password, hook("Job", "setup", "pre-install", ""), hook("Job", "wipe", "pre-delete", ""))}
+	w, clone := newWorld(t), newWorld(t)
+	w.deliver(c)
+	clone.namespace, clone.secrets = "clone", w.secrets
+	clone.deliver(c)
+	if clone.want("apply Secret/login"); clone.value("Secret/login", "data.key") != w.value("Secret/login", "data.key") || len(clone.secrets) != 1 {
+		t.Errorf("the clone has another password, or %d releases", len(clone.secrets))
+	}
 }
 
 func TestWhatAChartReadsIsFollowed(t *testing.T) {

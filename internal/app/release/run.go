@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +48,7 @@ func without(list []render.Lookup, id render.Lookup) []render.Lookup {
 // runHooks takes the hooks of the current phase as far as they can go now. An outcome is stored before the object that
 // shows it is deleted, and an attempt before the object that carries it is created.
 func (r *Release) runHooks(ctx context.Context, all []render.Hook) (*Wait, error) {
-	hooks := r.state.due(all)
+	hooks := r.state.current(all)
 	if r.state.Failure != nil {
 		if wait, err := r.afterFailure(ctx, hooks); wait != nil || err != nil {
 			return wait, err
@@ -62,15 +63,15 @@ func (r *Release) runHooks(ctx context.Context, all []render.Hook) (*Wait, error
 		if err := r.save(ctx); err != nil {
 			return nil, err
 		}
-		next, message, err := r.advance(ctx, h)
+		next, message, live, err := r.advance(ctx, h)
 		subject := fmt.Sprintf("the %s hook %s", r.state.event(), id)
 		switch {
 		case r.state.Operation == uninstall && (apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsNotFound(err)):
 			reconciler.Warningf(ctx, "HookSkipped", "Skipped %s, since its namespace is being deleted", subject)
 		case err != nil:
-			return refused(ReasonHookFailed, subject, id, err)
+			return refused(reasonHookFailed, subject, id, err)
 		case next == conflict:
-			return &Wait{ReasonHookFailed, subject + " would replace an object that is not a hook's: delete or rename that", true, retryLater}, nil
+			return &Wait{reasonHookFailed, subject + " would replace an object that is not a hook's: delete or rename that", true, retryLater}, nil
 		case next == fail:
 			r.state.Failure = &failure{Hook: id, Message: subject + " failed: " + message}
 			if err := r.save(ctx); err != nil {
@@ -78,11 +79,7 @@ func (r *Release) runHooks(ctx context.Context, all []render.Hook) (*Wait, error
 			}
 			return r.afterFailure(ctx, hooks)
 		case next != succeed:
-			wait := &Wait{Reason: ReasonWaitingForHook, Message: subject + " " + message}
-			if !runs(h.Manifest) || !r.site.destination.subscribe(ctx, id) {
-				wait.Retry = retrySoon
-			}
-			return wait, nil
+			return waitFor(live, subject+" "+message, runs(h.Manifest) && r.site.destination.subscribe(ctx, id)), nil
 		}
 		r.state.Completed = append(r.state.Completed, id)
 	}
@@ -93,13 +90,28 @@ func (r *Release) runHooks(ctx context.Context, all []render.Hook) (*Wait, error
 		return nil, err
 	}
 	if err := r.cleanUp(ctx, hooks); err != nil {
-		return refused(ReasonHookFailed, "deleting the "+r.state.event()+" hooks", render.Lookup{}, err)
+		return refused(reasonHookFailed, "deleting the "+r.state.event()+" hooks", render.Lookup{}, err)
 	}
 	return nil, nil
 }
 
-// advance writes what one hook needs, and returns await, succeed, fail or conflict.
-func (r *Release) advance(ctx context.Context, h render.Hook) (step, string, error) {
+// waitFor reports a hook that takes too long as a failure, but leaves it running, and the release goes on if it ends well.
+func waitFor(live *unstructured.Unstructured, message string, watched bool) *Wait {
+	wait := &Wait{Reason: ReasonWaitingForHook, Message: message, Retry: time.Until(deadline(live))}
+	poll := retrySoon
+	if wait.Retry <= 0 {
+		wait, poll = &Wait{Reason: reasonHookTimedOut, Failed: true, Message: fmt.Sprintf(
+			"%s after more than %.0f minutes, and is still waited for; to see why: kubectl -n %s describe %s %s",
+			message, hookTimeout.Minutes(), cmp.Or(live.GetNamespace(), metav1.NamespaceDefault), strings.ToLower(live.GetKind()), live.GetName())}, retryLater
+	}
+	if !watched {
+		wait.Retry = poll
+	}
+	return wait
+}
+
+// advance writes what one hook needs, and returns await, succeed, fail or conflict, with the live object.
+func (r *Release) advance(ctx context.Context, h render.Hook) (step, string, *unstructured.Unstructured, error) {
 	id := r.idOf(h)
 	if runs(h.Manifest) {
 		// Before the read, or a change between the two would be missed.
@@ -107,7 +119,7 @@ func (r *Release) advance(ctx context.Context, h render.Hook) (step, string, err
 	}
 	client, err := r.site.destination.client(ctx, id)
 	if err != nil {
-		return 0, "", err
+		return 0, "", nil, err
 	}
 	live, err := r.fetch(ctx, id)
 	desired := h.Manifest.DeepCopy()
@@ -127,10 +139,10 @@ func (r *Release) advance(ctx context.Context, h render.Hook) (step, string, err
 				live, err = r.fetch(ctx, id)
 			}
 		default:
-			return next, message, nil
+			return next, message, live, nil
 		}
 	}
-	return 0, "", cmp.Or(err, fmt.Errorf("%s keeps changing", id))
+	return 0, "", nil, cmp.Or(err, fmt.Errorf("%s keeps changing", id))
 }
 
 // refused turns the server's refusal into a wait that names it. Any other error is for a retry with backoff.
@@ -150,7 +162,7 @@ func (r *Release) afterFailure(ctx context.Context, hooks []render.Hook) (*Wait,
 	f := r.state.Failure
 	if !f.CleanedUp {
 		if err := r.cleanUp(ctx, hooks); err != nil {
-			return refused(ReasonHookFailed, f.Message+"; deleting the hooks", render.Lookup{}, err)
+			return refused(reasonHookFailed, f.Message+"; deleting the hooks", render.Lookup{}, err)
 		}
 		f.CleanedUp = true
 		if err := r.save(ctx); err != nil {
@@ -172,7 +184,7 @@ func (r *Release) afterFailure(ctx context.Context, hooks []render.Hook) (*Wait,
 		}
 	}
 	if !retry {
-		return &Wait{Reason: ReasonHookFailed, Failed: true, Message: fmt.Sprintf(
+		return &Wait{Reason: reasonHookFailed, Failed: true, Message: fmt.Sprintf(
 			"%s; to run it again: kubectl -n %s annotate secret %s %s=true", f.Message, r.site.Owner.Namespace, r.name, retryAnnotation)}, nil
 	}
 	// The failed hook may need the objects that were deleted with it, but no Job runs twice.

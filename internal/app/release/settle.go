@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -53,6 +54,12 @@ func (r *rendering) settle(ctx context.Context, newRevision bool) (render.Chart,
 	})
 	if liveErr != nil || unsettled {
 		return earlier, nil //nolint:nilerr // The chart may have failed only because its own object is missing.
+	}
+	// What was changed by hand and kept is what must come back if the object is lost.
+	for i, f := range r.state.Frozen {
+		if before := r.made(earlier, f.Lookup); f.APIs == nil && before != nil && !reflect.DeepEqual(before, r.made(live, f.Lookup)) {
+			r.state.Frozen[i].Object = trim(r.lookedUp(f.Lookup))
+		}
 	}
 	return live, nil
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
@@ -58,13 +56,15 @@ type cluster interface {
 // The reasons of a [Wait] or a [render.Error].
 const (
 	ReasonWaitingForHook = "WaitingForHook"
-	ReasonHookFailed     = "HookFailed"
-	ReasonWaitingForCRDs = "WaitingForCRDs"
-	ReasonCRDFailed      = "CRDFailed"
+	reasonHookFailed     = "HookFailed"
+	reasonHookTimedOut   = "HookTimedOut"
+	reasonWaitingForCRDs = "WaitingForCRDs"
+	reasonCRDFailed      = "CRDFailed"
 
-	reasonForbidden render.Reason = "Forbidden"
-	reasonConflict  render.Reason = "ObjectExists"
-	reasonBadState  render.Reason = "InvalidReleaseState"
+	reasonNotRestored render.Reason = "ReleaseNotRestored"
+	reasonForbidden   render.Reason = "Forbidden"
+	reasonConflict    render.Reason = "ObjectExists"
+	reasonBadState    render.Reason = "InvalidReleaseState"
 )
 
 // Wait says why a release cannot go on yet.
@@ -82,6 +82,13 @@ type Release struct {
 	*record
 	// chart is empty for a release that is being removed.
 	chart render.Chart
+	// primary is set for a canary, of whose state only the generated values and the hooks are stored, in the primary's.
+	primary *Release
+}
+
+// Runs reports whether a component is an instance of this release.
+func (r *Release) Runs(c *render.Component) bool {
+	return c.Request.Chart != nil && c.Request.Context.Name == r.state.Instance && c.Request.Context.Namespace == r.state.Namespace
 }
 
 // Instance is the release's name.
@@ -94,7 +101,7 @@ func (s *Site) Client(ctx context.Context, l render.Lookup) (dynamic.ResourceInt
 
 // Departing returns the stored releases of the site other than the given ones.
 func (s *Site) Departing(ctx context.Context, rendered []*Release) (departing []*Release, err error) {
-	secrets, err := s.stored(ctx)
+	secrets, err := s.store.stored(ctx, s.Owner)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +124,7 @@ func (s *Site) Departing(ctx context.Context, rendered []*Release) (departing []
 
 // Clusters names those in which the owner has releases, whichever is the site's.
 func (s *Site) Clusters(ctx context.Context) (names []string, err error) {
-	secrets, err := s.stored(ctx)
+	secrets, err := s.store.stored(ctx, s.Owner)
 	for _, secret := range secrets {
 		names = append(names, secret.Annotations[clusterAnnotation])
 	}
@@ -126,20 +133,11 @@ func (s *Site) Clusters(ctx context.Context) (names []string, err error) {
 
 // Forget deletes the owner's releases in every cluster, and runs no hook.
 func (s *Site) Forget(ctx context.Context) error {
-	secrets, err := s.stored(ctx)
+	secrets, err := s.store.stored(ctx, s.Owner)
 	for _, secret := range secrets {
 		err = errors.Join(err, s.forget(ctx, secret.Name, secret.ResourceVersion))
 	}
 	return err
-}
-
-// stored finds none without the permission to. No chart is installed then, and the other components must still work.
-func (s *Site) stored(ctx context.Context) ([]*corev1.Secret, error) {
-	secrets, err := s.store.list(ctx, s.Owner)
-	if apierrors.IsForbidden(err) {
-		return nil, nil
-	}
-	return secrets, err
 }
 
 // get returns one object, or nil.

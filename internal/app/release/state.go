@@ -41,8 +41,12 @@ type state struct {
 	NewestChart string `json:"newestChart,omitempty"`
 
 	progress
-	// DeleteHooks are kept since the chart may be gone when they are needed.
+	// Canary is set from when a canary's first hook starts until it is promoted or rolled back.
+	Canary *canary `json:"canary,omitempty"`
+	// DeleteHooks are kept since the chart may be gone when they are needed. Main stands for the objects that they are
+	// about: it is the chart's workload, or else its first object.
 	DeleteHooks []render.Hook `json:"deleteHooks,omitempty"`
+	Main        render.Lookup `json:"main,omitzero"`
 	// HookObjects may be left in the cluster by hooks.
 	HookObjects []render.Lookup `json:"hookObjects,omitempty"`
 
@@ -68,6 +72,12 @@ type progress struct {
 	Failure   *failure        `json:"failure,omitempty"`
 }
 
+// canary is an operation that has begun while the primary stays at the current revision.
+type canary struct {
+	Input string `json:"input"`
+	progress
+}
+
 // failure is a hook that has failed.
 type failure struct {
 	Hook    render.Lookup `json:"hook"`
@@ -84,7 +94,7 @@ func (s *state) begin(input string, appRevision int64, isRollback bool) bool {
 		s.Input, s.AppRevision = input, appRevision
 		return false
 	}
-	next := progress{Operation: upgrade, OwesInstall: s.Phase != done && (s.Operation == install || s.OwesInstall)}
+	next := progress{Operation: upgrade, OwesInstall: s.owesInstall()}
 	switch {
 	case s.Revision == 0, s.Operation == install && s.Phase == pre, s.Operation == uninstall && (s.Phase != pre || s.NewestChart == ""):
 		s.Revision, next = 0, progress{Operation: install}
@@ -95,7 +105,48 @@ func (s *state) begin(input string, appRevision int64, isRollback bool) bool {
 	s.Input, s.AppRevision, s.progress, s.AssumeAPIs = input, appRevision, next, false
 	s.Lookups = nil
 	s.enter(pre)
+	if s.Canary != nil && s.Canary.Input == input {
+		s.progress = s.Canary.progress
+		s.OwesInstall = next.OwesInstall
+	}
+	s.Canary = nil
 	return true
+}
+
+// dropCanary starts a rollback if a canary's hooks have run. The revision stays, since the primary never changed.
+func (s *state) dropCanary() {
+	if s.Canary != nil {
+		s.Canary, s.progress = nil, progress{Operation: rollback, OwesInstall: s.owesInstall()}
+		s.enter(pre)
+	}
+}
+
+// moveTo makes a state that was restored into another namespace describe the objects there.
+func (s *state) moveTo(namespace string) {
+	move := func(id *render.Lookup) {
+		if id.Namespace == s.Namespace {
+			id.Namespace = namespace
+		}
+	}
+	for _, ids := range [][]render.Lookup{s.Completed, s.HookObjects, s.Lookups} {
+		for i := range ids {
+			move(&ids[i])
+		}
+	}
+	for i := range s.Pins {
+		move(&s.Pins[i].Object)
+	}
+	for i, f := range s.Frozen {
+		move(&s.Frozen[i].Lookup)
+		if f.Object != nil && f.Object.GetNamespace() == s.Namespace {
+			f.Object.SetNamespace(namespace)
+		}
+	}
+	s.Namespace = namespace
+}
+
+func (p *progress) owesInstall() bool {
+	return p.Phase != done && (p.Operation == install || p.OwesInstall)
 }
 
 func (p *progress) enter(next phase) {
@@ -107,8 +158,8 @@ func (p *progress) enter(next phase) {
 
 func (p *progress) event() string { return string(p.Phase) + "-" + string(p.Operation) }
 
-// due returns the hooks of the current phase.
-func (p *progress) due(hooks []render.Hook) []render.Hook {
+// current returns the hooks of the current phase.
+func (p *progress) current(hooks []render.Hook) []render.Hook {
 	if p.Phase == post && p.OwesInstall {
 		return hooksFor(hooks, p.event(), "post-install")
 	}

@@ -62,16 +62,34 @@ func (s store) list(ctx context.Context, owner Owner) ([]*corev1.Secret, error) 
 	return s.find(ctx, owner.Namespace, labels.SelectorFromSet(labels.Set{ownerLabel: owner.label()}))
 }
 
+// stored finds none without the permission to. No chart is installed then, and the other components must still work.
+func (s store) stored(ctx context.Context, owner Owner) ([]*corev1.Secret, error) {
+	secrets, err := s.list(ctx, owner)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return secrets, err
+}
+
 // load returns an instance's record, which is empty if none is stored.
 func (s *Site) load(ctx context.Context, namespace, instance string) (*record, error) {
-	name := "trimtab.release." + instance + "." + shortDigest(s.Owner.Kind, s.Owner.Name, s.Cluster, namespace, instance)
+	// The name does not depend on the owner's namespace, which a restore may change.
+	elsewhere := namespace
+	if namespace == s.Owner.Namespace {
+		elsewhere = ""
+	}
+	name := "trimtab.release." + instance + "." + shortDigest(s.Owner.Kind, s.Owner.Name, s.Cluster, elsewhere, instance)
 	secrets, err := s.store.list(ctx, s.Owner)
 	if err != nil {
 		return nil, err
 	}
 	for _, secret := range secrets {
 		if secret.Name == name {
-			return decode(secret)
+			r, err := decode(secret)
+			if err == nil && r.state.Namespace != namespace {
+				r.state.moveTo(namespace)
+			}
+			return r, err
 		}
 	}
 	return &record{name: name, state: state{Instance: instance, Namespace: namespace}}, nil
@@ -90,11 +108,18 @@ func decode(secret *corev1.Secret) (*record, error) {
 	if r.retry && r.state.Failure != nil {
 		r.state.Failure.Retry = true
 	}
+	if c := r.state.Canary; r.retry && c != nil && c.Failure != nil {
+		c.Failure.Retry = true
+	}
 	return r, nil
 }
 
 // save stores the state if it has changed. It fails if someone else has written meanwhile.
 func (r *Release) save(ctx context.Context) error {
+	if p := r.primary; p != nil {
+		p.state.Canary, p.state.HookObjects = &canary{r.state.Input, r.state.progress}, union(p.state.HookObjects, r.state.HookObjects)
+		return p.save(ctx)
+	}
 	text, err := json.Marshal(r.state)
 	if err != nil || bytes.Equal(text, r.stored) && !r.retry {
 		return err

@@ -82,7 +82,7 @@ func (r *rendering) takeOver(ctx context.Context, adopted, changed bool) error {
 	for _, o := range r.chart.Objects {
 		id := render.LookupOf(o.Manifest, r.state.Namespace)
 		var err error
-		if live[id], err = r.fetch(ctx, id); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+		if live[id], err = r.fetchVisible(ctx, id); err != nil {
 			return within(r.request.Name, err)
 		}
 		// What Trimtab has applied has its label.
@@ -121,39 +121,60 @@ func (r *rendering) takeOver(ctx context.Context, adopted, changed bool) error {
 	return nil
 }
 
-// running reports whether the instance is installed, going by its workloads or else by its first object. What a deletion
-// would have left behind proves nothing.
-func (r *rendering) running(ctx context.Context) (bool, error) {
+// mainObjects returns the chart's workload and its first other objects. What a deletion leaves behind is not among them.
+func (r *Release) mainObjects() (ids []render.Lookup) {
 	const most = 3
-	candidates := slices.DeleteFunc(slices.Clone(r.chart.Objects), func(o render.Object) bool {
-		return holdsData(o.Manifest.GetKind()) || o.Manifest.GetAnnotations()[children.PruneAnnotation] == "disabled"
-	})
-	if main := slices.IndexFunc(candidates, func(o render.Object) bool { return o.Key == "" }); main > 0 {
-		candidates[0], candidates[main] = candidates[main], candidates[0]
+	for _, o := range r.chart.Objects {
+		switch id := render.LookupOf(o.Manifest, r.state.Namespace); {
+		case holdsData(id.Kind) || o.Manifest.GetAnnotations()[children.PruneAnnotation] == "disabled":
+		case o.Key == "":
+			ids = slices.Insert(ids, 0, id)
+		default:
+			ids = append(ids, id)
+		}
 	}
-	for _, o := range candidates[:min(len(candidates), most)] {
-		id := render.LookupOf(o.Manifest, r.state.Namespace)
-		live, err := r.fetch(ctx, id)
-		// Applying the object will say what is wrong.
-		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+	return ids[:min(len(ids), most)]
+}
+
+// running reports whether the instance is installed, going by its main objects. Like Helm, it refuses before any hook has
+// run if those are someone else's.
+func (r *rendering) running(ctx context.Context) (bool, error) {
+	for _, id := range r.mainObjects() {
+		live, err := r.fetchVisible(ctx, id)
+		if err != nil {
 			return false, err
 		}
 		if live == nil || live.GetDeletionTimestamp() != nil {
 			continue
 		}
+		var conflict error
 		labels, annotations := live.GetLabels(), live.GetAnnotations()
-		if annotations[children.AdoptAnnotation] != "" || labels[render.LabelComponent] == r.state.Instance && labels[render.LabelApplication] == r.request.Context.AppName {
+		sameApp := labels[render.LabelApplication] == r.request.Context.AppName
+		switch {
+		case annotations[children.AdoptAnnotation] != "" || sameApp && labels[render.LabelComponent] == r.state.Instance:
 			return true, nil
+		case annotations[HelmNameAnnotation] != "":
+			conflict = render.Errorf(reasonConflict, "%s belongs to the Helm release %s: to take it over, run: trimtab adopt --helm-release %[2]s -n %s",
+				id, annotations[HelmNameAnnotation], annotations[HelmNamespaceAnnotation])
+		case len(r.chart.Hooks) > 0 && !sameApp:
+			conflict = render.Errorf(reasonConflict, "%s already exists, so no hook has run: delete it, or hand it over with the annotation %s=%s/%s",
+				id, children.AdoptAnnotation, r.site.Owner.Namespace, r.site.Owner.Name)
+		default:
+			continue
 		}
-		if name := annotations[HelmNameAnnotation]; name != "" {
-			if _, err := r.site.destination.follow(ctx, id); err != nil {
-				return false, err
-			}
-			return false, render.Errorf(reasonConflict, "%s belongs to the Helm release %s: to take it over, run: trimtab adopt --helm-release %[2]s -n %s",
-				id, name, annotations[HelmNamespaceAnnotation])
-		}
+		_, err = r.site.destination.follow(ctx, id)
+		return false, cmp.Or(err, conflict)
 	}
 	return false, nil
+}
+
+// fetchVisible also returns nil if the kind is not served or may not be read, which applying the object will report.
+func (r *Release) fetchVisible(ctx context.Context, id render.Lookup) (*unstructured.Unstructured, error) {
+	live, err := r.fetch(ctx, id)
+	if meta.IsNoMatchError(err) || apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return live, err
 }
 
 // fetch asks the server for an object, and returns nil if there is none.

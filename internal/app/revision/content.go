@@ -202,7 +202,7 @@ func (c *Content) mentions(word string) bool {
 // bookkeeping begins the keys that tools write for themselves. Adding to it changes what existing Applications freeze.
 var bookkeeping = []string{
 	"kubectl.kubernetes.io/", "applyset.kubernetes.io/", "children.trimtab.dev/", "revisions.trimtab.dev/", "velero.io/",
-	"argocd.argoproj.io/tracking-id",
+	"releases.trimtab.dev/", "argocd.argoproj.io/tracking-id",
 }
 
 func withoutBookkeeping(all map[string]string) map[string]string {

@@ -158,6 +158,9 @@ func (p Plan) Provisional(desired v1alpha1.Snapshot) bool {
 	return p.stable != desired || p.candidate.Name != ""
 }
 
+// Stepping reports whether a cluster's canary is on its way to promotion.
+func (p Plan) Stepping(cluster string) bool { return p.cluster(cluster).Stage == v1alpha1.StageCanary }
+
 // Draining reports whether a cluster's canary only waits for its requests to leave. [Plan.Arrange] can then do without
 // the candidate, provided that nothing is pruned.
 func (p Plan) Draining(cluster string) bool {

@@ -26,7 +26,7 @@ const (
 // A place is a field in which a placeholder was found.
 type place struct {
 	render.Field
-	// key is the same in every version of a chart that fills this field.
+	// key is the same in every version of a chart that fills this field, and after a restore into another namespace.
 	key string
 	// text is the field's value after so many decodings of base64, and all are the placeholders in it, in order.
 	text      string
@@ -104,6 +104,10 @@ func locate(found []document, placeholders map[string][]string, namespace string
 	f, all := newFinder(placeholders), places{}
 	for _, d := range found {
 		object, fields := render.LookupOf(d.Unstructured, namespace), textFields(d.Object)
+		relative := object
+		if relative.Namespace == namespace {
+			relative.Namespace = ""
+		}
 		for _, path := range slices.Sorted(maps.Keys(fields)) {
 			text, count := fields[path], 0
 			for encodings := 0; encodings <= maxEncodings && text != ""; encodings++ {
@@ -113,7 +117,7 @@ func locate(found []document, placeholders map[string][]string, namespace string
 						all[o.site] = make([][]place, len(placeholders[o.site]))
 					}
 					count++
-					key := fmt.Sprint(object, " ", path, " ", count)
+					key := fmt.Sprint(relative, " ", path, " ", count)
 					all[o.site][o.part] = append(all[o.site][o.part], place{render.Field{Object: object, Path: path}, key, text, encodings, occurrences, i})
 				}
 				text = decode(text)
