@@ -109,6 +109,9 @@ func TestRender(t *testing.T) {
 		"map order":             {files: one("{{ keys .Values }}{{ values .Values }}"), properties: `{"d":4,"b":2,"a":1,"c":3}`, want: []string{"configmap-a=[a b c d][1 2 3 4]"}},
 		"remote references": {files: files{"templates/a.yaml": configMap("a", "1"), "values.schema.json": `{"properties": {
 			"a": {"$ref": "urn:example:a"}, "b": {"$ref": "https://schemas.test/all.json#/definitions/b"}}}`}, properties: `{"a": 1, "b": 2}`, want: []string{"configmap-a=1"}},
+		"remote references that exclude": {files: files{"templates/a.yaml": configMap("a", "1"), "values.schema.json": `{"properties": {
+			"a": {"oneOf": [{"$ref": "https://schemas.test/a.json"}, {"type": "number"}]}, "b": {"not": {"$ref": "https://schemas.test/a.json"}},
+			"c": {"if": {"$ref": "https://schemas.test/a.json"}, "then": false}}}`}, properties: `{"a": 1, "b": 2, "c": 3}`, want: []string{"configmap-a=1"}},
 		"fixed date":    {files: one(`{{ date "2006" 0 }}`), want: []string{"configmap-a=1970"}},
 		"hooks skipped": {files: hooked, options: v1alpha1.Helm{SkipHooks: true}, want: []string{"configmap-a=1"}},
 		"empty lookup":  {files: one(`{{ len (lookup "v1" "Secret" "a" "b") }}`), options: v1alpha1.Helm{EmptyLookups: true}, want: []string{"configmap-a=0"}},

@@ -46,18 +46,31 @@ func compileSchema(c *chart.Chart) (schema *jsonschema.Schema, err error) {
 	return schema, nil
 }
 
+// dropReferences makes a schema allow whatever the one at a URL could. It reports whether there was a $ref to that.
 func dropReferences(schema any, url string) (dropped bool) {
-	children, _ := schema.([]any)
-	if fields, ok := schema.(map[string]any); ok {
-		reference, _ := fields["$ref"].(string)
-		if target, _, _ := strings.Cut(reference, "#"); target != "" && strings.HasSuffix(url, strings.TrimLeft(target, "./")) {
-			delete(fields, "$ref")
-			dropped = true
+	if items, ok := schema.([]any); ok {
+		for _, item := range items {
+			dropped = dropReferences(item, url) || dropped
 		}
-		children = slices.Collect(maps.Values(fields))
 	}
-	for _, child := range children {
-		dropped = dropReferences(child, url) || dropped
+	fields, _ := schema.(map[string]any)
+	reference, _ := fields["$ref"].(string)
+	if target, _, _ := strings.Cut(reference, "#"); target != "" && strings.HasSuffix(url, strings.TrimLeft(target, "./")) {
+		delete(fields, "$ref")
+		dropped = true
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !dropReferences(fields[key], url) {
+			continue
+		}
+		// Under these, to match more is to allow less.
+		switch dropped = true; key {
+		case "oneOf":
+			fields["anyOf"] = fields[key]
+			delete(fields, key)
+		case "not", "if":
+			delete(fields, key)
+		}
 	}
 	return dropped
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -51,7 +52,17 @@ type values struct {
 	// unusable holds the authorities whose key is needed and not known, and replaced those that were just generated and
 	// that a field shows, so that no live certificate is signed by them.
 	unusable, replaced map[string]bool
+	keysDrawn          int
 }
+
+// maxFreeKeys is how many keys one render may generate before their time counts against its limit.
+const maxFreeKeys = 16
+
+var generatingKeys atomic.Int32
+
+// GeneratingKey reports whether a render in this process is generating a key whose time is not the chart's to answer for.
+// That time is a matter of luck: one RSA key of 4096 bits can take longer than the rest of any chart.
+func GeneratingKey() bool { return generatingKeys.Load() > 0 }
 
 // separator joins a certificate and its key.
 const separator = "\x00"
@@ -110,6 +121,11 @@ func (v *values) draw(c call) ([]string, error) {
 	if cert, key := c.authority(); cert != "" && key == "" && !v.unusable[cert] {
 		v.unusable[cert] = true
 		return nil, errRestart
+	}
+	if strings.HasPrefix(c.function, "gen") && !strings.HasSuffix(c.function, "WithKey") && v.keysDrawn < maxFreeKeys {
+		v.keysDrawn++
+		generatingKeys.Add(1)
+		defer generatingKeys.Add(-1)
 	}
 	parts, err := c.draw()
 	if err == nil && len(v.places[c.site]) > 0 && len(v.places[c.site][0]) > 0 {

@@ -280,3 +280,18 @@ func TestNewValuesAreNotCached(t *testing.T) {
 		t.Errorf("got %v, want a new value until one is stored", values)
 	}
 }
+
+func TestGeneratingKeysIsNotTheChartsTime(t *testing.T) {
+	t.Parallel()
+	p := New(t.Context(), Limits{CPU: 200 * time.Millisecond})
+	keys := func(loop string) error {
+		r := chart(loop + `{{ end }}{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}`)
+		r.Release = &render.Release{Revision: 1}
+		_, err := p.RenderChart(t.Context(), r)
+		return err
+	}
+	if err := keys(`{{ $_ := genPrivateKey "rsa" }}{{ range until 4 }}{{ $_ := genCA "ca" 1 }}`); err != nil {
+		t.Error(err)
+	}
+	wantLimit(t, keys(`{{ range until 16 }}{{ $_ := genPrivateKey "ecdsa" }}{{ end }}{{ range until 100 }}{{ $_ := genCA "ca" 1 }}`), "render-cpu-time")
+}

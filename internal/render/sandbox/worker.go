@@ -20,6 +20,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/internal/render/engine"
+	"github.com/trimtab-dev/trimtab/internal/render/helm"
 	"github.com/trimtab-dev/trimtab/pkg/message"
 )
 
@@ -176,10 +177,11 @@ func answer(c *call, renderer render.Renderer) (r reply, err error) {
 
 // guard ends the process when it passes a limit, until it is stopped. Nothing less can stop CUE.
 func guard(limits Limits) (stop func()) {
-	began, done := cpuTime(), make(chan struct{})
+	last, done := cpuTime(), make(chan struct{})
 	go func() {
 		ticker := time.NewTicker(10 * time.Millisecond)
 		defer ticker.Stop()
+		var used time.Duration
 		for {
 			select {
 			case <-done:
@@ -189,7 +191,12 @@ func guard(limits Limits) (stop func()) {
 			if memory() > limits.Memory {
 				os.Exit(exitMemory)
 			}
-			if cpuTime()-began > limits.CPU*raceTime {
+			now := cpuTime()
+			if !helm.GeneratingKey() {
+				used += now - last
+			}
+			last = now
+			if used > limits.CPU*raceTime {
 				os.Exit(exitTime)
 			}
 		}
