@@ -18,6 +18,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/internal/render/charts/charttest"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster"
+	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
 )
 
 func chartOf(documents ...string) charttest.Chart {
@@ -260,6 +261,52 @@ func TestARevisionKeepsItsChartAndARollbackItsCRDs(t *testing.T) {
 	crd, err := r.dynamic.Resource(crds).Get(t.Context(), r.expand("gadgets.$NS.test"), metav1.GetOptions{})
 	r.must(err)
 	r.mentions(fmt.Sprint(crd.Object["spec"]), "b:map[type:string]")
+}
+
+func TestAChartIsKeptForAsLongAsARevisionHasIt(t *testing.T) {
+	r := trusted(t)
+	publish := func(text string) {
+		r.publish(chartOf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {text: ` + text + `}}`))
+		r.is("configmap/shop-db", "{.data.text}", text)
+	}
+	copies := func(want int) {
+		t.Helper()
+		clustertest.Eventually(t, "the chart's copies", func() error {
+			if got := len(r.secretsWith("charts.trimtab.dev/definition")); got != want {
+				return fmt.Errorf("there are %d, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	shop := func(component string) string {
+		return trimtab("Application", "shop", "revisionHistoryLimit: 1, components: ["+component+"]")
+	}
+	r.apply(shop(`{name: db, type: chart}`))
+	publish("pinned")
+	r.apply(trimtab("ApplicationBinding", "prod", "application: shop, revision: "+r.pins()[0]))
+	r.ready("binding/prod")
+	publish("trimmed")
+	publish("previous")
+	r.apply(shop(objects("other", configMap("name: other"))))
+	r.ready("app/shop")
+	clustertest.Eventually(t, "the second revision to be trimmed", func() error {
+		if pins := r.pins(); len(pins) != 3 {
+			return fmt.Errorf("the history is %v", pins)
+		}
+		return nil
+	})
+	copies(3)
+
+	r.remove("configmap/chart")
+	r.remove("definition/chart")
+	r.gone("definition/chart")
+	copies(2)
+	r.remove("configmap/prod-db")
+	r.is("configmap/prod-db", "{.data.text}", "pinned")
+
+	r.remove("binding/prod")
+	r.remove("app/shop")
+	copies(0)
 }
 
 // installAsHelm makes what `helm install` would of a chart and its rendered manifest.

@@ -141,7 +141,7 @@ func (d *Deliverer) Tracks(owner reconciler.Object) bool { return d.set.Tracks(o
 
 // PinCharts returns a lookup whose Helm definitions name their chart's content, for a new revision.
 func (d *Deliverer) PinCharts(ctx context.Context, lookup revision.Lookup) revision.Lookup {
-	return charts.Pin(lookup, func(definition render.Definition) ([]byte, error) { return d.charts.Get(ctx, definition) })
+	return charts.Pin(lookup, func(definition render.Definition) ([]byte, error) { return d.charts.GetAndKeep(ctx, definition) })
 }
 
 // Deliver makes a snapshot the desired one, and brings each cluster as close to it as the rollout allows. The report

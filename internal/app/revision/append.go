@@ -164,6 +164,7 @@ func (d draft[T]) create(ctx context.Context, r *Reader, number int64, digest st
 	origin.Created = time.Now()
 	stored := &v1alpha1.StoredRevision{Revision: number, Data: runtime.RawExtension{Raw: data}}
 	stored.Name, stored.Annotations = d.name(number), origin.annotations()
+	annotateCharts(stored.Annotations, d.as(number))
 	stored.Labels = labels.Merge(labels.Merge(d.labels(), d.extra), labels.Set{
 		labelNumber: strconv.FormatInt(number, 10), labelDigest: digest, labelSource: sourceOf(d.owner),
 	})

@@ -2,15 +2,15 @@ package charts
 
 import (
 	"bytes"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/trimtab-dev/trimtab/internal/process/settings"
 	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 )
@@ -31,16 +31,27 @@ func TestARevisionGetsItsOwnArchive(t *testing.T) {
 		}
 		local.ConfigMaps = nil
 	}
+	d.Helm = &v1alpha1.Helm{Repository: "https://charts.test", Chart: "c", Version: "1.0.0"}
+	for _, failure := range []error{invalid("the version is withdrawn"), errors.New("the repository is down")} {
+		got, err := resolve(d, sources{
+			hosts:  settings.Allowed{Patterns: []string{"charts.test"}},
+			secret: func(name string) (*corev1.Secret, error) { return find(local.Secrets, "", name), nil },
+			remote: func(remote) ([]byte, error) { return nil, failure },
+		})
+		if err != nil || !bytes.Equal(got, old) {
+			t.Errorf("when %v got %d bytes and %v, want the copy", failure, len(got), err)
+		}
+	}
 }
 
-func TestTheOldestCopiesAreSurplus(t *testing.T) {
-	var parts []*metav1.PartialObjectMetadata
-	for i := range 2 * (maxCopies + 1) {
-		parts = append(parts, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprint(i), CreationTimestamp: metav1.NewTime(time.Unix(int64(i), 0)), Annotations: map[string]string{digestAnnotation: fmt.Sprint(i / 2)},
-		}})
+func TestAnOutageIsBridgedOnlyByAnUnambiguousCopy(t *testing.T) {
+	var parts []part
+	for _, p := range [][2]string{{"1.0.0", "a"}, {"1.0.0", "a"}, {"2.0.0", "b"}, {"2.0.0", "republished"}} {
+		parts = append(parts, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{sourceAnnotation: p[0], digestAnnotation: p[1]}}})
 	}
-	if got := surplus(parts, "0"); len(got) != 2 || got[0].Name != "3" || got[1].Name != "2" {
-		t.Errorf("got %v, want both parts of the oldest copy that is not current", got)
+	for source, want := range map[string]string{"1.0.0": "a", "2.0.0": "", "3.0.0": ""} {
+		if got := onlyDigest(parts, source); got != want {
+			t.Errorf("%s: got %q, want %q", source, got, want)
+		}
 	}
 }

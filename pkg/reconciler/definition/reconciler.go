@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
@@ -66,7 +67,7 @@ func (k *keeper[T]) Finalize(ctx context.Context, d T) error {
 		held = !going
 	}
 	if !held {
-		return k.versions.Drop(ctx, k.kind, d)
+		return errors.Join(k.trimCharts(ctx, d, nil), k.versions.Drop(ctx, k.kind, d))
 	}
 	k.status(d).Manage().MarkFalse(apis.ConditionReady, reasonInUse,
 		"it keeps working, and will be deleted once it is no longer used by %s", definition.Describe(users, d.GetNamespace()))
@@ -133,9 +134,18 @@ func (k *keeper[T]) compile(ctx context.Context, d T, caveat string) error {
 		ready.MarkTrue(apis.ConditionReady)
 	}
 	if err == nil && chart != nil {
-		return k.charts.Keep(ctx, d, chart)
+		return k.trimCharts(ctx, d, chart)
 	}
 	return nil
+}
+
+func (k *keeper[T]) trimCharts(ctx context.Context, d T, current []byte) error {
+	if k.kind != render.ComponentKind {
+		return nil
+	}
+	return k.charts.Trim(ctx, d, current, func(digest string) ([]*metav1.PartialObjectMetadata, error) {
+		return k.versions.WithChart(ctx, d.GetNamespace(), digest)
+	})
 }
 
 // trim keeps the present version, the one that has the present spec.version, and all that are pinned.
