@@ -13,10 +13,15 @@
 // # Chart hooks
 //
 // A `pre-` hook waits for the component's `dependsOn`, and holds all of its objects. A `post-` hook starts once those
-// are applied, healthy or not, as without Helm's `--wait`, and holds the components that depend on this one. A Job or a
-// Pod is waited for with no timeout. During a rollout, hooks run when the primary gets the new revision, and not for
-// its canary. A chart that the primary lacks is installed with the canary. Unlike in Helm:
+// are applied, healthy or not, as without Helm's `--wait`, and holds the components that depend on this one.
 //
+// During traffic steps, `crds/` and the `pre-upgrade` hooks come before the canary, and the `post-upgrade` hooks after
+// its promotion. If a canary is rolled back after a hook has started, the rollback hooks run. A chart that the primary
+// lacks is installed with the canary. Unlike in Helm:
+//
+//   - A Job or a Pod that takes over five minutes, or its `activeDeadlineSeconds` if that is longer, is reported but
+//     still waited for. Only from then on does an edit replace one that is running.
+//   - No delete hook runs if the chart's workload stays, as when a component is renamed.
 //   - A hook does not replace an object that no hook made, and `before-hook-creation` deletes no claim, volume or
 //     Namespace.
 //   - What hooks leave behind is deleted with the component, except for those kinds, CRDs, Secrets, objects to `keep`
@@ -44,4 +49,7 @@
 // It has no ownerReference, and can hold 1 MiB, compressed. The controller deletes it after the last hook. It stays if
 // the owner's objects are orphaned: delete it with them, or an Application of that name carries on from there. An
 // instance that runs and has no such Secret is taken over as it is.
+//
+// An owner counts these Secrets in its annotation `releases.trimtab.dev/count`. One that is restored or copied, also
+// into another namespace, changes nothing until they are all there, or the annotation is removed.
 package release

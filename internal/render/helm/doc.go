@@ -31,5 +31,5 @@
 // none is stored for a field and the live object has one, that is kept. A value that cannot be recognized in any field,
 // because it is under 8 characters or is transformed other than by `b64enc`, `upper`, `lower`, `trunc` or `sha256sum`,
 // belongs to its position in its file. A certificate is generated again when its names or its authority change, and a
-// hash when its input changes.
+// hash when its input changes. The time that a render's first 16 keys take does not count against `render-cpu-time`.
 package helm

@@ -94,7 +94,8 @@
 //   - `NamespaceTerminating`: the owner's namespace, or an object's, is being deleted.
 //   - `ObjectExists`: the name is taken. The message says how to hand the object over.
 //   - `PropertiesNotFound`: a source of `propertiesFrom` does not exist, or lacks its key.
-//   - `WaitingForHook`, `HookFailed`, `WaitingForCRDs`, `CRDFailed`, `InvalidReleaseState`: a chart's hook, CRD or
+//   - `WaitingForHook`, `HookFailed`, `HookTimedOut`, `WaitingForCRDs`, `CRDFailed`, `InvalidReleaseState`,
+//     `ReleaseNotRestored`: a chart's hook, CRD or
 //     release Secret blocks it.
 //   - `ObjectRejected`: the server refuses an object.
 //   - `ApplyFailed`, `RenderUnavailable`: a quota, a server or a chart repository failed.
