@@ -26,7 +26,8 @@
 //
 // For a restore, an Application, a binding and a definition each record their latest number in the annotation
 // `revisions.trimtab.dev/latest`, so one that comes back before its revisions gives their names to nothing else. A
-// restored revision is not trimmed for an hour, since what pins it may be yet to come.
+// restored revision is not trimmed for an hour, since what pins it may be yet to come. A pinned binding whose
+// snapshot is missing reports `RevisionNotFound` if a trait that it adds has changed since it was pinned.
 //
 // # Stored revisions
 //

@@ -10,6 +10,10 @@
 // Twenty versions are kept, besides the present one and those pinned. If a spec changes and keeps its `spec.version`,
 // the name stays with the earlier spec. The new one gets a number, a warning, and the reason `VersionTaken`.
 //
+// A pin's digest leaves out the namespace, and of a chart covers only the address. A bare number, such as `page@v3`,
+// could be any content, so it works only for a version that was stored before pins had digests. Otherwise the
+// Application reports `PinNeedsDigest`, with the type to write.
+//
 // A deleted definition that is in use reports `InUse` with its first five users. It is not held by a user that is
 // itself being deleted or whose type has `@revision:`, nor while the system namespace is being deleted. To move its
 // users to a system or built-in definition of the same name, delete it and remove its finalizer. Its versions then

@@ -76,6 +76,8 @@
 // # Changes during a rollout
 //
 //   - A first deployment, or a recreated owner, goes to all clusters at once, and becomes stable.
+//   - An owner that is restored without its status takes an unfinished rollout for rolled back, by its annotation
+//     `revisions.trimtab.dev/held-back`. An existing route that is restored with a canary's weight is put back.
 //   - If the rollout controller is down or behind, the owner stays at its step.
 //   - If another revision is desired, even during a rollback, all clusters return to stable, and the new one starts
 //     from the first wave. That includes the revision that `trimtab rollback` makes.
