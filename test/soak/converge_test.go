@@ -38,14 +38,7 @@ func (r *rig) converge() {
 	if trespass := r.network.trespass.Load(); trespass != nil {
 		r.t.Fatalf("an object that is only selected was touched: %s", *trespass)
 	}
-	for _, at := range anchors {
-		if child := got.objects[at]; child != nil {
-			if uid := cmp.Or(r.world.anchored[at], child.GetUID()); uid != child.GetUID() {
-				r.t.Fatalf("%s was deleted and made again, though it was wanted throughout", at)
-			}
-			r.world.anchored[at] = child.GetUID()
-		}
-	}
+	r.must(r.world.checkAnchors(got))
 	r.logf("%d objects converged in %.1f s", len(want), time.Since(began).Seconds())
 }
 

@@ -57,7 +57,9 @@ func (s state) run(owner ref, namespace string, a app) (members []string) {
 		members = append(members, k.name+"/"+name)
 	}
 	add(configMaps, "base", a.text)
-	add(deployments, "web", a.replicas)
+	if !a.small {
+		add(deployments, "web", a.replicas)
+	}
 	if a.expose {
 		add(services, "web", "ClusterIP")
 	}

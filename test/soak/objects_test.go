@@ -22,6 +22,7 @@ var (
 	services     = kind{"v1", "Service", "services"}
 	pods         = kind{"v1", "Pod", "pods"}
 	deployments  = kind{"apps/v1", "Deployment", "deployments"}
+	jobs         = kind{"batch/v1", "Job", "jobs"}
 	revisions    = kind{"trimtab.dev/v1alpha1", "StoredRevision", "storedrevisions"}
 	roleBindings = kind{"rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"}
 	crds         = kind{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"}
@@ -65,32 +66,34 @@ type fixture string
 
 func (f fixture) fields() (string, string) { return "", string(f) }
 
-// app has the components base and web, and perhaps extra.
+// app has the component base, web unless it is small, and perhaps extra.
 type app struct {
-	text, extra              string
-	replicas                 int
-	expose, ordered, selects bool
+	text, extra                     string
+	replicas                        int
+	expose, ordered, selects, small bool
 }
 
 func (a app) fields() (string, string) {
 	after := func(name string) string { return when(a.ordered, "dependsOn: ["+name+"]") }
+	web := fmt.Sprintf(`{name: web, type: webservice, properties: {image: web, ports: [{port: 80, expose: %t}]},
+		traits: [{type: scaler, properties: {replicas: %d}}], %s},`, a.expose, a.replicas, after("base"))
 	return "", fmt.Sprintf(`spec: {serviceAccountName: deployer, revisionHistoryLimit: 3, components: [
-		{name: base, type: note, properties: {text: %s}},
-		{name: web, type: webservice, properties: {image: web, ports: [{port: 80, expose: %t}]}, traits: [{type: scaler, properties: {replicas: %d}}], %s},
-		%s], %s}`, a.text, a.expose, a.replicas, after("base"),
+		{name: base, type: note, properties: {text: %s}}, %s %s], %s}`, a.text, when(!a.small, web),
 		when(a.extra != "", fmt.Sprintf("{name: extra, type: note, properties: {text: %s}, %s}", a.extra, after("web"))),
 		when(a.selects, "selector: {matchLabels: {group: red}}"))
 }
 
-// binding overrides the replicas, and with a text that of base.
+// binding overrides the replicas unless its app is small, and with a text that of base.
 type binding struct {
 	application, namespace, text string
 	replicas                     int
+	small                        bool
 }
 
 func (b binding) fields() (string, string) {
-	return "", fmt.Sprintf(`spec: {application: %s, namespace: %s, overrides: [{component: web, traits: [{type: scaler, properties: {replicas: %d}}]}, %s]}`,
-		b.application, b.namespace, b.replicas, when(b.text != "", "{component: base, properties: {text: "+b.text+"}}"))
+	web := fmt.Sprintf("{component: web, traits: [{type: scaler, properties: {replicas: %d}}]},", b.replicas)
+	return "", fmt.Sprintf(`spec: {application: %s, namespace: %s, overrides: [%s %s]}`,
+		b.application, b.namespace, when(!b.small, web), when(b.text != "", "{component: base, properties: {text: "+b.text+"}}"))
 }
 
 // selector is an Application with no components.
@@ -182,10 +185,7 @@ func fixtures() []slot {
 	return all
 }
 
-// anchors are children whose owners never go and always want them, where they are.
-var anchors = []ref{{configMaps, tenant(0), "app-0-base"}, {configMaps, tenant(1), "binding-0-base"}}
-
-// churned has each kind twice in each namespace.
+// churned has each kind twice in each namespace, and the owners of the further anchors.
 func churned() []slot {
 	var all []slot
 	for i := range 6 {
@@ -194,11 +194,11 @@ func churned() []slot {
 			all = append(all, slot{ref{k, home, fmt.Sprint(prefix, i)}, draw, permanent})
 		}
 		add(applications, "app-", i == 0, func(d dice) spec {
-			return app{d.word(), when(d.flip(), d.word()), d.replicas(home), d.flip(), d.flip(), d.flip()}
+			return app{d.word(), when(d.flip(), d.word()), d.replicas(home), d.flip(), d.flip(), d.flip(), false}
 		})
 		add(bindings, "binding-", i == 0, func(d dice) spec {
 			namespace := cmp.Or(when(i == 0, tenant(1)), tenant(d.IntN(3)))
-			return binding{fmt.Sprint("app-", i), namespace, when(d.flip(), d.word()), d.replicas(namespace)}
+			return binding{fmt.Sprint("app-", i), namespace, when(d.flip(), d.word()), d.replicas(namespace), false}
 		})
 		add(applications, "selector-", false, func(d dice) spec { return selector{d.group()} })
 		add(configMaps, bystanderPrefix, first, func(d dice) spec { return member{cmp.Or(when(first, "red"), d.group()), d.word()} })
@@ -210,6 +210,14 @@ func churned() []slot {
 		} else {
 			add(sigApps, "observer-", false, func(d dice) spec { return sigApp{d.group(), false} })
 		}
+	}
+	for i := 6; i < 12; i++ {
+		name := fmt.Sprint("app-", i)
+		all = append(all, slot{ref{applications, tenant(i % 2), name}, func(d dice) spec {
+			return app{text: d.word(), extra: when(d.flip(), d.word()), small: true}
+		}, true}, slot{ref{bindings, tenant(i % 2), fmt.Sprint("binding-", i)}, func(d dice) spec {
+			return binding{application: name, namespace: tenant(1 - i%2), text: when(d.flip(), d.word()), small: true}
+		}, true})
 	}
 	return all
 }

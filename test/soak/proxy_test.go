@@ -39,8 +39,8 @@ type network struct {
 }
 
 type commit struct {
-	author string
-	reply  chan struct{}
+	author, path string
+	reply        chan struct{}
 }
 
 func newNetwork() *network { return &network{commits: make(chan commit)} }
@@ -168,7 +168,7 @@ func (p *proxy) replied(resp *http.Response) error {
 	case isWatch(resp.Request):
 		resp.Body = stream{resp.Body, &p.expired}
 	case isWrite(resp.Request) && resp.StatusCode < http.StatusMultipleChoices:
-		c := commit{author: p.name, reply: make(chan struct{})}
+		c := commit{author: p.name, path: resp.Request.URL.Path, reply: make(chan struct{})}
 		select {
 		case p.commits <- c:
 			<-c.reply

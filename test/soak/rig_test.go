@@ -82,7 +82,7 @@ func newRig(t *testing.T) *rig {
 	r.must(built())
 	for i := range 3 {
 		r.replicas = append(r.replicas, r.newProcess(fmt.Sprint("controller-", i), filepath.Join(bin, "controller"),
-			"--buckets=3", "--lease-duration="+lease.String()))
+			"--buckets=6", "--lease-duration="+lease.String()))
 	}
 	r.webhook = r.newProcess("webhook", filepath.Join(bin, "webhook"))
 	r.must(r.awaitReady())

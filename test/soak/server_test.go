@@ -108,7 +108,7 @@ func (r *rig) count(k kind, namespace string) (int, error) {
 	return len(list.Items), nil
 }
 
-// terminateNamespace takes away owners whose children are elsewhere, children whose owners are, and the rights to both.
+// terminateNamespace takes away owners whose children are elsewhere, children whose owners are, and the permissions for both.
 func (r *rig) terminateNamespace(*rand.Rand) (string, error) {
 	at := ref{kind: namespaces, name: doomed}
 	held, err := r.count(configMaps, doomed)
@@ -133,10 +133,8 @@ func (r *rig) reinstallCRD(round int) fault {
 		}
 		r.world.lost(func(at ref) bool { return at.kind == k })
 		switch k {
-		case applications:
-			r.world.unanchor(anchors[0])
-		case bindings:
-			r.world.unanchor(anchors[1])
+		case applications, bindings:
+			r.world.unanchor(k)
 		case definitions:
 			r.world.redefined.Add(1)
 		case sigApps:

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,7 +32,8 @@ func (r *rig) kill(n int) fault {
 			case turn == 2:
 				victims = r.replicas[:min(len(r.replicas), n-killed)]
 			case turn%3 == 0 || turn == 7:
-				c, err := r.catchCommit(random.IntN(5))
+				// Every other one falls among the writes for a hook.
+				c, err := r.catchCommit(when(turn%2 == 0, "/namespaces/"+hooked+"/"), random.IntN(5))
 				if err != nil {
 					return "", err
 				}
@@ -59,13 +61,16 @@ func (r *rig) kill(n int) fault {
 	}
 }
 
-// catchCommit lets some writes pass, and holds back the reply to the next.
-func (r *rig) catchCommit(skip int) (commit, error) {
-	for timeout := time.After(patience); ; skip-- {
+// catchCommit lets some of the writes whose path has a text pass, and holds back the reply to the next.
+func (r *rig) catchCommit(text string, skip int) (commit, error) {
+	for timeout := time.After(patience); ; {
 		select {
 		case c := <-r.network.commits:
-			if skip == 0 {
-				return c, nil
+			if strings.Contains(c.path, text) {
+				if skip == 0 {
+					return c, nil
+				}
+				skip--
 			}
 			close(c.reply)
 		case <-timeout:
@@ -96,6 +101,39 @@ func (l leaders) of(p *process) (buckets []string) {
 		}
 	}
 	return buckets
+}
+
+// handOver stops a replica in good order, and starts it again once the others have its buckets. Each time that buckets
+// move there is work for all of them, which only the right contents of the new leaders' caches get done.
+func (r *rig) handOver(random *rand.Rand) (string, error) {
+	if err := r.awaitReady(); err != nil {
+		return "", err
+	}
+	p := r.replicas[random.IntN(len(r.replicas))]
+	before, err := r.leaders()
+	if err != nil {
+		return "", err
+	}
+	led := before.of(p)
+	var disturbing sync.WaitGroup
+	defer disturbing.Wait()
+	disturbing.Go(r.world.disturb)
+	if status := p.end(syscall.SIGTERM); status.ExitStatus() != 0 {
+		return "", fmt.Errorf("after SIGTERM, %s: %s", p.name, p.cmd.ProcessState)
+	}
+	err = r.await("the others to take the buckets of "+p.name, func() error {
+		l, err := r.leaders()
+		return errors.Join(err, unless(!slices.ContainsFunc(led, func(bucket string) bool { return l[bucket] == "" || l[bucket] == before[bucket] }), "they are %v", l))
+	})
+	if err := errors.Join(err, p.start()); err != nil {
+		return "", err
+	}
+	err = r.await("the new "+p.name+" to lead", func() error {
+		l, err := r.leaders()
+		return errors.Join(err, unless(len(l.of(p)) > 0, "it leads nothing"))
+	})
+	disturbing.Go(r.world.disturb)
+	return fmt.Sprintf("%s handed over %d buckets, and got its share back", p.name, len(led)), errors.Join(err, r.awaitReady())
 }
 
 // freeze stops a replica until the others have taken its buckets and worked on them, and then lets it run on.

@@ -18,7 +18,7 @@ var (
 	long   = flag.Bool("soak.long", false, "let faults last, and wait for the timers that take up to a minute")
 )
 
-// killsPerCheck keeps a later restart, which reconciles everything, from mending what an early one got wrong.
+// killsPerCheck keeps a later restart, which reconciles everything, from fixing what an early one got wrong.
 const killsPerCheck = 10
 
 // A fault returns once it is over, with what shows that it took effect.
@@ -43,16 +43,18 @@ func TestSoak(t *testing.T) {
 	r.converge()
 
 	for left := *kills; left > 0; left -= killsPerCheck {
-		r.suffer(r.kill(min(left, killsPerCheck)))
+		saved := &backup{rig: r}
+		r.suffer(r.withHooks(r.kill(min(left, killsPerCheck))), saved.take)
+		r.suffer(saved.restoreDuring(r.handOver))
 	}
 
 	// No process ends from here on, so whatever a fault leaks stays to be seen.
-	r.suffer(r.warmUp)
+	r.suffer(r.warmUp, r.rival)
 	r.world.reset()
 	r.converge()
 	before := r.baseline()
 	if *long {
-		// Beside a freeze, the handover would run again any key that the storm had lost.
+		// Beside a freeze, the handover would reconcile again any key that the storm had lost.
 		r.suffer(r.storm)
 	}
 	for round := range *rounds {
@@ -68,6 +70,11 @@ func TestSoak(t *testing.T) {
 
 	r.world.clear()
 	r.converge()
+	for _, name := range []string{hooked, restored, rivalled} {
+		s := &scene{rig: r}
+		s.awaitGone(namespaces, name)
+		r.must(s.err)
+	}
 	if *long {
 		r.goIdle(empty)
 	}

@@ -99,13 +99,6 @@ func (w *world) lost(matches func(ref) bool) {
 	}
 }
 
-// unanchor lets an anchor be replaced.
-func (w *world) unanchor(at ref) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.anchored, at)
-}
-
 // churn makes changes until it is stopped.
 func (w *world) churn() (stop func()) {
 	stopped := make(chan struct{})
