@@ -164,8 +164,12 @@ spec:
                   - type
                   type: object
                 type: array
+              latestPin:
+                description: LatestPin, after NAME@, pins the present spec by content.
+                type: string
               latestVersion:
-                description: LatestVersion is vN-DIGEST, and pins the present spec.
+                description: LatestVersion is the number of the present spec, such
+                  as v3.
                 type: string
               observedGeneration:
                 description: |-

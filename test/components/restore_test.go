@@ -101,7 +101,7 @@ func TestANamespaceIsRestored(t *testing.T) {
 				return trimtab("TraitDefinition", "mark", `schematic: {cue: {template: 'patch: spec: template: metadata: labels: mark: "`+text+`"'}}`)
 			}
 			version := func(key, number string) string {
-				return r.await(key, "{.status.latestVersion}", func(pin string) bool { return strings.HasPrefix(pin, number+"-") })
+				return r.await(key, "{.status.latestPin}", func(pin string) bool { return strings.HasPrefix(pin, number+"-") })
 			}
 			r.apply(note("first"), mark("first"))
 			first := version("definition/note", "v1")

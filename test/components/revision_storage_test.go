@@ -105,14 +105,17 @@ func anUncachedUserHolds(r *rig) {
 }
 
 func aDefinitionIsHeld(r *rig) {
-	r.apply(page("plain"), app("shop", "page@v1", "{text: one}"))
-	r.await("ComponentDefinition", "page", "status.latestVersion", "v1-")
-	pinned := "page@" + r.field("ComponentDefinition", "page", "status.latestVersion")
-	r.await("Application", "shop", "status.conditions", "write "+pinned)
-	r.apply(app("shop", pinned, "{text: one}"))
+	r.apply(page("plain"))
+	r.await("ComponentDefinition", "page", "status.latestPin", "v1-")
+	pinned := "page@" + r.field("ComponentDefinition", "page", "status.latestPin")
+	r.apply(app("shop", "page@v1", "{text: one}"))
 	r.shows("shop", "plain one")
 	r.apply(page("bold"))
 	r.await("ComponentDefinition", "page", "status.latestVersion", "v2")
+	r.apply(app("shop", "page@v1", "{text: again}"))
+	if !slices.ContainsFunc(*r.warnings, func(w string) bool { return strings.Contains(w, "write "+pinned) }) {
+		r.Errorf("the warnings were %q, want one with the pin to write", *r.warnings)
+	}
 	// A foreground delete collects whatever the definition owns at once.
 	r.delete("ComponentDefinition", "page", metav1.DeletePropagationForeground)
 	if !slices.ContainsFunc(*r.warnings, func(w string) bool { return strings.Contains(w, "no longer used by Application shop") }) {

@@ -67,7 +67,7 @@ func (r *Resolver) In(ctx context.Context, namespace string) revision.Lookup {
 	}
 }
 
-// Resolve returns what a type stands for in a namespace: NAME, NAME@vN-DIGEST, NAME@VERSION or
+// Resolve returns what a type stands for in a namespace: NAME, NAME@vN-DIGEST, NAME@vN, NAME@VERSION or
 // TYPE@revision:REVISION. The result shares memory with a cache.
 func (r *Resolver) Resolve(ctx context.Context, namespace string, kind render.Kind, typ string) (render.Definition, error) {
 	if inner, name, held := revision.Held(typ); held {

@@ -77,7 +77,7 @@ const (
 	NotFound   Reason = "RevisionNotFound"
 	TooLarge   Reason = "RevisionTooLarge"
 	Unreadable Reason = "RevisionUnreadable"
-	// PinNeedsDigest is a pin that is only a revision's name or a version's number.
+	// PinNeedsDigest is a pin that is only a revision's name.
 	PinNeedsDigest Reason = "PinNeedsDigest"
 	// NamespaceTerminating is a namespace that takes nothing new, since it is being deleted with the owner in it.
 	NamespaceTerminating Reason = "NamespaceTerminating"

@@ -136,15 +136,14 @@ func (c Client) PinnedVersion(ctx context.Context, definition metav1.Object, pre
 	if reasonOf(err) != NotFound {
 		return v, err
 	}
-	if _, digest := SplitPin(pin); digest == present.Digest() || Ordinal(pin) == 0 && versionKey(pin) == versionKey(present.Name) {
-		return present, nil
-	}
 	next := int64(1)
 	if len(own) > 0 {
 		next += numberOf(own[0])
 	}
-	return Version{}, errorf(NotFound, "%s %s has no version %q: its present spec is pinned as %[2]s@%[4]s",
-		present.Definition.Kind, definition.GetName(), pin, present.PinAt(next))
+	if _, digest := SplitPin(pin); digest == present.Digest() || pin == Pin(next) || Ordinal(pin) == 0 && versionKey(pin) == versionKey(present.Name) {
+		return present, nil
+	}
+	return Version{}, errorf(NotFound, "%s %s has no version %q", present.Definition.Kind, definition.GetName(), pin)
 }
 
 // newestFirst returns an owner's copies that can be opened.

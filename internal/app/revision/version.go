@@ -111,8 +111,7 @@ func findVersion(own []entry, pin string, open func(entry) (Version, error)) (en
 	return nil, Version{}, nil
 }
 
-// resolveVersion is findVersion for a pin that is to be rendered. A bare number could be any content, so it stands only
-// for a version that was stored before pins had digests.
+// resolveVersion is findVersion with an error for a pin that names nothing.
 func resolveVersion(own []entry, pin string, open func(entry) (Version, error)) (Version, error) {
 	e, v, err := findVersion(own, pin, open)
 	switch {
@@ -121,15 +120,12 @@ func resolveVersion(own []entry, pin string, open func(entry) (Version, error)) 
 	case len(own) == 0:
 		return Version{}, errorf(NotFound, "no version of it is stored yet")
 	case e == nil:
-		return Version{}, errorf(NotFound, "its status.latestVersion pins its present spec")
-	case pin == Pin(numberOf(e)) && e.Labels[labelMigrated] == "":
-		return Version{}, errorf(PinNeedsDigest, "type %[1]s@%[2]s has no digest, so in another cluster it could stand for other content: "+
-			"to pin what is stored as %[2]s here, write %[1]s@%[3]s", v.Definition.Name, pin, v.PinAt(numberOf(e)))
+		return Version{}, errorf(NotFound, "its newest is %s", Pin(numberOf(own[0])))
 	}
 	return v, nil
 }
 
-// LoadVersion returns the version of a definition that a pin stands for: vN-DIGEST, or a spec.version.
+// LoadVersion returns the version of a definition that a pin stands for: vN-DIGEST, vN or a spec.version.
 func (r *Reader) LoadVersion(ctx context.Context, kind render.Kind, definition metav1.Object, pin string) (Version, error) {
 	of := series{string(kind), definition}
 	own, err := r.list(ctx, of)

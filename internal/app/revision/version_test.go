@@ -14,7 +14,7 @@ func TestVersionPinsNameContent(t *testing.T) {
 		return Version{Definition: render.Definition{Kind: render.ComponentKind, Namespace: "here", Name: "page", Template: template}}
 	}
 	var history []*v1alpha1.StoredRevision
-	for i, template := range []string{"migrated", "damaged", "plain", "bold"} {
+	for i, template := range []string{"first", "damaged", "plain", "bold"} {
 		data, err := seal(page(template))
 		if err != nil {
 			t.Fatal(err)
@@ -23,7 +23,7 @@ func TestVersionPinsNameContent(t *testing.T) {
 		stored.Data.Raw, stored.Labels = data, map[string]string{labelNumber: fmt.Sprint(i + 1)}
 		history = append(history, stored)
 	}
-	history[0].Labels[labelMigrated], history[1].Data = "true", *raw(`{}`)
+	history[1].Data = *raw(`{}`)
 	elsewhere := page("plain")
 	elsewhere.Definition.Namespace = "elsewhere"
 	own, open := openable[Version](history)
@@ -33,9 +33,9 @@ func TestVersionPinsNameContent(t *testing.T) {
 		page("plain").PinAt(9):    "is plain",
 		elsewhere.PinAt(3):        "is plain",
 		page("other").PinAt(3):    string(NotFound),
-		"v1":                      "is migrated",
+		"v1":                      "is first",
 		"v2":                      string(Unreadable),
-		"v4":                      "write page@" + page("bold").PinAt(4),
+		"v4":                      "is bold",
 		"v5":                      string(NotFound),
 		"1-" + elsewhere.Digest(): string(NotFound),
 	} {

@@ -145,15 +145,15 @@ func (in *Input) pinned(versions []*definition, pin string) *definition {
 	for i, d := range versions {
 		latest, _, _ := unstructured.NestedString(d.document.Object, "status", "latestVersion")
 		named := revision.Ordinal(pin) == 0 && d.version != "" && strings.TrimPrefix(d.version, "v") == strings.TrimPrefix(pin, "v")
-		if named || digest == (revision.Version{Definition: d.Definition}).Digest() {
+		if named || latest != "" && latest == pin || digest == (revision.Version{Definition: d.Definition}).Digest() {
 			return d
 		}
-		if revision.Pin(cmp.Or(revision.Ordinal(latest), int64(i+1))) == pin {
+		if latest == "" && revision.Pin(int64(i+1)) == pin {
 			counted = d
 		}
 	}
 	if counted != nil {
-		in.warn(counted.document, "this is taken for %[1]s@%[2]s, but a cluster numbers versions by its own history and needs a digest: write %[1]s@%[3]s",
+		in.warn(counted.document, "this is taken for %[1]s@%[2]s, but a cluster numbers versions by its own history: to pin this content, write %[1]s@%[3]s",
 			counted.Name, pin, revision.Version{Definition: counted.Definition}.PinAt(revision.Ordinal(pin)))
 	}
 	return counted

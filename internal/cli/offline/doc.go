@@ -9,7 +9,7 @@
 // Types are looked up as in a cluster whose system namespace is `trimtab-system` or `vela-system`. Without `-n`, a
 // definition that names no namespace serves every namespace. Of several versions in the input, `NAME` picks the last,
 // `NAME@1.2.0` the one with that `spec.version`, and `NAME@v2-DIGEST` the one with that digest. A bare `NAME@v2` picks the
-// one whose `status.latestVersion` says so, or else the second, and warns with the pin to write.
+// one whose `status.latestVersion` says so, or else the second, with a warning.
 //
 //   - Every Application is at its first revision, and every unnamed `k8s-objects` entry is named after its present
 //     position.

@@ -11,8 +11,7 @@
 // the name stays with the earlier spec. The new one gets a number, a warning, and the reason `VersionTaken`.
 //
 // A pin's digest leaves out the namespace, and of a chart covers only the address. A bare number, such as `page@v3`,
-// could be any content, so it works only for a version that was stored before pins had digests. Otherwise the
-// Application reports `PinNeedsDigest`, with the type to write.
+// outlasts a restore, but in an empty cluster could be any content. Admission warns of one, with the type to write.
 //
 // A deleted definition that is in use reports `InUse` with its first five users. It is not held by a user that is
 // itself being deleted or whose type has `@revision:`, nor while the system namespace is being deleted. To move its

@@ -97,7 +97,7 @@ func (k *keeper[T]) record(ctx context.Context, d T) (caveat string, err error) 
 	if err != nil {
 		return "", err
 	}
-	status.LatestVersion = version.PinAt(number)
+	status.LatestVersion, status.LatestPin = revision.Pin(number), version.PinAt(number)
 	if reuse != nil {
 		caveat = reuse.Describe(version)
 	}

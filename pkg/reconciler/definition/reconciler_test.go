@@ -49,9 +49,13 @@ func app(namespace, name, typ string) runtime.Object {
 // The digests of web with n as 1 and 2. Users' files hold them, so they must never change.
 const one, two = "-f271a4fc6468", "-c9d6acce6485"
 
-func reports(namespace, version, ready string) runtime.Object {
-	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`status: {%s conditions: [{type: Ready, %s}]}`,
-		strings.TrimPrefix("latestVersion: "+version+",", "latestVersion: ,"), ready))
+// reports takes the latest version's pin, or only its number.
+func reports(namespace, pin, ready string) runtime.Object {
+	number, _, hasDigest := strings.Cut(pin, "-")
+	if hasDigest {
+		number += ", latestPin: " + pin
+	}
+	return object("ComponentDefinition", namespace, "web", fmt.Sprintf(`status: {latestVersion: %s, conditions: [{type: Ready, %s}]}`, number, ready))
 }
 
 func stored(namespace string, n int) runtime.Object {
@@ -106,7 +110,7 @@ func TestDefinitions(t *testing.T) {
 	rt.Table{{
 		Name:  "is Ready only while it compiles",
 		Given: rt.Objects{object("ComponentDefinition", "a", "web", `spec: {schematic: {cue: {template: "output: {"}}}`)},
-		Steps: rt.Steps{rt.Has(reports("a", "", `status: "False", reason: InvalidTemplate`)), rt.Apply(web("a", 1, "")), rt.Restart(), rt.Writes()},
+		Steps: rt.Steps{rt.Has(reports("a", "v1", `status: "False", reason: InvalidTemplate`)), rt.Apply(web("a", 1, "")), rt.Restart(), rt.Writes()},
 		Want:  rt.Objects{reports("a", "v2"+one, ready), stored("a", 1), stored("a", 2)},
 	}, {
 		Name:  "a reused spec.version stays with its first spec",

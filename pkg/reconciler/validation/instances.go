@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,7 +86,7 @@ func (c *instances) application(ctx context.Context, app *v1alpha1.Application) 
 			// The object may be one that works all the same.
 			case fault.Reason == render.InvalidName && old != nil && component(old, name) != nil && component(old, name).InstanceName == component(app, name).InstanceName:
 				f.warn("%v", fault)
-			// Its definition has changed under it, which must not block the mending of another.
+			// Its definition has changed under it, which must not block the fixing of another.
 			case old != nil && old.Spec.BindingsOnly == app.Spec.BindingsOnly && equality.Semantic.DeepEqual(component(old, name), component(app, name)):
 				f.warn("%v", fault)
 			default:
@@ -128,7 +129,7 @@ func (c *instances) checkAccount(ctx context.Context, f *findings, app, old *v1a
 }
 
 // staysAsItIs is only a warning, since an Application and its bindings cannot change at once.
-const staysAsItIs = "ApplicationBinding %s stays as it is until it is mended: %v"
+const staysAsItIs = "ApplicationBinding %s stays as it is until it is fixed: %v"
 
 // followers returns the bindings that an edit of app reaches.
 func (c *instances) followers(ctx context.Context, app *v1alpha1.Application) (following []*v1alpha1.ApplicationBinding) {
@@ -231,6 +232,10 @@ func (c *instances) lookup(ctx context.Context, f *findings, namespace string, l
 		if err != nil {
 			f.warn("the properties of type %q were not checked: %v", typ, err)
 			return render.Definition{}, nil
+		}
+		if name, pin, _ := strings.Cut(typ, "@"); pin == revision.Pin(revision.Ordinal(pin)) {
+			f.warn("in another cluster, %s may stand for other content: to pin what it is here, write %s@%s",
+				typ, name, revision.Version{Definition: d}.PinAt(revision.Ordinal(pin)))
 		}
 		return d, nil
 	}

@@ -136,7 +136,7 @@ func TestAdmission(t *testing.T) {
 			rt.Apply(binding("")).Denied("port is required"),
 			rt.Apply(binding("overrides: [{component: a, properties: {port: 81}}]")), quiet,
 			rt.Apply(app("name: a, type: web")).Denied("port is required"),
-			rt.Apply(abstract("name: a, type: web}, {name: b, type: web")), rt.Warned(`prod stays as it is until it is mended: component "b"`),
+			rt.Apply(abstract("name: a, type: web}, {name: b, type: web")), rt.Warned(`prod stays as it is until it is fixed: component "b"`),
 		},
 	}, {
 		Name:  "a null that kubectl has dropped is a warning",

@@ -204,7 +204,11 @@ type StatusTemplates struct {
 type DefinitionStatus struct {
 	duckv1.Status `json:",inline"`
 
-	// LatestVersion is vN-DIGEST, and pins the present spec.
+	// LatestVersion is the number of the present spec, such as v3.
 	// +optional
 	LatestVersion string `json:"latestVersion,omitempty"`
+
+	// LatestPin, after NAME@, pins the present spec by content.
+	// +optional
+	LatestPin string `json:"latestPin,omitempty"`
 }
