@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,7 @@ nothing could be tried. Run it again to finish after an interruption.`,
 	flags.StringVar(&c.save, "save", defaultSaveFile, "write the objects that are deleted to this `file`, for 'kubectl apply --server-side'")
 	flags.BoolVar(&c.noSave, "no-save", false, "keep no copy of the objects that are deleted")
 	flags.BoolVar(&c.AbandonRollouts, "abandon-rollouts", false, "go ahead during a rollout, and leave its canaries and route weights as they are")
+	flags.StringSliceVar(&c.SkipGroups, "skip-group", nil, "do not search this API `group`, as when its aggregated API is down; its objects are not released")
 	flags.DurationVar(&c.Timeout, "timeout", 5*time.Minute, "how long each wait may take, such as for the processes to stop")
 	return cmd
 }
@@ -73,7 +75,9 @@ func (c *uninstallCommand) check(cmd *cobra.Command) error {
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be more than 0")
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
-		return fmt.Errorf("--system-namespace %q is no namespace name", c.Namespace)
+		return fmt.Errorf("--system-namespace %q is not a valid namespace name", c.Namespace)
+	case slices.ContainsFunc(c.SkipGroups, func(group string) bool { return len(validation.IsDNS1123Subdomain(group)) > 0 }):
+		return fmt.Errorf("--skip-group takes API groups with no version, such as metrics.k8s.io, not %q", c.SkipGroups)
 	case c.save == "-" || c.save == "":
 		return errors.New("--save needs the name of a file")
 	case c.noSave && cmd.Flags().Changed("save"):

@@ -72,7 +72,7 @@ func (s *savedObjects) read() error {
 	case err != nil:
 		return err
 	case !info.Mode().IsRegular():
-		return errors.New("it is no regular file")
+		return errors.New("it is not a regular file")
 	case info.Size() == 0:
 		return nil
 	}

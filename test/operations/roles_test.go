@@ -22,7 +22,7 @@ func TestKubernetesRolesCoverEveryKind(t *testing.T) {
 	for _, role := range []string{"view", "edit", "admin"} {
 		c.Apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: roles, name: %s},
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, role))
-		clustertest.Eventually(t, "the rights of "+role, func() error {
+		clustertest.Eventually(t, "the permissions of "+role, func() error {
 			got, want := map[string]bool{}, map[string]bool{}
 			for _, res := range served.APIResources {
 				resource, subresource, _ := strings.Cut(res.Name, "/")

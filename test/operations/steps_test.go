@@ -62,7 +62,8 @@ func refusals(c cluster, flags []string) {
 		})
 	}
 	discovers(false)
-	c.leavesAlone(attempt{args: flags}, 1, "cannot discover the kinds of broken.example/v1")
+	c.leavesAlone(attempt{args: flags}, 1, "cannot discover the kinds of broken.example/v1", "--skip-group")
+	c.leavesAlone(attempt{args: append([]string{"--dry-run", "--skip-group=broken.example"}, flags...)}, 0, "broken.example is not searched")
 	c.Remove("apiservices v1.broken.example")
 	discovers(true)
 }

@@ -23,6 +23,7 @@ import (
 var installationKinds = []string{
 	"customresourcedefinitions", "clusterroles", "clusterrolebindings", "roles", "rolebindings", "serviceaccounts", "deployments", "services",
 	"poddisruptionbudgets", "configmaps", "secrets", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+	"validatingadmissionpolicies", "validatingadmissionpolicybindings",
 }
 
 var leaseless = []string{"--controllers=remoteresource", "--leader-elect=false"}
@@ -38,6 +39,8 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.Must(shared.AddTargets(t.Context(), 1))
 	remote := connect(t, shared.Targets[0].Stack)
 	c.furnish()
+	c.Patch("configmaps trimtab-system/config-podmeta", `{"data": {"rules": "[{name: q, sources: [{label: q}], fill: [{label: kueue.x-k8s.io/queue-name}]}]"}}`)
+	c.Await("mutatingwebhookconfigurations 0-trimtab-webhook.trimtab-system", "{.webhooks[*].failurePolicy}", "Ignore")
 	versions := map[string]string{}
 	for _, key := range c.neighbours() {
 		versions[key] = c.Read(key, "{.metadata.resourceVersion}")
@@ -112,6 +115,7 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 			"PUT /apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.": func() { c.Apply(admin.Trimtab("Application", "shop/late", "")) },
 		}}, 1, "interrupted")
 		nothingIsLost(c)
+		c.awaitDeletion(applicationsCRD, "trimtab uninstall")
 	})
 	c.step("deletes no owner while a reference keeps coming back", func(c cluster) {
 		reference := c.reference(shop)
@@ -236,6 +240,8 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.step("rescues what a deleted CRD has yet to take", func(c cluster) {
 		c.Must(shared.Run(c.Context(), bundle.Webhook()))
 		c.Must(shared.StandIn(c.Context()))
+		c.Remove(guardBinding)
+		c.awaitDeletion(applicationsCRD, "")
 		c.Remove("customresourcedefinitions remoteresources.trimtab.dev")
 		c.Await(greeting, "{.metadata.deletionGracePeriodSeconds}", "0")
 		c.leavesAlone(attempt{args: flags}, 2, saved+": it exists")

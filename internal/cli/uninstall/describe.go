@@ -58,7 +58,8 @@ func (u *Uninstaller) describeRollout(p *Plan, o owner) {
 	case underWay:
 		p.Warnings = append(p.Warnings, fmt.Sprintf("%s is in the middle of a rollout: its canaries and weights stay as they are", o.Ref()))
 	case s.Phase == v1alpha1.RolloutRolledBack || s.Phase == v1alpha1.RolloutPaused:
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s holds back the revision that its owner asks for: applying the owner again deploys that at once", o.Ref()))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s holds back the revision that its owner asks for: the owner is saved as suspended, "+
+			"since applying it again would deploy that at once", o.Ref()))
 	}
 }
 
@@ -83,7 +84,7 @@ func deliveries(o owner) (all []Delivery) {
 		if at.namespace != "" {
 			command += " -n " + at.namespace
 		}
-		command += fmt.Sprintf(" -l %s%s=%s %s=%s/%s", ownerLabelPrefix, makers[o.Kind.Name], o.UID, children.AdoptAnnotation, o.Namespace, o.Name)
+		command += fmt.Sprintf(" -l %s=%s %s=%s/%s", children.OwnerLabel(makers[o.Kind.Name]), o.UID, children.AdoptAnnotation, o.Namespace, o.Name)
 		if len(names) > 0 {
 			all[len(all)-1].Handover = append(all[len(all)-1].Handover, command)
 		}

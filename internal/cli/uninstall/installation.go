@@ -16,6 +16,7 @@ import (
 
 	"github.com/trimtab-dev/trimtab/config"
 	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
+	"github.com/trimtab-dev/trimtab/internal/process/guard"
 	"github.com/trimtab-dev/trimtab/internal/process/policyreport"
 	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/manifest"
@@ -31,10 +32,6 @@ var (
 	group      = v1alpha1.SchemeGroupVersion.Group
 	crdKind    = kindOf("apiextensions.k8s.io/v1", "CustomResourceDefinition", false)
 	secretKind = kindOf("v1", "Secret", true)
-	webhooks   = []dependents.Kind{
-		kindOf("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", false),
-		kindOf("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", false),
-	}
 )
 
 func kindOf(apiVersion, kind string, namespaced bool) dependents.Kind {
@@ -46,10 +43,10 @@ func kindOf(apiVersion, kind string, namespaced bool) dependents.Kind {
 type role int
 
 const (
-	// running is the Deployments, and registering the webhook configurations.
+	// running is the Deployments, and registering what their processes have made.
 	running role = iota
 	registering
-	// supporting stays until the processes have gone, which need their rights to give up their Leases.
+	// supporting stays until the processes have gone, which need their permissions to give up their Leases.
 	supporting
 	defining
 )
@@ -63,12 +60,27 @@ type part struct {
 }
 
 // registration names what the webhook makes for itself.
-func (u *Uninstaller) registration() (made []dependents.Object) {
+func (u *Uninstaller) registration() []dependents.Object {
 	const component = string(policyreport.Webhook)
-	for _, kind := range webhooks {
-		made = append(made, dependents.Object{Kind: kind, ObjectMeta: metav1.ObjectMeta{Name: component + "." + u.Namespace}})
+	name := component + "." + u.Namespace
+	return []dependents.Object{
+		admissionObject("MutatingWebhookConfiguration", "0-"+name),
+		admissionObject("MutatingWebhookConfiguration", name),
+		admissionObject("ValidatingWebhookConfiguration", name),
+		{Kind: secretKind, ObjectMeta: metav1.ObjectMeta{Namespace: u.Namespace, Name: component + "-certs"}},
 	}
-	return append(made, dependents.Object{Kind: secretKind, ObjectMeta: metav1.ObjectMeta{Namespace: u.Namespace, Name: component + "-certs"}})
+}
+
+// guards names the admission policies with which the controller protects the CRDs.
+func guards() (made []dependents.Object) {
+	for _, name := range guard.Names() {
+		made = append(made, admissionObject("ValidatingAdmissionPolicyBinding", name), admissionObject("ValidatingAdmissionPolicy", name))
+	}
+	return made
+}
+
+func admissionObject(kind, name string) dependents.Object {
+	return dependents.Object{Kind: kindOf("admissionregistration.k8s.io/v1", kind, false), ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
 // findInstallation goes by the names in config/. Users put Trimtab's label on objects of their own, such as an Ingress.
@@ -89,7 +101,7 @@ func (u *Uninstaller) findInstallation(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	for _, o := range u.registration() {
+	for _, o := range append(u.registration(), guards()...) {
 		if live, err := u.get(ctx, o); err != nil {
 			return err
 		} else if live != nil {
@@ -197,7 +209,12 @@ func (u *Uninstaller) rehearse(ctx context.Context, owners []owner) []string {
 	dryRun := []string{metav1.DryRunAll}
 	problems := slices.Concat(
 		attempt(slices.Concat(u.installed(), objectsOf(owners)), func(o dependents.Object) error {
-			_, err := u.remove(ctx, o, metav1.DeleteOptions{DryRun: dryRun})
+			options := metav1.DeleteOptions{DryRun: dryRun}
+			if o.Kind == crdKind {
+				// The guard knows this dry run by its precondition, and lets it through.
+				options.Preconditions = &metav1.Preconditions{ResourceVersion: &o.ResourceVersion}
+			}
+			_, err := u.remove(ctx, o, options)
 			return err
 		}),
 		attempt(objectsOf(owners), func(o dependents.Object) error { return u.dropFinalizers(ctx, o, dryRun) }))
@@ -208,12 +225,34 @@ func (u *Uninstaller) rehearse(ctx context.Context, owners []owner) []string {
 	return problems
 }
 
-func (u *Uninstaller) deleteParts(ctx context.Context, r role) error {
-	parts := u.installed(r)
+func (u *Uninstaller) deleteSupporting(ctx context.Context) error {
+	parts := u.installed(supporting)
 	if err := u.removeAll(ctx, parts, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
 	return u.await(ctx, func() ([]string, error) { return u.remaining(ctx, parts) })
+}
+
+// deleteCRDs lifts the guards, which have protected the CRDs through any interruption until now.
+func (u *Uninstaller) deleteCRDs(ctx context.Context) error {
+	if err := u.removeAll(ctx, guards(), metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	// The API server goes on enforcing a deleted policy for about a second.
+	err := u.await(ctx, func() ([]string, error) {
+		for _, crd := range u.installed(defining) {
+			if _, err := u.remove(ctx, crd, metav1.DeleteOptions{}); guard.Refused(err) {
+				return []string{err.Error()}, nil
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	})
+	if err != nil {
+		return err
+	}
+	return u.await(ctx, func() ([]string, error) { return u.remaining(ctx, u.installed(defining)) })
 }
 
 func (u *Uninstaller) remaining(ctx context.Context, deleted []dependents.Object) (pending []string, err error) {

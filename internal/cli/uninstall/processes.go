@@ -78,7 +78,7 @@ func (u *Uninstaller) outsiders(ctx context.Context) (problems []string, err err
 			if version, seen := first[lease.UID]; !seen {
 				first[lease.UID] = lease.ResourceVersion
 			} else if version != lease.ResourceVersion {
-				problems = append(problems, stillRuns(lease)+", since it is no pod of the Deployments in "+u.Namespace)
+				problems = append(problems, stillRuns(lease)+", since it is not a pod of the Deployments in "+u.Namespace)
 			}
 			undecided = append(undecided, stillRuns(lease))
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,15 +17,8 @@ import (
 // maxPasses bounds the contest with a writer that keeps undoing the release.
 const maxPasses = 5
 
-// These are what package children stores. Its documentation gives their formats, and the test of a whole uninstall fails
-// if it leaves any other mark.
-const (
-	ownerLabelPrefix = "owner.trimtab.dev/"
-	inventoryPrefix  = "children.trimtab.dev/"
-	childAnnotation  = "trimtab.dev/child"
-	ownerAnnotation  = "trimtab.dev/owner"
-	digestAnnotation = "trimtab.dev/digest"
-)
+// inventoryPrefix begins the inventory annotation and the finalizer that package children puts on an owner.
+const inventoryPrefix = "children.trimtab.dev/"
 
 // makers are the bundled controllers that have children, by their owners' kind.
 var makers = map[string]string{"Application": "application", "ApplicationBinding": "binding", "RemoteResource": "remoteresource"}
@@ -58,7 +50,10 @@ func (u *Uninstaller) release(ctx context.Context) error {
 
 func (u *Uninstaller) sweep(ctx context.Context, owners []owner, mode dependents.Mode) (released []dependents.Object, problems []string) {
 	// Discovery can still list a kind that an earlier run has deleted.
-	kinds, problems := u.cluster.Discover(group)
+	kinds, problems := u.cluster.Discover(append([]string{group}, u.SkipGroups...)...)
+	if len(problems) > 0 {
+		problems = append(problems, "to go ahead without an API group in which no Application has objects, give --skip-group GROUP")
+	}
 	for _, crd := range u.parts {
 		if crd.role == defining && crd.DeletionTimestamp == nil {
 			kinds = append(kinds, crd.defines)
@@ -73,14 +68,14 @@ func (u *Uninstaller) sweep(ctx context.Context, owners []owner, mode dependents
 }
 
 // ties holds the UIDs of what is to be deleted.
-type ties struct{ doomed sets.Set[types.UID] }
+type ties struct{ deleted sets.Set[types.UID] }
 
 func (u *Uninstaller) tiesTo(owners []owner) ties {
 	t := ties{sets.New[types.UID]()}
 	for _, o := range slices.Concat(objectsOf(owners), u.installed(supporting, defining)) {
 		// A Service's EndpointSlices are to go with it.
 		if o.Kind.Name != "Service" {
-			t.doomed.Insert(o.UID)
+			t.deleted.Insert(o.UID)
 		}
 	}
 	return t
@@ -88,23 +83,23 @@ func (u *Uninstaller) tiesTo(owners []owner) ties {
 
 // chosen also goes by the group, for an owner that was created after the others were listed.
 func (t ties) chosen(ref metav1.OwnerReference) bool {
-	return t.doomed.Has(ref.UID) || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == group
+	return t.deleted.Has(ref.UID) || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == group
 }
 
-// marks exchanges a child's marks for an invitation to its owner's successor. It leaves a copy of a child, such as a
-// Deployment's ReplicaSet, and what another program or another cluster's Trimtab made.
+// marks replaces a child's ownership label and annotations with the one that lets its owner's successor adopt it. It
+// leaves a copy of a child, such as a Deployment's ReplicaSet, and what another program or another cluster's Trimtab made.
 func (t ties) marks(o dependents.Object) dependents.Marks {
-	mark, owner := strings.SplitN(o.Annotations[childAnnotation], "/", 4), strings.Fields(o.Annotations[ownerAnnotation])
-	if len(mark) < 4 || len(owner) != 3 {
+	child := &metav1.PartialObjectMetadata{ObjectMeta: o.ObjectMeta}
+	child.SetGroupVersionKind(o.Kind.Resource.GroupVersion().WithKind(o.Kind.Name))
+	owner, owned := children.OwnerOf(child)
+	if !owned || !t.deleted.Has(owner.UID) || owner.Controller != makers[owner.Kind.Kind] {
 		return dependents.Marks{}
 	}
-	uid, controller, address := types.UID(mark[0]), mark[1], mark[3]
-	if !t.doomed.Has(uid) || controller != makers[owner[1]] ||
-		!strings.HasPrefix(address, strings.Join([]string{o.Kind.Resource.Group, o.Kind.Name, o.Namespace, o.Name, ""}, "/")) {
-		return dependents.Marks{}
+	annotations := map[string]*string{children.AdoptAnnotation: new(owner.Namespace + "/" + owner.Name)}
+	for key := range o.Annotations {
+		if children.IsOwnershipKey(key) {
+			annotations[key] = nil
+		}
 	}
-	return dependents.Marks{
-		Labels:      map[string]*string{ownerLabelPrefix + controller: nil},
-		Annotations: map[string]*string{childAnnotation: nil, ownerAnnotation: nil, digestAnnotation: nil, children.AdoptAnnotation: &owner[2]},
-	}
+	return dependents.Marks{Labels: map[string]*string{children.OwnerLabel(owner.Controller): nil}, Annotations: annotations}
 }

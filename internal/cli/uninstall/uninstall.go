@@ -29,6 +29,8 @@ type Options struct {
 	Namespace string
 	// AbandonRollouts goes ahead in the middle of a rollout.
 	AbandonRollouts bool
+	// SkipGroups are API groups that are not searched, such as that of an aggregated API that is down.
+	SkipGroups []string
 	// Timeout bounds each wait.
 	Timeout time.Duration
 	// Progress is told of each step.
@@ -90,6 +92,10 @@ func (u *Uninstaller) Plan(ctx context.Context) (Plan, error) {
 		return Plan{}, err
 	}
 	u.describe(&p, owners)
+	for _, skipped := range u.SkipGroups {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the API group %s is not searched: any object of it that an Application or binding made "+
+			"will be garbage collected once the group is served again", skipped))
+	}
 	released, problems := u.sweep(ctx, owners, dependents.Rehearse)
 	released = slices.DeleteFunc(released, func(o dependents.Object) bool { return o.Kind.Resource.Group == group })
 	p.Released, p.Objects, p.Installation = refs(released), refs(objectsOf(owners)), refs(u.installed())
@@ -122,7 +128,7 @@ func (u *Uninstaller) Run(ctx context.Context, save Save) error {
 		return err
 	}
 	u.Progress("Deleting the roles, accounts and Services...")
-	if err := u.deleteParts(ctx, supporting); err != nil {
+	if err := u.deleteSupporting(ctx); err != nil {
 		return err
 	}
 	u.Progress("Deleting the objects of Trimtab's kinds, and the CRDs...")
@@ -132,7 +138,7 @@ func (u *Uninstaller) Run(ctx context.Context, save Save) error {
 	if err := stillClosed(); err != nil {
 		return err
 	}
-	return u.deleteParts(ctx, defining)
+	return u.deleteCRDs(ctx)
 }
 
 // await polls until nothing is pending.

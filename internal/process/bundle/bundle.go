@@ -4,6 +4,7 @@ package bundle
 import (
 	"flag"
 
+	"github.com/trimtab-dev/trimtab/internal/process/guard"
 	"github.com/trimtab-dev/trimtab/internal/process/stack"
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler/application"
@@ -36,6 +37,7 @@ func Controller() stack.Program {
 			placement.Controller,
 			remoteresource.Controller,
 			rollout.Controller,
+			guard.Controller,
 		},
 	}
 }
