@@ -18,7 +18,7 @@ import (
 func (c *Cluster) Compact(ctx context.Context, resourceVersion string) error {
 	revision, err := strconv.ParseInt(resourceVersion, 10, 64)
 	if err != nil {
-		return fmt.Errorf("compacting etcd: %q is no resourceVersion", resourceVersion)
+		return fmt.Errorf("compacting etcd: %q is not a resourceVersion", resourceVersion)
 	}
 	tlsConfig, err := rest.TLSConfigFor(c.keys.etcd.config(c.etcdPort))
 	if err != nil {

@@ -86,7 +86,7 @@ func TestCompactForgetsOlderVersions(t *testing.T) {
 	}
 	_, err = list(recent)
 	must(t, err)
-	if err := f.Compact(t.Context(), "latest"); err == nil || !strings.Contains(err.Error(), `"latest" is no resourceVersion`) {
+	if err := f.Compact(t.Context(), "latest"); err == nil || !strings.Contains(err.Error(), `"latest" is not a resourceVersion`) {
 		t.Errorf("got %v, want the version refused", err)
 	}
 }

@@ -53,7 +53,7 @@ func Run(ctx context.Context, s *stack.Stack, out io.Writer) (err error) {
 		play  func(context.Context) error
 	}{
 		{"An Application gathers what its selector matches. Its Deployment's pods cannot start.", d.brokenShop},
-		{"The Deployment is mended, and the Application follows.", d.mendedShop},
+		{"The Deployment is fixed, and the Application follows.", d.fixedShop},
 		{"Two Applications use one definition in one namespace, and each Service selects only its own pods.", d.twoInstances},
 		{"One Application runs as staging and as production, which is pinned and so ignores a new image.", d.environments},
 		{"A pod with only legacy labels gains their annotations at admission.", d.newPod},
@@ -77,9 +77,9 @@ func (d demo) brokenShop(ctx context.Context) error {
 	return d.showShop(ctx, "False", "2/3")
 }
 
-func (d demo) mendedShop(ctx context.Context) error {
-	mend := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:null}}}}}`, localcluster.FailAnnotation)
-	if _, err := d.kube.AppsV1().Deployments(namespace).Patch(ctx, "web", types.MergePatchType, mend, metav1.PatchOptions{}); err != nil {
+func (d demo) fixedShop(ctx context.Context) error {
+	fix := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:null}}}}}`, localcluster.FailAnnotation)
+	if _, err := d.kube.AppsV1().Deployments(namespace).Patch(ctx, "web", types.MergePatchType, fix, metav1.PatchOptions{}); err != nil {
 		return err
 	}
 	return d.showShop(ctx, "True", "3/3")
