@@ -38,8 +38,9 @@
 //   - By URL, every handler is registered with failurePolicy Ignore, so that a killed process cannot block the cluster,
 //     and the running process enforces failing closed itself. On SIGTERM its entries are removed.
 //
-// When replicas want different registrations, as in a rollout, the one that started last wins. An older one writes its
-// own after 5 minutes, in case the newer one is gone, or at once when a URL is withdrawn.
+// When replicas want different registrations, as in a rollout, the one that started last, or last changed a
+// [Dynamic] registration, wins. An older one writes its own after 5 minutes, in case the newer one is gone, or at once
+// when a URL is withdrawn.
 //
 // # Certificates
 //

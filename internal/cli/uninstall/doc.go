@@ -16,12 +16,13 @@
 //  4. It removes the references and Trimtab's finalizers, until a whole pass finds none, and deletes the roles.
 //  5. It saves your objects and deletes them with orphan propagation. This goes at the garbage collector's pace, so
 //     raise `--timeout` for thousands of objects.
-//  6. It deletes the CRDs.
+//  6. It deletes the admission policies that guard the CRDs, and then the CRDs.
 //
 // With `-o json` or `-o yaml`, the plan has the lists `objects`, `installation` and `released`, and if they are not
 // empty, `remote`, `warnings` and `problems`. It changes nothing, and exits with 1, if:
 //
-//   - a kind may not be listed, an aggregated API does not answer, or the server refuses a write;
+//   - a kind may not be listed, or the server refuses a write;
+//   - an aggregated API does not answer: fix it, or if no Application has objects in its group, give `--skip-group`;
 //   - an object's other owners are all being deleted, so that it would be collected: remove their references from it;
 //   - a rollout is under way: let it finish, or abort it;
 //   - a controller or webhook runs outside the Deployments: stop it. A killed one's Lease is waited out, which takes 30
@@ -40,7 +41,8 @@
 // # The saved file
 //
 // It is a YAML stream of your objects, without status, finalizers or ownerReferences, and keeps each Placement on its
-// clusters. Its `# Installation:` comment lists the UIDs of the CRDs. A second attempt knows it by those and adds to
+// clusters. An owner whose rollout is rolled back or paused has `spec.suspend` set, since only status held that revision
+// back. The file's `# Installation:` comment lists the UIDs of the CRDs. A second attempt knows it by those and adds to
 // it, and refuses any other file that exists. It holds properties and manifests as they are, so only its owner may read
 // it.
 //

@@ -12,6 +12,11 @@
 // `podmeta` is the backfill. Both webhooks time out after 3 seconds and fail open. The pod webhook is called again if a
 // later webhook changes the pod.
 //
+// Its registration follows the policy, and with `mode: "off"` there is none. The API server may still send it pods that
+// it then skips: those of other schedulers, and those that only an `excludeNamespaceSelector` with several requirements,
+// the operator `<` or `>`, or a list of over 256 items leaves out. While the policy enforces a label of `kueue.x-k8s.io`,
+// the webhook is in the MutatingWebhookConfiguration `0-trimtab-webhook.NAMESPACE`, which is called before Kueue's.
+//
 // Selectors are read from ReplicaSets, StatefulSets, DaemonSets, Jobs and ReplicationControllers. For a custom resource
 // that controls pods directly, `spec.selector` is read only if both processes may get it, which takes effect within a
 // minute. Otherwise it is taken to have none.
@@ -22,8 +27,8 @@
 //
 // Each replica reports its policy's version in a Lease labelled `trimtab.dev/podmeta-replica`, and counts as dead after
 // 30 silent seconds. `trimtab podmeta wait` still waits for a pod with no fresh Lease while it is Ready or under 30
-// seconds old. It needs `list` on Leases and pods in the system namespace and, without `-f`, `get` on the ConfigMap. It
-// does not check that the webhook is registered.
+// seconds old. It needs `list` on Leases and pods in the system namespace and, without `-f`, `get` on the ConfigMap. A
+// webhook replica reports a version only once it has written the registration for it.
 //
 // # Pod metadata metrics
 //
