@@ -410,7 +410,7 @@ spec:
               serviceAccountName:
                 description: |-
                   ServiceAccountName is the ServiceAccount, in the Application's namespace,
-                  that writes its components and those of its bindings. Its rights also decide
+                  that writes its components and those of its bindings. Its permissions also decide
                   what the Application may see outside that namespace. The default is "default".
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
@@ -493,7 +493,7 @@ spec:
                       x-kubernetes-list-type: atomic
                     finishedJobs:
                       description: FinishedJobs are the Jobs with a TTL that have
-                        run, and are not made again when it removes them.
+                        run, and are not created again when it removes them.
                       items:
                         description: FinishedJob is the outcome of a Job.
                         properties:

@@ -294,7 +294,7 @@ spec:
                       x-kubernetes-list-type: atomic
                     finishedJobs:
                       description: FinishedJobs are the Jobs with a TTL that have
-                        run, and are not made again when it removes them.
+                        run, and are not created again when it removes them.
                       items:
                         description: FinishedJob is the outcome of a Job.
                         properties:

@@ -18,7 +18,7 @@ export LC_ALL=C
 number='(0|[1-9][0-9]*)'
 word="($number|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
 semver="^v[01]\\.$number\\.$number(-$word(\\.$word)*)?\$"
-[[ $version =~ $semver ]] || refuse "'$version' is no version of this module: write v0.MINOR.PATCH or v1.MINOR.PATCH, as in v0.1.0 or v1.2.0-rc.1"
+[[ $version =~ $semver ]] || refuse "'$version' is not a version of this module: write v0.MINOR.PATCH or v1.MINOR.PATCH, as in v0.1.0 or v1.2.0-rc.1"
 
 for platform in "$@"; do
   [[ $platform != *" "* && " $supported " == *" $platform "* ]] || refuse "'$platform' is not one of $supported"
@@ -32,7 +32,7 @@ fi
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$root"
-[[ -e .git ]] || refuse "$root is no git checkout, and a release is built from a commit"
+[[ -e .git ]] || refuse "$root is not a git checkout, and a release is built from a commit"
 commit=$(git rev-parse --verify HEAD)
 changes=$(git status --porcelain --untracked-files=normal)
 [[ -z $changes ]] || refuse "commit or remove these changes first:"$'\n'"$changes"

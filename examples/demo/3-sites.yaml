@@ -1,4 +1,4 @@
-# Components are written with this account's rights, and no others.
+# Components are written with this account's permissions, and no others.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

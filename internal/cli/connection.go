@@ -41,7 +41,7 @@ func (c *connectionFlags) addClusterFlags(cmd *cobra.Command) {
 // -A. It makes no request, and never falls back on localhost:8080.
 func (c *connectionFlags) load() (*rest.Config, string, error) {
 	if c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0 {
-		return nil, "", fmt.Errorf("%q is no namespace name: use at most 63 lower-case letters, digits and '-'", c.namespace)
+		return nil, "", fmt.Errorf("%q is not a valid namespace: use at most 63 lower-case letters, digits and '-'", c.namespace)
 	}
 	config, namespace, err := kubeconfig.Load(c.kubeconfig, c.context)
 	if err != nil || c.allNamespaces {

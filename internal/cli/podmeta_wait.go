@@ -25,7 +25,7 @@ type policyWait struct {
 	version  string
 	required []policyreport.Process
 	cluster  policyCluster
-	surveyor *policyreport.Surveyor
+	lister   *policyreport.Lister
 }
 
 func newPolicyWaitCommand() *cobra.Command {
@@ -73,7 +73,7 @@ func (w *policyWait) prepare(cmd *cobra.Command, args []string) (err error) {
 	if w.cluster, err = w.flags.connect(); err != nil {
 		return err
 	}
-	w.surveyor, err = policyreport.NewSurveyor(w.cluster.config, w.cluster.namespace)
+	w.lister, err = policyreport.NewLister(w.cluster.config, w.cluster.namespace)
 	return err
 }
 
@@ -119,7 +119,7 @@ func (w *policyWait) look(ctx context.Context) (state policyState, err error) {
 			return state, err
 		}
 	}
-	replicas, err := w.surveyor.Survey(ctx)
+	replicas, err := w.lister.List(ctx)
 	state.replicas, state.outstanding = len(replicas), policyreport.Outstanding(replicas, state.version, w.required)
 	return state, err
 }

@@ -108,14 +108,14 @@ func (f *renderFlags) run(cmd *cobra.Command, names []string) error {
 func (f *renderFlags) options() (offline.Options, error) {
 	options := offline.Options{Cluster: f.cluster, ChartHosts: f.chartHosts, Charts: map[string][]byte{}}
 	if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
-		return options, fmt.Errorf("-n: %q is no namespace name", f.namespace)
+		return options, fmt.Errorf("-n: %q is not a valid namespace", f.namespace)
 	}
 	if v, err := version.ParseSemantic(f.clusterVersion); err == nil {
 		options.ClusterVersion = "v" + v.String()
 	} else if v, err := version.ParseSemantic(f.clusterVersion + ".0"); err == nil {
 		options.ClusterVersion = "v" + v.String()
 	} else {
-		return options, fmt.Errorf("--cluster-version: %q is no version such as 1.34 or v1.34.3", f.clusterVersion)
+		return options, fmt.Errorf("--cluster-version: %q is not a version such as 1.34 or v1.34.3", f.clusterVersion)
 	}
 	for _, host := range f.chartHosts {
 		if strings.Contains(host, "/") {

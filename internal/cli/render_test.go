@@ -58,7 +58,7 @@ metadata:
 			Code: exitUnusable, Stderr: "error: <stdin>:8: spec.components[0].Properties: unknown field, which the API server refuses or drops; write properties\n",
 		}},
 		"a bad version": {where, "-f - --cluster-version new", outcome{
-			Code: exitUnusable, Stderr: `error: --cluster-version: "new" is no version such as 1.34 or v1.34.3` + usage,
+			Code: exitUnusable, Stderr: `error: --cluster-version: "new" is not a version such as 1.34 or v1.34.3` + usage,
 		}},
 		"a chart with no name": {where, "-f - --chart web.tgz", outcome{
 			Code: exitUnusable, Stderr: `error: --chart "web.tgz": write DEFINITION=PATH, once for each definition` + usage,

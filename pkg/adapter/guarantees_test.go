@@ -120,7 +120,7 @@ func TestWorkersAndLanes(t *testing.T) {
 		lead(nil)
 		r.Eventually("every worker to be busy", func() bool { return started.Load() == workers })
 		r.put("fresh", "")
-		r.Eventually("the fresh key to be due", func() bool { return r.status("fresh").State == loop.Due })
+		r.Eventually("the fresh key to be queued", func() bool { return r.status("fresh").State == loop.Queued })
 		proceed <- struct{}{}
 		r.Eventually("one more run", func() bool { return place.Load() != 0 || started.Load() > workers })
 		close(proceed)
@@ -186,7 +186,7 @@ func (r rig) events() (events []string) {
 	return events
 }
 
-// bystander is a native controller, which shows that the process goes on while another is held up.
+// bystander is a native controller, which shows that the process goes on while another is blocked.
 var bystander = controller.Define("bystander", func(ctx context.Context) (*controller.Controller, error) {
 	return controller.New(ctx, watch.Typed[*testkit.Widget](ctx, watch.Namespaces(watch.SystemNamespace(ctx))),
 		reconciler.Func[*testkit.Widget](func(context.Context, *testkit.Widget) error { return nil }))
@@ -200,7 +200,7 @@ func (r rig) heldUp(because string) {
 	r.unready(because)
 	r.ran("free", 1)
 	if !r.Host.Scopes[0].Blocked() || len(r.Runs("held")) > 0 {
-		r.t.Fatalf("the controller is not held up: it ran %v", r.Runs("held"))
+		r.t.Fatalf("the controller is not blocked: it ran %v", r.Runs("held"))
 	}
 }
 

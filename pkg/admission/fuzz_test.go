@@ -42,7 +42,7 @@ func FuzzMutation(f *testing.F) {
 		var want, got corev1.Pod
 		if kjson.Unmarshal(body, &want) != nil {
 			if resp, err := editing(edit).review(t, creating(string(body))); err == nil && resp.Allowed {
-				t.Fatalf("%s is no Pod, and was admitted", body)
+				t.Fatalf("%s is not a Pod, and was admitted", body)
 			}
 			return
 		}

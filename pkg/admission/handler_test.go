@@ -251,9 +251,9 @@ func TestVerdicts(t *testing.T) {
 				Status: metav1.StatusFailure, Code: 403, Reason: metav1.StatusReasonForbidden, Message: "spec: no way",
 			}},
 		},
-		"another error is no denial": {built: build(Mutate(returning(errors.New("cache is cold")))), object: `{}`, wantErr: "cache is cold"},
-		"no object":                  {built: build(Mutate(returning(nil))), wantErr: "reading the Pod: the request does not hold it"},
-		"a field of the wrong type":  {built: build(Mutate(returning(nil))), object: `{"spec":{"nodeName":1}}`, wantErr: "spec.nodeName"},
+		"another error is not a denial": {built: build(Mutate(returning(errors.New("cache is cold")))), object: `{}`, wantErr: "cache is cold"},
+		"no object":                     {built: build(Mutate(returning(nil))), wantErr: "reading the Pod: the request does not hold it"},
+		"a field of the wrong type":     {built: build(Mutate(returning(nil))), object: `{"spec":{"nodeName":1}}`, wantErr: "spec.nodeName"},
 	} {
 		got, err := tc.review(t, creating(tc.object))
 		if diff := cmp.Diff(tc.want, got); diff != "" {

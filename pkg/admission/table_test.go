@@ -134,7 +134,7 @@ func TestFromMethods(t *testing.T) {
 		Given: rt.Objects{a(poolSpec{Size: 2, Region: "south"})},
 		Steps: rt.Steps{rt.Apply(a(poolSpec{Size: 2, Region: "west"})).Denied("cannot change: spec.region")},
 	}, {
-		Name:  "a default that the stored object lacks is no change",
+		Name:  "a default that the stored object lacks is not a change",
 		Given: rt.Objects{a(poolSpec{Size: 2})},
 		Steps: rt.Steps{rt.Apply(a(poolSpec{Size: 3}))},
 		Want:  rt.Objects{a(poolSpec{Size: 3, Region: "north"})},

@@ -17,7 +17,7 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
 )
 
-func strangers(name string) *corev1.ConfigMap {
+func unowned(name string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"key": "theirs", "more": "theirs"}}
 }
 
@@ -25,15 +25,15 @@ func invitation(owner string) string {
 	return `{"metadata":{"annotations":{"trimtab.dev/adopt":"` + owner + `"}}}`
 }
 
-func TestAStrangersObjectIsLeftUntilItIsHandedOver(t *testing.T) {
+func TestAnUnownedObjectIsLeftUntilItIsHandedOver(t *testing.T) {
 	r := newRig(t)
-	was := r.createMap(strangers("a"))
+	was := r.createMap(unowned("a"))
 	// No retry comes in time, so the handover must arrive by watch.
 	r.start(syncing(named, controller.Backoff(time.Hour, time.Hour)))
 	r.Create("Widget", "w", testkit.WidgetSpec{Value: "a"})
 	report := r.fails("ConfigMap "+r.Namespace+"/a", "belongs to no one", "kubectl annotate --overwrite configmap a -n "+r.Namespace+" trimtab.dev/adopt=w")
 	if _, ok := errors.AsType[*children.ConflictError](report.Err); !ok {
-		t.Errorf("%v is no ConflictError", report.Err)
+		t.Errorf("%v is not a ConflictError", report.Err)
 	}
 	r.here().wantUntouched(was)
 	r.change("")
@@ -50,7 +50,7 @@ func TestAStrangersObjectIsLeftUntilItIsHandedOver(t *testing.T) {
 	}
 }
 
-func TestAChildRecreatedByAStrangerIsNotMergedInto(t *testing.T) {
+func TestAChildRecreatedByAnotherWriterIsNotMergedInto(t *testing.T) {
 	r := newRig(t)
 	r.begin("1", syncing(func(w *widget) objects {
 		cm := configMap("a")
@@ -59,12 +59,12 @@ func TestAChildRecreatedByAStrangerIsNotMergedInto(t *testing.T) {
 	}))
 	r.before(http.MethodPatch, "a", func() {
 		r.here().delete("a")
-		r.createMap(strangers("a"))
+		r.createMap(unowned("a"))
 	})
 	r.set("2")
 	r.fails("belongs to no one")
 	if is := r.here().get("a"); is.Data["key"] != "theirs" || len(is.Labels) > 0 {
-		t.Errorf("the stranger's object is now %v", is)
+		t.Errorf("the unowned object is now %v", is)
 	}
 }
 
@@ -141,7 +141,7 @@ func TestManyConflictsTakeOneWatch(t *testing.T) {
 	r := newRig(t)
 	var names []string
 	for i := range 20 {
-		names = append(names, r.createMap(strangers(fmt.Sprint("m", i))).Name)
+		names = append(names, r.createMap(unowned(fmt.Sprint("m", i))).Name)
 	}
 	r.start(syncing(named, controller.Backoff(time.Hour, time.Hour)))
 	r.Create("Widget", "w", testkit.WidgetSpec{Value: strings.Join(names, " ")})
@@ -179,7 +179,7 @@ func TestAdoptionTakesOverTheInstallersFields(t *testing.T) {
 
 func TestWhatTheOwnerAlreadyControlsNeedsNoHandover(t *testing.T) {
 	r := newRig(t)
-	cm := strangers("a")
+	cm := unowned("a")
 	cm.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(r.Create("Widget", "w", testkit.WidgetSpec{Value: "a"}), testkit.Kind("Widget"))}
 	was := r.createMap(cm)
 	r.start(syncing(named))

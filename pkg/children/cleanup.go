@@ -34,9 +34,9 @@ type cleanup struct {
 }
 
 // cleanUp removes the children that the garbage collector cannot, and saves from it those that are retained.
-func (f *family) cleanUp(ctx context.Context, owner kube.Object) error {
-	st := f.newState(loop.From(ctx))
-	defer f.owners.setActive(st.owner.UID, nil)
+func (g *setGroup) cleanUp(ctx context.Context, owner kube.Object) error {
+	st := g.newState(loop.From(ctx))
+	defer g.owners.setActive(st.owner.UID, nil)
 	c := &cleanup{state: st, wish: st.seen.GetAnnotations()[OrphanAnnotation]}
 	if c.wish != "" && c.wish != ownership.OrphanAll && c.wish != ownership.OrphanUnreachable {
 		return reconciler.Permanent(fmt.Errorf("the annotation %s is %q, and must be %q or %q",
@@ -62,14 +62,14 @@ func (st *state) orphaning(ctx context.Context) (bool, error) {
 	if !st.owner.Terminating {
 		return false, nil
 	}
-	orphans, observed := st.family.owners.collectorOrphans(st.seen)
+	orphans, observed := st.group.owners.collectorOrphans(st.seen)
 	if orphans || st.seen.GetAnnotations()[OrphanAnnotation] == ownership.OrphanAll {
 		return true, nil
 	}
 	if !observed {
 		return false, kube.ErrStale
 	}
-	if orphans, known, err := st.family.inventories.Orphaned(ctx, &st.owner); known || err != nil {
+	if orphans, known, err := st.group.inventories.Orphaned(ctx, &st.owner); known || err != nil {
 		return orphans, err
 	}
 	sessions, err := st.sessions(ctx)
@@ -103,14 +103,14 @@ func (st *state) sessions(ctx context.Context) (map[string][]*session, error) {
 		return nil, err
 	}
 	entries = slices.Clone(entries)
-	for _, def := range st.family.sets {
+	for _, def := range st.group.sets {
 		if !slices.ContainsFunc(entries, func(e inventory.Entry) bool { return e.Is(def.name, "") }) {
 			entries = append(entries, inventory.Entry{Set: def.name})
 		}
 	}
 	byCluster := map[string][]*session{}
 	for _, e := range entries {
-		s, err := st.newSession(ctx, st.family.setOrFormer(e.Set), e.Cluster)
+		s, err := st.newSession(ctx, st.group.setOrFormer(e.Set), e.Cluster)
 		if err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (c *cleanup) decide(ctx context.Context) (err error) {
 
 func (c *cleanup) callHooks(ctx context.Context, owner kube.Object) error {
 	var errs []error
-	for _, def := range c.family.sets {
+	for _, def := range c.group.sets {
 		if def.beforeCleanup != nil {
 			errs = appendError(errs, def.beforeCleanup(ctx, owner))
 		}
@@ -236,7 +236,7 @@ func (c *cleanup) deleteRecord(ctx context.Context) error {
 	if !c.orphans {
 		return nil
 	}
-	if err := c.family.inventories.Delete(ctx, &c.owner); !apierrors.IsForbidden(err) {
+	if err := c.group.inventories.Delete(ctx, &c.owner); !apierrors.IsForbidden(err) {
 		return err
 	}
 	return nil
@@ -257,7 +257,7 @@ func (e *exposedError) Error() string {
 // deletion into one that orphans.
 func (c *cleanup) orphanByCollector(ctx context.Context, cause error) error {
 	stored := c.run.Subject.Stored()
-	if orphaned, _ := c.family.owners.collectorOrphans(stored); !orphaned {
+	if orphaned, _ := c.group.owners.collectorOrphans(stored); !orphaned {
 		resource, err := c.home().Resource(ctx, c.owner.Kind)
 		if err == nil {
 			owner := ownership.Child{Ref: ownership.Ref{ID: c.owner.ID(), Resource: resource}, Object: stored}

@@ -34,13 +34,13 @@ func (s *Set) entries(owner reconciler.Object) []inventory.Entry {
 	if s.check() != nil {
 		return nil
 	}
-	f := s.def.family
-	if st := f.owners.activeState(owner.GetUID()); st != nil {
+	g := s.def.group
+	if st := g.owners.activeState(owner.GetUID()); st != nil {
 		if entries, err := st.entries(st.run); err == nil {
 			return entries
 		}
 	}
-	entries, _ := inventory.Parse(owner.GetAnnotations()[f.inventories.Key])
+	entries, _ := inventory.Parse(owner.GetAnnotations()[g.inventories.Key])
 	return entries
 }
 

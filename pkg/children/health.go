@@ -139,8 +139,8 @@ func (s *session) waitsForConsumer(claim kube.Object, class string) bool {
 	if s.state == nil {
 		return unprovisioned
 	}
-	f, ctx := s.state.family, s.state.run
-	probe, err := f.probes.Try(ctx, s.client.Cluster, storageClasses, "", "", "")
+	g, ctx := s.state.group, s.state.run
+	probe, err := g.probes.Try(ctx, s.client.Cluster, storageClasses, "", "", "")
 	if err != nil {
 		s.state.requeueAfter(time.Second)
 		return false
@@ -150,7 +150,7 @@ func (s *session) waitsForConsumer(claim kube.Object, class string) bool {
 	}
 	spec := &caches.Spec{Cluster: s.client.Cluster, Kind: storagev1.SchemeGroupVersion.WithKind("StorageClass"), Example: &storagev1.StorageClass{}}
 	// The owner is reconciled again when the cache has filled, or the class has come.
-	obj, _ := f.scope.Caches.Open(spec, false).Get(ctx, loop.ReaderFrom(ctx), "", class)
+	obj, _ := g.scope.Caches.Open(spec, false).Get(ctx, loop.ReaderFrom(ctx), "", class)
 	found, ok := obj.(*storagev1.StorageClass)
 	return ok && found.VolumeBindingMode != nil && *found.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }

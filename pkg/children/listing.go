@@ -195,7 +195,7 @@ func (l *listing) explainUnserved(ctx context.Context, it *item) {
 		it.outcome, it.err = Held, nil
 		return
 	case l.state != nil:
-		_, _, err := l.state.family.views.list(ctx, l.client.Cluster, inventory.Place{Kind: it.Version}, l.state.selector)
+		_, _, err := l.state.group.views.list(ctx, l.client.Cluster, inventory.Place{Kind: it.Version}, l.state.selector)
 		if errors.Is(err, kube.ErrStale) {
 			_, err = l.client.Resource(ctx, it.Version)
 		}
@@ -224,7 +224,7 @@ func (l *listing) scanUnnamed(ctx context.Context) {
 func (l *listing) fill(ctx context.Context, s *scan) {
 	var objs []kube.Object
 	if l.state != nil {
-		s.view, objs, s.err = l.state.family.views.list(ctx, l.client.Cluster, s.Place, l.state.selector)
+		s.view, objs, s.err = l.state.group.views.list(ctx, l.client.Cluster, s.Place, l.state.selector)
 		s.found = l.own(s.Kind.GroupKind(), s.resource, objs)
 		return
 	}
@@ -265,7 +265,7 @@ func (l *listing) findScalers(ctx context.Context) {
 	if l.state == nil {
 		return
 	}
-	for _, def := range l.state.family.sets {
+	for _, def := range l.state.group.sets {
 		if def == l.def {
 			continue
 		}

@@ -42,14 +42,14 @@ type memory struct {
 }
 
 // observe sees every event of the controller's own objects.
-func (f *family) observe(e caches.Event) {
-	f.inventories.Observe(e.Object())
+func (g *setGroup) observe(e caches.Event) {
+	g.inventories.Observe(e.Object())
 	gone := e.Old != nil && (e.New == nil || e.New.GetUID() != e.Old.GetUID())
 	terminating := e.New != nil && ownership.Terminating(e.New)
 	if !gone && !terminating {
 		return
 	}
-	o := &f.owners
+	o := &g.owners
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if gone {

@@ -57,7 +57,7 @@ func (l *listing) lookUp(ctx context.Context, it *item) (exists bool, err error)
 	if obj == nil {
 		return false, err
 	}
-	l.state.family.views.follow(ctx, l.client.Cluster, &it.Desired)
+	l.state.group.views.follow(ctx, l.client.Cluster, &it.Desired)
 	if !l.Owns(it.ID, obj) {
 		may, holder, err := l.applier().MayAdopt(ctx, it.ID, obj)
 		if err != nil {

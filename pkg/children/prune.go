@@ -93,12 +93,12 @@ func (l *listing) allSets(ctx context.Context) ([]*listing, error) {
 	if l.state == nil {
 		return []*listing{l}, nil
 	}
-	f := l.state.family
-	listings, defs := append(l.state.syncedIn(l.Cluster), l), slices.Clone(f.sets)
+	g := l.state.group
+	listings, defs := append(l.state.syncedIn(l.Cluster), l), slices.Clone(g.sets)
 	entries, err := l.state.entries(ctx)
 	for _, e := range entries {
-		if e.Cluster == l.Cluster && f.set(e.Set) == nil {
-			defs = append(defs, f.setOrFormer(e.Set))
+		if e.Cluster == l.Cluster && g.set(e.Set) == nil {
+			defs = append(defs, g.setOrFormer(e.Set))
 		}
 	}
 	for _, def := range defs {

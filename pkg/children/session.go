@@ -42,7 +42,7 @@ func (s *Set) open(ctx context.Context, owner reconciler.Object, exclusive bool)
 		st, _ = run.Epilogue.(*state)
 	}
 	switch {
-	case st == nil || st.family != s.def.family:
+	case st == nil || st.group != s.def.group:
 		return nil, reconciler.Permanent(fmt.Errorf("the set %q needs the context of its own controller's Reconcile or Finalize", s.def.name))
 	case isNil(owner) || owner.GetUID() != st.owner.UID:
 		return nil, reconciler.Permanent(fmt.Errorf("the owner of the set %q must be the object that is being reconciled", s.def.name))
@@ -60,8 +60,8 @@ func (s *Set) open(ctx context.Context, owner reconciler.Object, exclusive bool)
 
 // newSession returns a session that acts as the recorded account.
 func (st *state) newSession(ctx context.Context, def *definition, cluster string) (*session, error) {
-	f := st.family
-	s := &session{def: def, state: st, Scope: ownership.Scope{Owner: &st.owner, Controller: f.scope.Name, Set: def.name, Cluster: cluster, Label: f.label}}
+	g := st.group
+	s := &session{def: def, state: st, Scope: ownership.Scope{Owner: &st.owner, Controller: g.scope.Name, Set: def.name, Cluster: cluster, Label: g.label}}
 	err := st.withInventory(ctx, func(inv *inventory.Inventory) error {
 		s.entry, _ = inv.Entry(def.name, cluster)
 		return nil
@@ -70,9 +70,9 @@ func (st *state) newSession(ctx context.Context, def *definition, cluster string
 		return nil, err
 	}
 	s.Account = s.entry.Account
-	s.client = client.Client{Manager: s.Controller, Account: s.Account, Types: f.types}
+	s.client = client.Client{Manager: s.Controller, Account: s.Account, Types: g.types}
 	if cluster == "" {
-		s.client.Cluster = f.scope.Host.Cluster
+		s.client.Cluster = g.scope.Host.Cluster
 	}
 	return s, nil
 }
@@ -154,7 +154,7 @@ func (s *session) put(ctx context.Context, e inventory.Entry, keep bool) error {
 
 // watchesAllNamespaces reports whether one place stands for a kind in every namespace.
 func (s *session) watchesAllNamespaces() bool {
-	return s.Cluster == "" && s.Owner.Namespace == "" && (s.state == nil || !s.state.family.views.narrow)
+	return s.Cluster == "" && s.Owner.Namespace == "" && (s.state == nil || !s.state.group.views.narrow)
 }
 
 // implied reports whether a later process would look in a place without a record of it.
@@ -238,11 +238,11 @@ func (s *session) recall(id ownership.ID) memory {
 	if s.state == nil {
 		return memory{}
 	}
-	return s.state.family.owners.recall(s.Owner.UID, s.key(id))
+	return s.state.group.owners.recall(s.Owner.UID, s.key(id))
 }
 
 func (s *session) remember(id ownership.ID, change func(*memory)) {
 	if s.state != nil {
-		s.state.family.owners.remember(s.Owner.UID, s.key(id), change)
+		s.state.group.owners.remember(s.Owner.UID, s.key(id), change)
 	}
 }

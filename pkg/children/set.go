@@ -25,7 +25,7 @@ type Set struct {
 
 // definition is what a constructor has said of a set.
 type definition struct {
-	family           *family
+	group            *setGroup
 	name             string
 	kinds            []schema.GroupVersionKind
 	connect          Connector
@@ -48,7 +48,7 @@ func NewSet(ctx context.Context, name string, kinds ...reconciler.Object) *Set {
 	if scope == nil || !scope.Building() {
 		return &Set{err: errors.New("children.NewSet needs the context of a constructor")}
 	}
-	def, err := familyOf(scope).define(name, kinds)
+	def, err := groupOf(scope).define(name, kinds)
 	if err != nil {
 		err = fmt.Errorf("the set of children %q: %w", name, err)
 		scope.Fail(err)
@@ -73,8 +73,8 @@ func (s *Set) WithFinalizer() *Set {
 func (s *Set) WithTypes(kinds ...reconciler.Object) *Set {
 	return s.configure("WithTypes", func(def *definition) {
 		for _, example := range kinds {
-			if _, err := def.family.learn(example); err != nil {
-				def.family.scope.Fail(fmt.Errorf("the set of children %q: %w", def.name, err))
+			if _, err := def.group.learn(example); err != nil {
+				def.group.scope.Fail(fmt.Errorf("the set of children %q: %w", def.name, err))
 			}
 		}
 	})
@@ -104,7 +104,7 @@ func (s *Set) configure(method string, change func(*definition)) *Set {
 	if s.check() != nil {
 		return s
 	}
-	if !s.def.family.scope.Building() {
+	if !s.def.group.scope.Building() {
 		return &Set{err: fmt.Errorf("%s must be called in the constructor", method)}
 	}
 	change(s.def)

@@ -23,15 +23,15 @@ import (
 
 // state is what the syncs of one reconcile share.
 type state struct {
-	family *family
-	run    *loop.Run
+	group *setGroup
+	run   *loop.Run
 	// seen is the owner as the reconcile began with it. It is never the reconciler's copy, which that may be changing.
 	seen     kube.Object
 	owner    ownership.Owner
 	selector *caches.Selection
 	err      error
 
-	// mu also guards the run's Subject.
+	// mu also guards the reconcile's Subject.
 	mu sync.Mutex
 	// inventory is nil until it is needed.
 	inventory *inventory.Inventory
@@ -47,13 +47,13 @@ type state struct {
 	requeue time.Duration
 }
 
-func (f *family) begin(run *loop.Run) { f.newState(run) }
+func (g *setGroup) begin(run *loop.Run) { g.newState(run) }
 
-func (f *family) newState(run *loop.Run) *state {
+func (g *setGroup) newState(run *loop.Run) *state {
 	obj := run.Subject.Stored()
 	kind, err := kube.KindOf(obj)
 	st := &state{
-		family: f, run: run, seen: obj, err: reconciler.Permanent(err), selector: caches.SelectLabel(f.label, string(obj.GetUID())),
+		group: g, run: run, seen: obj, err: reconciler.Permanent(err), selector: caches.SelectLabel(g.label, string(obj.GetUID())),
 		owner: ownership.Owner{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Terminating: ownership.Terminating(obj)},
 	}
 	// The clean-up follows Finalize in one reconcile, and the cache does not show what that has written to the record.
@@ -61,7 +61,7 @@ func (f *family) newState(run *loop.Run) *state {
 		st.inventory = earlier.inventory
 	}
 	run.Epilogue = st
-	f.owners.setActive(st.owner.UID, st)
+	g.owners.setActive(st.owner.UID, st)
 	return st
 }
 
@@ -73,7 +73,7 @@ func (st *state) withInventory(ctx context.Context, f func(*inventory.Inventory)
 		return st.err
 	}
 	if st.inventory == nil {
-		loaded, err := st.family.inventories.Load(ctx, st.run.Subject, &st.owner)
+		loaded, err := st.group.inventories.Load(ctx, st.run.Subject, &st.owner)
 		if err != nil {
 			return err
 		}
@@ -127,7 +127,7 @@ func (st *state) publish(l *listing) error {
 // complete reports whether every set that could list a child in a cluster has been synced.
 func (st *state) complete(cluster string) bool {
 	missing := -len(st.syncedIn(cluster))
-	for _, def := range st.family.sets {
+	for _, def := range st.group.sets {
 		if cluster == "" || def.connect != nil {
 			missing++
 		}
@@ -149,7 +149,7 @@ func (st *state) requeueAfter(delay time.Duration) {
 
 // Finish prunes what had to wait for the other sets, and keeps safe the children of the sets that were not synced.
 func (st *state) Finish(err error) error {
-	defer st.family.owners.setActive(st.owner.UID, nil)
+	defer st.group.owners.setActive(st.owner.UID, nil)
 	verdict := loop.Judge(err)
 	var errs []error
 	for _, s := range st.deferred {
@@ -181,7 +181,7 @@ func (st *state) safeguard(ctx context.Context) error {
 			errs = appendError(errs, err)
 		}
 	}
-	for _, def := range st.family.sets {
+	for _, def := range st.group.sets {
 		if slices.ContainsFunc(st.synced, func(l *listing) bool { return l.def == def && l.Cluster == "" }) {
 			continue
 		}
@@ -192,7 +192,7 @@ func (st *state) safeguard(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (st *state) home() client.Client { return client.Client{Cluster: st.family.scope.Host.Cluster} }
+func (st *state) home() client.Client { return client.Client{Cluster: st.group.scope.Host.Cluster} }
 
 // findOwner asks the server for the metadata of an owner, and returns nil if that one no longer exists.
 func findOwner(ctx context.Context, c client.Client, o *ownership.Owner) (kube.Object, error) {

@@ -131,7 +131,7 @@ func (s *syncer) unsettled(ctx context.Context) (pending []*work) {
 		switch {
 		case !m.contested && s.settled(it, fingerprint):
 			it.outcome = Unchanged
-		case it.live == nil && m.conflict != nil && s.state.family.views.follow(ctx, s.client.Cluster, &it.Desired) == m.conflictAt:
+		case it.live == nil && m.conflict != nil && s.state.group.views.follow(ctx, s.client.Cluster, &it.Desired) == m.conflictAt:
 			it.fail(m.conflict)
 		default:
 			known := apply.Known{Live: it.live, History: m.repairs, AssumedAbsent: it.live == nil && s.state.assumesAbsent(s.Cluster, it.ID)}
@@ -253,7 +253,7 @@ func (l *listing) conflict(it *item, obj kube.Object, holder string) *ConflictEr
 
 // conclude notes and reports the result of one apply.
 func (s *syncer) conclude(ctx context.Context, w *work) {
-	r, f := &w.result, s.state.family
+	r, g := &w.result, s.state.group
 	s.take(w.item, r)
 	conflict, _ := errors.AsType[*ConflictError](w.err)
 	wasContested := false
@@ -269,11 +269,11 @@ func (s *syncer) conclude(ctx context.Context, w *work) {
 		s.state.requeueAfter(r.Contested)
 		if !wasContested {
 			reconciler.Warningf(ctx, "Contested", "%v", s.explain(fmt.Errorf("%s: %w", w.ID, w.err)))
-			f.contested.Add(ctx, 1, metric.WithAttributes(attribute.String("controller", s.Controller), attribute.String("kind", w.Kind.String())))
+			g.contested.Add(ctx, 1, metric.WithAttributes(attribute.String("controller", s.Controller), attribute.String("kind", w.Kind.String())))
 		}
 	case conflict != nil, w.recreating() && w.scan.lookup(w.ID) == nil:
 		// The children's cache will not show the change that ends this.
-		f.views.follow(ctx, s.client.Cluster, &w.Desired)
+		g.views.follow(ctx, s.client.Cluster, &w.Desired)
 	case w.err == nil && !w.recreating():
 		s.prove(w.item, w.fingerprint)
 	}
@@ -293,7 +293,7 @@ func (s *syncer) forgetUnlisted() {
 		s.state.mu.Lock()
 		absent := s.state.absent
 		s.state.mu.Unlock()
-		s.state.family.owners.forget(s.Owner.UID, func(key childKey) bool {
+		s.state.group.owners.forget(s.Owner.UID, func(key childKey) bool {
 			return key == s.key(key.ID) && s.byID[key.ID] == nil && !slices.ContainsFunc(absent, func(a *absence) bool { return a.ID == key.ID })
 		})
 	}

@@ -49,7 +49,7 @@ func TestOneSetUnderFaults(t *testing.T) {
 		Want:   rt.Objects{rt.YAML(`{apiVersion: test.trimtab.dev/v1, kind: Widget, metadata: {namespace: default, name: w, finalizers: null}}`)},
 		Expect: rt.Expectations{rt.Absent(at("far/a"))},
 	}, {
-		Name:   "cleans up, but not a stranger",
+		Name:   "cleans up, but not an unowned object",
 		Given:  rt.Objects{owner("a far/a"), at("far/b")},
 		Steps:  rt.Steps{rt.Has(at("far/a")), rt.Delete(owner(""))},
 		Want:   rt.Objects{at("far/b")},

@@ -96,7 +96,7 @@ type viewKey struct {
 
 // views are those of one controller.
 type views struct {
-	family *family
+	group *setGroup
 	// narrow is set in a process that may watch only namespace by namespace.
 	narrow bool
 
@@ -122,13 +122,13 @@ func (vs *views) open(key viewKey, pinned bool) *view {
 	v = &view{notes: map[cache.ObjectName]note{}}
 	spec := vs.spec(key)
 	if !key.foreign {
-		spec.Children = &caches.Children{Label: vs.family.label, Owner: ownerKey, Evicted: v.dropEvicted}
+		spec.Children = &caches.Children{Label: vs.group.label, Owner: ownerKey, Evicted: v.dropEvicted}
 	}
-	v.cache = vs.family.scope.Caches.Open(spec, pinned)
+	v.cache = vs.group.scope.Caches.Open(spec, pinned)
 	if !key.foreign {
 		v.cache.Subscribe(func(e caches.Event) {
 			if key.kind.GroupKind() == ownership.Job {
-				vs.family.owners.observeJob(e)
+				vs.group.owners.observeJob(e)
 			}
 			if e.New == nil {
 				v.mu.Lock()
@@ -142,8 +142,8 @@ func (vs *views) open(key viewKey, pinned bool) *view {
 }
 
 func (vs *views) spec(key viewKey) *caches.Spec {
-	f := vs.family
-	spec := &caches.Spec{Cluster: key.cluster, Kind: key.kind, Example: f.types[key.kind]}
+	g := vs.group
+	spec := &caches.Spec{Cluster: key.cluster, Kind: key.kind, Example: g.types[key.kind]}
 	if key.namespace != "" {
 		spec.Namespaces = []string{key.namespace}
 	}
@@ -153,8 +153,8 @@ func (vs *views) spec(key viewKey) *caches.Spec {
 		spec.Transform = func(kube.Object) kube.Object { return &metav1.PartialObjectMetadata{} }
 		return spec
 	}
-	spec.Labels, spec.ManagedFields, spec.TransformName = f.label, true, "children"
-	spec.Transform = func(obj kube.Object) kube.Object { return client.Trim(f.scope.Name, obj) }
+	spec.Labels, spec.ManagedFields, spec.TransformName = g.label, true, "children"
+	spec.Transform = func(obj kube.Object) kube.Object { return client.Trim(g.scope.Name, obj) }
 	if spec.Example == nil {
 		spec.Example = &unstructured.Unstructured{}
 	}
@@ -164,7 +164,7 @@ func (vs *views) spec(key viewKey) *caches.Spec {
 // read calls f with the view of a place. Credentials that may not watch a whole cluster watch the one namespace.
 func (vs *views) read(ctx context.Context, cluster *kube.Cluster, p inventory.Place, foreign bool, f func(*view) error) error {
 	key := viewKey{cluster: cluster, kind: p.Kind, foreign: foreign}
-	if vs.narrow && cluster == vs.family.scope.Host.Cluster {
+	if vs.narrow && cluster == vs.group.scope.Host.Cluster {
 		key.namespace = p.Namespace
 	}
 	err := vs.readView(ctx, key, f)
@@ -187,7 +187,7 @@ func (vs *views) readView(ctx context.Context, key viewKey, f func(*view) error)
 	if meta.IsNoMatchError(err) {
 		if _, unserved := key.cluster.Resource(ctx, key.kind); unserved == nil {
 			// The CRD has just come, and the cache is still pausing between attempts.
-			vs.family.scope.Host.Caches.Retry()
+			vs.group.scope.Host.Caches.Retry()
 			err = kube.ErrStale
 		}
 	}

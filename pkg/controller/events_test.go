@@ -59,7 +59,7 @@ func TestARepeatingErrorIsLoggedAndSentOnce(t *testing.T) {
 	}), controller.Backoff(time.Millisecond, 5*time.Millisecond)))
 	rig.Create("Widget", "a", spec{})
 	rig.Eventually("ten retries", func() bool { return len(rig.Runs("a")) > 10 })
-	rig.Patch("Widget", "a", `{"spec":{"value":"mended"}}`)
+	rig.Patch("Widget", "a", `{"spec":{"value":"fixed"}}`)
 	rig.Eventually("the recovery to be logged", func() bool { return rig.Logs.FilterMessage("Reconcile succeeded again").Len() == 1 })
 	if n := rig.Logs.FilterLevelExact(zap.ErrorLevel).Len(); n != 1 {
 		t.Errorf("logged %d errors, want 1", n)

@@ -61,7 +61,7 @@ func (f statusField) patch(before, after kube.Object, whole bool) (jsonObject, e
 		}
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		if decoder.UseNumber(); decoder.Decode(&trees[i]) != nil {
-			return nil, errors.New("it is no JSON object")
+			return nil, errors.New("it is not a JSON object")
 		}
 	}
 	if patch, changed := mergePatch(trees[0], trees[1], whole); changed {

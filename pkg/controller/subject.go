@@ -22,7 +22,7 @@ import (
 // statusTries is how often a status write is sent while others keep changing the rest of the object.
 const statusTries = 3
 
-// errGone means that the object was deleted, and perhaps made again, during the reconcile. An event will follow.
+// errGone means that the object was deleted, and perhaps created again, during the reconcile. An event will follow.
 var errGone = fmt.Errorf("the object no longer exists: %w", kube.ErrStale)
 
 // subject is the object of one reconcile. Every write to it names the version that it builds on, so none can land on a

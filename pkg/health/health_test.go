@@ -48,7 +48,7 @@ var cases = map[string]struct {
 	"complete Job":  {job + `status: {conditions: [{type: Complete, status: "True"}]}`, Result{Status: Ready}},
 	"failed Job": {job + `status: {conditions: [{type: Failed, status: "True", reason: BackoffLimitExceeded}]}`,
 		result(Failed, "Job failed: BackoffLimitExceeded")},
-	"doomed Job": {job + `status: {startTime: '2026-01-01T00:00:00Z', conditions: [{type: FailureTarget, status: "True"}]}`, result(Failed, "Job failed")},
+	"failing Job": {job + `status: {startTime: '2026-01-01T00:00:00Z', conditions: [{type: FailureTarget, status: "True"}]}`, result(Failed, "Job failed")},
 
 	"evicted Pod": {pod + "status: {phase: Failed, reason: Evicted}", result(Failed, "Pod failed: Evicted")},
 	"old unschedulable Pod": {pod + `metadata: {creationTimestamp: '2001-01-01T00:00:00Z'},

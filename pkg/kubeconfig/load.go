@@ -16,7 +16,7 @@ import (
 
 // Load finds a cluster and its default namespace as kubectl does, given the values of --kubeconfig and --context. An
 // empty path means $KUBECONFIG, then ~/.kube/config, then a pod's own credentials, and an empty context the current one.
-// An error names the files, and says which of the two flags would mend it.
+// An error names the files, and says which of the two flags would fix it.
 func Load(path, context string) (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// Migration would write to the home folder.

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestStrangersDirectoryIsRefused(t *testing.T) {
+func TestAnotherProgramsDirectoryIsRefused(t *testing.T) {
 	occupied, linked := t.TempDir(), t.TempDir()
 	precious := filepath.Join(occupied, stateDirName, "etcd", "precious")
 	writeFile(t, precious, "")
@@ -42,11 +42,11 @@ func TestOnlyDeadTemporaryDirectoriesAreSwept(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	stranger := filepath.Join(root, tempPrefix+"notes", "file")
-	writeFile(t, stranger, "")
+	unrelated := filepath.Join(root, tempPrefix+"notes", "file")
+	writeFile(t, unrelated, "")
 
 	open("")
-	for path, want := range map[string]bool{live.path: true, dead.path: false, chosen.path: true, stranger: true} {
+	for path, want := range map[string]bool{live.path: true, dead.path: false, chosen.path: true, unrelated: true} {
 		if got := exists(path); got != want {
 			t.Errorf("%s exists = %v, want %v", path, got, want)
 		}

@@ -15,7 +15,7 @@ func Example() {
 	rotate := reconciler.Func[*corev1.Secret](func(_ context.Context, secret *corev1.Secret) error {
 		every, err := time.ParseDuration(secret.Annotations["example.com/rotate-every"])
 		if err != nil {
-			return reconciler.Permanent(err) // Only an edit can mend it.
+			return reconciler.Permanent(err) // Only an edit can fix it.
 		}
 		return reconciler.RequeueAfter(every)
 	})

@@ -125,7 +125,7 @@ func TestConfigIsFollowed(t *testing.T) {
 	greeter := controller.Define("greeter", func(ctx context.Context) (*controller.Controller, error) {
 		greeting, err := watch.NewSetting(ctx, "config-greeting", func(data map[string]string) (string, error) {
 			if data["text"] == "bad" {
-				return "", errors.New("that is no greeting")
+				return "", errors.New("that is not a greeting")
 			}
 			return data["text"], nil
 		})
@@ -143,7 +143,7 @@ func TestConfigIsFollowed(t *testing.T) {
 	rt.Table{{
 		Name:   "keeps the last good value",
 		Given:  rt.Objects{site("blog", "")},
-		Steps:  rt.Steps{greeting("hi"), rt.Logged("invalid").Times(0), greeting("bad"), rt.Logged("that is no greeting")},
+		Steps:  rt.Steps{greeting("hi"), rt.Logged("invalid").Times(0), greeting("bad"), rt.Logged("that is not a greeting")},
 		Want:   rt.Objects{withStatus("blog", "hi")},
 		Expect: rt.Expectations{rt.Golden("testdata/greeting.yaml")},
 	}}.With(rt.Options{Namespace: "system"}).Run(t, greeter)

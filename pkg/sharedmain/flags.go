@@ -137,7 +137,7 @@ func (f *flags) validate() error {
 	case f.service != "" && f.externalURL != "":
 		return errors.New("give --webhook-service or --webhook-url, not both")
 	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
-		return fmt.Errorf("--system-namespace %q is no valid name of a namespace", f.namespace)
+		return fmt.Errorf("--system-namespace %q is not a valid namespace", f.namespace)
 	}
 	return nil
 }

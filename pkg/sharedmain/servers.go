@@ -54,7 +54,7 @@ func (s *servers) bind(ctx context.Context, flag, address string, open bool) (ne
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		return nil, inputError{fmt.Errorf("--%s: %q is no HOST:PORT with a port up to 65535", flag, address)}
+		return nil, inputError{fmt.Errorf("--%s: %q is not HOST:PORT with a port up to 65535", flag, address)}
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if cause, ok := errors.AsType[*net.OpError](err); ok {

@@ -40,7 +40,7 @@ func TestASettingKeepsItsLastGoodValue(t *testing.T) {
 }
 
 func TestASettingThatIsInvalidAtTheStartHoldsItsControllerUp(t *testing.T) {
-	for want, mend := range map[string]func(*testing.T, *testkit.Rig){
+	for want, fix := range map[string]func(*testing.T, *testkit.Rig){
 		"5": func(t *testing.T, rig *testkit.Rig) { setConfigMap(t, rig, "limits", "5", nil) },
 		"1": func(t *testing.T, rig *testkit.Rig) { deleteConfigMap(t, rig, "limits") },
 	} {
@@ -63,7 +63,7 @@ func TestASettingThatIsInvalidAtTheStartHoldsItsControllerUp(t *testing.T) {
 			rig.Eventually("the warning", func() bool { return rig.Logs.FilterMessageSnippet("Waiting for cache sync").Len() == 1 })
 			setConfigMap(t, rig, "limits", "six", nil)
 			heldUpBy("six")
-			mend(t, rig)
+			fix(t, rig)
 			shows(t, rig, "a", want)
 			if err := rig.Host.Ready(); err != nil {
 				t.Error(err)

@@ -45,7 +45,7 @@ func TestOtherNamespacesNeedTheAccountsRights(t *testing.T) {
 	empty := r.await(app, "1/1", "Ready=False/AccessDenied")
 	r.wantMessage(empty, "Ready", "ServiceAccount "+ns+"/reader", "namespace "+data)
 
-	// Neither what appears there, nor the rights of another account, may show.
+	// Neither what appears there, nor the permissions of another account, may show.
 	r.create(data, configMap, "settings")
 	r.create(data, secret, "password")
 	r.grant(data, account(ns, "default"), `{apiGroups: ["*"], resources: ["*"], verbs: [list]}`)

@@ -250,7 +250,7 @@ func TestAdoptionRaces(t *testing.T) {
 		r.await(app, "0/0")
 		r.wantUntouched(changed)
 	})
-	run("the Application is orphaned and made again behind the cache", func(r *rig, ns string, app, member object, adopt func()) {
+	run("the Application is orphaned and created again behind the cache", func(r *rig, ns string, app, member object, adopt func()) {
 		r.once(p, http.MethodGet, "/applications/shop", adopt, func() {
 			orphan(r, app)
 			r.awaitGone(app)

@@ -121,7 +121,7 @@ func TestCredentialsRotateAndConnectionsClose(t *testing.T) {
 	r.hub.apply(placementOf("g", onEast), noteOf("g", "note", "one", ""))
 	r.hub.ready("RemoteResource/note")
 
-	// The new account has rights in one namespace, and may not read the cluster's identity.
+	// The new account has permissions in one namespace, and may not read the cluster's identity.
 	r.east.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: narrow, namespace: $NS}}`,
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: narrow, namespace: $NS},
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: narrow, namespace: $NS}]}`)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// mend runs the commands that end a message: in a shell if kubectl is on PATH, and otherwise as their API calls.
-func (r *rig) mend(message string) {
+// fix runs the commands that end a message: in a shell if kubectl is on PATH, and otherwise as their API calls.
+func (r *rig) fix(message string) {
 	r.Helper()
 	_, script, ok := strings.Cut(message, "run: ")
 	if !ok {

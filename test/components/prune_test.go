@@ -10,16 +10,16 @@ import (
 func TestPruning(t *testing.T) {
 	r := trusted(t)
 	note := func(name string) string { return objects(name, configMap("name: "+name)) }
-	r.apply(configMap("namespace: $NS, name: stranger, labels: {app.oam.dev/name: shop, app.oam.dev/component: shop-a}"),
+	r.apply(configMap("namespace: $NS, name: unrelated, labels: {app.oam.dev/name: shop, app.oam.dev/component: shop-a}"),
 		application("shop", note("a"), note("b"), note("kept")))
 	r.ready("app/shop")
-	stranger, b, kept := r.uid("configmap/stranger"), r.uid("configmap/b"), r.uid("configmap/kept")
+	unrelated, b, kept := r.uid("configmap/unrelated"), r.uid("configmap/b"), r.uid("configmap/kept")
 	r.patch("configmap/kept", `{"metadata": {"annotations": {"trimtab.dev/prune": "disabled"}}}`)
 
 	faults := map[string]string{
 		"DefinitionNotFound":     "{name: c, type: later}",
 		"DuplicateName":          objects("c", configMap("name: a")),
-		"ObjectExists":           note("stranger"),
+		"ObjectExists":           note("unrelated"),
 		"ObjectRejected":         objects("c", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, date: {}}"),
 		"WaitingForDependencies": `{name: c, type: worker, dependsOn: [db], properties: {image: c}},` + objects("db", claim("1Gi", "ReadWriteOnce")),
 	}
@@ -36,7 +36,7 @@ func TestPruning(t *testing.T) {
 	r.gone("configmap/a")
 	r.remove("app/shop")
 	r.gone("app/shop")
-	r.survives("configmap/stranger", stranger)
+	r.survives("configmap/unrelated", unrelated)
 	r.survives("configmap/kept", kept)
 }
 

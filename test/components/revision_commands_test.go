@@ -116,10 +116,10 @@ func promote(r *rig) {
 		})
 		r.trimtab("promote --from staging --to prod", 0, "prod is pinned to "+revision)
 	}
-	r.apply(page("plain"), shop("one", only), binding("staging", ""), binding("prod", overrides), object("ApplicationBinding", "stranger", "application: blog"))
+	r.apply(page("plain"), shop("one", only), binding("staging", ""), binding("prod", overrides), object("ApplicationBinding", "unrelated", "application: blog"))
 	promoted("shop-v1")
 	r.trimtab("promote --from staging --to prod", 0, "already pinned")
-	r.trimtab("promote --from staging --to stranger", 1, "stranger binds blog")
+	r.trimtab("promote --from staging --to unrelated", 1, "unrelated binds blog")
 	r.trimtab("promote --from staging --to nobody", 2, `no ApplicationBinding "nobody"`)
 	r.trimtab("promote --from staging --to staging", 2, "two different")
 

@@ -56,7 +56,7 @@ func (r *rig) awaitCollector() {
 	r.await("Application", "canary", "metadata", "absent")
 }
 
-func revisionsAreNoMembers(r *rig) {
+func revisionsAreNotMembers(r *rig) {
 	r.apply(page("plain"), shop("one"))
 	r.awaitStored("shop-v1")
 	r.apply(`{apiVersion: trimtab.dev/v1alpha1, kind: StoredRevision, metadata: {name: theirs}, revision: 1, data: {}}`,

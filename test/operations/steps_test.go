@@ -181,11 +181,11 @@ func (c cluster) hasOnlyItsInvitation(keys ...string) {
 	for _, key := range keys {
 		obj, err := c.Get(key)
 		c.Must(err)
-		marks := slices.DeleteFunc(slices.Collect(maps.Keys(labels.Merge(obj.GetLabels(), obj.GetAnnotations()))), func(name string) bool {
+		keys := slices.DeleteFunc(slices.Collect(maps.Keys(labels.Merge(obj.GetLabels(), obj.GetAnnotations()))), func(name string) bool {
 			return !strings.Contains(name, "trimtab.dev/")
 		})
-		if diff := cmp.Diff([]string{children.AdoptAnnotation}, marks); diff != "" {
-			c.Errorf("the marks of %s (-want +got):\n%s", key, diff)
+		if diff := cmp.Diff([]string{children.AdoptAnnotation}, keys); diff != "" {
+			c.Errorf("the labels and annotations of %s (-want +got):\n%s", key, diff)
 		}
 	}
 }

@@ -88,7 +88,7 @@ func TestADeadReplicaIsOutwaitedAndItsLeaseRemoved(t *testing.T) {
 	}
 	replica := keys{"trimtab.dev/podmeta-replica": "trimtab-webhook"}
 	r.controller()
-	leave("stranger", 1, nil)
+	leave("unrelated", 1, nil)
 	leave("dead", 2, replica)
 	r.podmeta(0, "(1)", "wait", "--require=controller")
 
@@ -102,7 +102,7 @@ func TestADeadReplicaIsOutwaitedAndItsLeaseRemoved(t *testing.T) {
 		}
 		return nil
 	})
-	for _, kept := range []string{"stranger", "behind"} {
+	for _, kept := range []string{"unrelated", "behind"} {
 		r.check(leases.Delete(t.Context(), kept, metav1.DeleteOptions{}))
 	}
 }

@@ -73,7 +73,7 @@ func TestReleaseRefuses(t *testing.T) {
 	r := newRepository(t)
 	r.expect("hack/release.sh", 2, "usage:")
 	for _, version := range []string{"0.1.0", "v0.1", "v2.0.0", "v0.01.0", "v0.1.0+build", "v0.1.0-01", "v0.1.0/../.."} {
-		r.expect("hack/release.sh "+version, 2, "'"+version+"' is no version")
+		r.expect("hack/release.sh "+version, 2, "'"+version+"' is not a version")
 	}
 	r.expect("hack/release.sh v0.1.0 windows/amd64", 2, "'windows/amd64' is not one of")
 	r.expect("touch stray && hack/release.sh v0.1.0", 2, "commit or remove", "stray")

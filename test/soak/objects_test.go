@@ -48,8 +48,8 @@ func (r ref) String() string {
 const (
 	tenantPrefix    = "tenant-"
 	bystanderPrefix = "bystander-"
-	// doomed is the namespace that gets deleted. It runs no Deployment's pods, whose grace period would hold it up.
-	doomed = "tenant-2"
+	// deletedNamespace is the namespace that gets deleted. It runs no Deployment's pods, whose grace period would block it.
+	deletedNamespace = "tenant-2"
 
 	queueKey = "yunikorn.apache.org/queue"
 )
@@ -156,7 +156,7 @@ func (d dice) word() string  { return fmt.Sprint("w", d.IntN(1000)) }
 func (d dice) group() string { return cmp.Or(when(d.flip(), "red"), "blue") }
 
 func (d dice) replicas(namespace string) int {
-	if namespace == doomed {
+	if namespace == deletedNamespace {
 		return 0
 	}
 	return d.IntN(2)

@@ -110,13 +110,13 @@ func (r *rig) count(k kind, namespace string) (int, error) {
 
 // terminateNamespace takes away owners whose children are elsewhere, children whose owners are, and the permissions for both.
 func (r *rig) terminateNamespace(*rand.Rand) (string, error) {
-	at := ref{kind: namespaces, name: doomed}
-	held, err := r.count(configMaps, doomed)
+	at := ref{kind: namespaces, name: deletedNamespace}
+	held, err := r.count(configMaps, deletedNamespace)
 	if err := errors.Join(err, r.remove(at)); err != nil {
 		return "", err
 	}
-	r.world.lost(func(other ref) bool { return other == at || other.namespace == doomed })
-	return fmt.Sprintf("the namespace %s went, with %d ConfigMaps among the rest", doomed, held), unless(held > 1, "%s was empty", doomed)
+	r.world.lost(func(other ref) bool { return other == at || other.namespace == deletedNamespace })
+	return fmt.Sprintf("the namespace %s went, with %d ConfigMaps among the rest", deletedNamespace, held), unless(held > 1, "%s was empty", deletedNamespace)
 }
 
 // reinstallCRD deletes a CRD with all its objects. The seed picks one, and each round the next.

@@ -88,7 +88,7 @@ func (w *world) owe(at ref) {
 	}
 }
 
-// lost says that a fault has removed these objects, which are to be made again.
+// lost says that a fault has removed these objects, which are to be created again.
 func (w *world) lost(matches func(ref) bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

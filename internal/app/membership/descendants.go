@@ -14,7 +14,7 @@ const maxAncestors = 8
 
 // WithoutDescendants drops the members that another member controls, directly or through objects that are not selected.
 func WithoutDescendants(ctx context.Context, catalog *Catalog, members []Member) []Member {
-	f := family{catalog: catalog, selected: make(map[types.UID]metav1.Object, len(members)), others: map[types.UID]metav1.Object{}}
+	f := ownerGraph{catalog: catalog, selected: make(map[types.UID]metav1.Object, len(members)), others: map[types.UID]metav1.Object{}}
 	for _, m := range members {
 		if m.Object != nil {
 			f.selected[m.Object.GetUID()] = m.Object
@@ -23,13 +23,13 @@ func WithoutDescendants(ctx context.Context, catalog *Catalog, members []Member)
 	return slices.DeleteFunc(members, func(m Member) bool { return m.Object != nil && f.descends(ctx, m.Object) })
 }
 
-type family struct {
+type ownerGraph struct {
 	catalog *Catalog
 	// others holds the controllers that are not selected, and nil for those that cannot be found.
 	selected, others map[types.UID]metav1.Object
 }
 
-func (f family) descends(ctx context.Context, obj metav1.Object) bool {
+func (f ownerGraph) descends(ctx context.Context, obj metav1.Object) bool {
 	found, ancestor := false, obj
 	for range maxAncestors {
 		if ancestor = f.controllerOf(ctx, ancestor); ancestor == nil {
@@ -43,7 +43,7 @@ func (f family) descends(ctx context.Context, obj metav1.Object) bool {
 	return found
 }
 
-func (f family) controllerOf(ctx context.Context, obj metav1.Object) metav1.Object {
+func (f ownerGraph) controllerOf(ctx context.Context, obj metav1.Object) metav1.Object {
 	ref := metav1.GetControllerOfNoCopy(obj)
 	if ref == nil {
 		return nil

@@ -26,7 +26,7 @@ func (b babbler) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func TestASuccessThatCannotBeDecodedIsNotQuoted(t *testing.T) {
-	for path, want := range map[string]string{"/configmaps": "reply is no list of that kind", "/api/v1": "reply is no list of resources"} {
+	for path, want := range map[string]string{"/configmaps": "reply is not a list of that kind", "/api/v1": "reply is not a list of resources"} {
 		copies(t, rt.Table{{
 			Name:  want,
 			Given: append(tt.Clusters("east", "west"), rt.YAML(`{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}`)),

@@ -42,14 +42,14 @@ type Sweep struct {
 	Kinds []Kind
 	// Chosen picks the references to remove.
 	Chosen func(metav1.OwnerReference) bool
-	// Marks, if set, returns the changes that go into the same write.
-	Marks        func(Object) Marks
+	// Metadata, if set, returns the changes that go into the same write.
+	Metadata     func(Object) Metadata
 	Mode         Mode
 	FieldManager string
 }
 
-// Marks are labels and annotations to set, or with a nil value to remove.
-type Marks struct {
+// Metadata are labels and annotations to set, or with a nil value to remove.
+type Metadata struct {
 	Labels      map[string]*string `json:"labels,omitempty"`
 	Annotations map[string]*string `json:"annotations,omitempty"`
 }
@@ -91,7 +91,7 @@ func (c *Client) vanished(ctx context.Context, o Object, patchErr error) bool {
 }
 
 type change struct {
-	Marks
+	Metadata
 	ResourceVersion string                  `json:"resourceVersion"`
 	OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
 }
@@ -104,8 +104,8 @@ func (c *Client) free(ctx context.Context, s Sweep, o Object) error {
 	}
 	return retry.RetryOnConflict(Conflicts, func() error {
 		next := change{ResourceVersion: o.ResourceVersion, OwnerReferences: slices.DeleteFunc(slices.Clone(o.OwnerReferences), s.Chosen)}
-		if s.Marks != nil {
-			next.Marks = s.Marks(o)
+		if s.Metadata != nil {
+			next.Metadata = s.Metadata(o)
 		}
 		switch kept := len(next.OwnerReferences); {
 		case kept == len(o.OwnerReferences) && len(next.Labels)+len(next.Annotations) == 0:

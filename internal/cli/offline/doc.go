@@ -1,6 +1,6 @@
 // Package offline renders Applications and bindings from files, with no cluster.
 //
-//   - It uses the controllers' own steps, so it gives what they would apply, less their ownership marks.
+//   - It uses the controllers' own steps, so it gives what they would apply, less their ownership labels and annotations.
 //   - It contacts nothing but the chart hosts that the caller allows.
 //   - What is wrong with an Application or a binding is a [*Fault], which has its place in the input.
 //

@@ -19,7 +19,7 @@ type Fault struct {
 	Path    []string
 	Reason  render.Reason
 	Message string
-	// overridable is set if a binding may mend it.
+	// overridable is set if a binding may fix it.
 	overridable bool
 }
 

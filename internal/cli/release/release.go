@@ -70,7 +70,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) (Report, error)
 	if err := r.choose(ctx); err != nil {
 		return Report{}, err
 	}
-	before := r.survey(ctx)
+	before := r.findBefore(ctx)
 	problems := r.converge(ctx)
 	if ctx.Err() != nil {
 		r.report.Problems, problems = nil, []string{"interrupted before the release was verified; run it again"}
@@ -99,9 +99,9 @@ func newReleaser(config *rest.Config, opts Options) (r *releaser, err error) {
 	return r, err
 }
 
-// survey finds the dependents while addOwnerRef is still on. Once it is off a running controller removes their
+// findBefore finds the dependents while addOwnerRef is still on. Once it is off a running controller removes their
 // references before a sweep does, and the report would leave them out. What cannot be read is the sweep's to report.
-func (r *releaser) survey(ctx context.Context) []dependents.Object {
+func (r *releaser) findBefore(ctx context.Context) []dependents.Object {
 	if r.DryRun || !r.adopting {
 		return nil
 	}

@@ -127,7 +127,7 @@ func checkModule(name string) error {
 	var problem string
 	switch _, _, versioned := module.SplitPathVersion(name); {
 	case errors.As(module.CheckImportPath(name), &invalid):
-		problem = fmt.Sprintf("is no module path, such as example.com/website: %v", invalid.Err)
+		problem = fmt.Sprintf("is not a module path, such as example.com/website: %v", invalid.Err)
 	case len(name) > maxModule:
 		problem = fmt.Sprintf("has more than %d characters", maxModule)
 	case !versioned:

@@ -23,7 +23,7 @@ func TestDeliveriesAreDrawnUnderTheirOwners(t *testing.T) {
   members: [{group: trimtab.dev, kind: ApplicationBinding, namespace: prod, name: live, status: InProgress},
     {kind: ConfigMap, namespace: prod, name: chosen, status: Ready}, {kind: Service, namespace: prod, name: web, component: web, status: Ready}]`))}
 	join(apps, []*unstructured.Unstructured{
-		object("ApplicationBinding", "stranger", "application: other", `"True"`, ""),
+		object("ApplicationBinding", "unrelated", "application: other", `"True"`, ""),
 		object("ApplicationBinding", "live", "application: shop, placement: regions", `Unknown, message: rolling out`, `
   currentRevision: shop-v1, desired: {revision: shop-v2}, clusters: [
     {name: east, status: InProgress, snapshot: {revision: shop-v1}, canary: {revision: shop-v2},

@@ -38,11 +38,11 @@ func ParseName(arg string) (Query, error) {
 			query.Group = sigApps.Group
 		case "application", "applications":
 		default:
-			return Query{}, fmt.Errorf("%q is no kind of Application: write trimtab.dev/NAME or app.k8s.io/NAME, and give a namespace with -n", prefix)
+			return Query{}, fmt.Errorf("%q is not a kind of Application: write trimtab.dev/NAME or app.k8s.io/NAME, and give a namespace with -n", prefix)
 		}
 	}
 	if len(validation.IsDNS1123Subdomain(query.Name)) > 0 {
-		return Query{}, fmt.Errorf("%q is no Application name: use lower-case letters, digits, '-' and '.'", query.Name)
+		return Query{}, fmt.Errorf("%q is not a valid Application name: use lower-case letters, digits, '-' and '.'", query.Name)
 	}
 	return query, nil
 }

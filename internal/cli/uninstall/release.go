@@ -61,9 +61,9 @@ func (u *Uninstaller) sweep(ctx context.Context, owners []owner, mode dependents
 	}
 	t := u.tiesTo(owners)
 	found, unlisted := u.cluster.Find(ctx, kinds, func(o dependents.Object) bool {
-		return slices.ContainsFunc(o.OwnerReferences, t.chosen) || len(t.marks(o).Annotations) > 0
+		return slices.ContainsFunc(o.OwnerReferences, t.chosen) || len(t.handOver(o).Annotations) > 0
 	})
-	released, failed := u.cluster.Free(ctx, dependents.Sweep{Kinds: kinds, Chosen: t.chosen, Marks: t.marks, Mode: mode, FieldManager: fieldManager}, found)
+	released, failed := u.cluster.Free(ctx, dependents.Sweep{Kinds: kinds, Chosen: t.chosen, Metadata: t.handOver, Mode: mode, FieldManager: fieldManager}, found)
 	return released, slices.Concat(problems, unlisted, failed)
 }
 
@@ -86,14 +86,14 @@ func (t ties) chosen(ref metav1.OwnerReference) bool {
 	return t.deleted.Has(ref.UID) || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == group
 }
 
-// marks replaces a child's ownership label and annotations with the one that lets its owner's successor adopt it. It
+// handOver replaces a child's ownership label and annotations with the one that lets its owner's successor adopt it. It
 // leaves a copy of a child, such as a Deployment's ReplicaSet, and what another program or another cluster's Trimtab made.
-func (t ties) marks(o dependents.Object) dependents.Marks {
+func (t ties) handOver(o dependents.Object) dependents.Metadata {
 	child := &metav1.PartialObjectMetadata{ObjectMeta: o.ObjectMeta}
 	child.SetGroupVersionKind(o.Kind.Resource.GroupVersion().WithKind(o.Kind.Name))
 	owner, owned := children.OwnerOf(child)
 	if !owned || !t.deleted.Has(owner.UID) || owner.Controller != makers[owner.Kind.Kind] {
-		return dependents.Marks{}
+		return dependents.Metadata{}
 	}
 	annotations := map[string]*string{children.AdoptAnnotation: new(owner.Namespace + "/" + owner.Name)}
 	for key := range o.Annotations {
@@ -101,5 +101,5 @@ func (t ties) marks(o dependents.Object) dependents.Marks {
 			annotations[key] = nil
 		}
 	}
-	return dependents.Marks{Labels: map[string]*string{children.OwnerLabel(owner.Controller): nil}, Annotations: annotations}
+	return dependents.Metadata{Labels: map[string]*string{children.OwnerLabel(owner.Controller): nil}, Annotations: annotations}
 }

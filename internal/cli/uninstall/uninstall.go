@@ -62,7 +62,7 @@ type Uninstaller struct {
 	Options
 	cluster *dependents.Client
 	dynamic dynamic.Interface
-	leases  *policyreport.Surveyor
+	leases  *policyreport.Lister
 	// parts is the installation as Plan found it, in the order of deletion.
 	parts []part
 }
@@ -76,7 +76,7 @@ func New(config *rest.Config, opts Options) (u *Uninstaller, err error) {
 	if u.dynamic, err = dynamic.NewForConfig(u.cluster.Config); err != nil {
 		return nil, err
 	}
-	u.leases, err = policyreport.NewSurveyor(u.cluster.Config, "")
+	u.leases, err = policyreport.NewLister(u.cluster.Config, "")
 	return u, err
 }
 

@@ -21,8 +21,8 @@ type checker struct {
 	accepted int
 	// excused is whether a missing property was let pass since the template tests for one of its name. strict lets none.
 	excused, strict bool
-	// insisted is whether a missing property is marked with "!", or is never read, so that it is declared only to be asked for.
-	insisted bool
+	// required is whether a missing property is marked with "!", or is never read, so that it is declared only to be asked for.
+	required bool
 }
 
 func (c *checker) report(path data.Path, format string, args ...any) {
@@ -151,7 +151,7 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 			}
 		}
 		c.problems, c.excused = append(c.problems, best.problems...), c.excused || best.excused
-		c.insisted = c.insisted || best.insisted
+		c.required = c.required || best.required
 		return
 	}
 	if v.Kind() == cue.ListKind {
@@ -175,13 +175,13 @@ func (c *checker) missing(v cue.Value, given any, path data.Path) {
 		selector := fields.Selector()
 		switch name := selector.Unquoted(); {
 		case selector.ConstraintType() == cue.RequiredConstraint:
-			c.insisted = true
+			c.required = true
 			c.report(path.Field(name), "is required (%s)", c.expected(fields.Value()))
 		case fields.IsOptional():
 		case object[name] != nil || !c.facts.probed[name] || c.strict:
 			before := len(c.problems)
 			c.missing(fields.Value(), object[name], path.Field(name))
-			c.insisted = c.insisted || path == "" && len(c.problems) > before && !c.facts.selected[name]
+			c.required = c.required || path == "" && len(c.problems) > before && !c.facts.selected[name]
 		default:
 			c.excused = c.excused || fields.Value().Validate(cue.Concrete(true)) != nil
 		}

@@ -91,7 +91,7 @@ func (t *Template) Bind(properties, context map[string]any) (*Instance, error) {
 	// Without a workload, a trait that reads it is incomplete whatever its properties.
 	switch decidable := context["output"] != nil || !t.facts.context["output"]; {
 	case !fits || !decidable:
-	case len(c.problems) > 0 && !c.insisted && instance.complete() && instance.decided():
+	case len(c.problems) > 0 && !c.required && instance.complete() && instance.decided():
 		return instance, nil // nothing that it makes needs what is missing
 	case len(c.problems) == 0 && c.excused && !instance.complete():
 		c.strict = true

@@ -67,7 +67,7 @@ func (u *User) Behind(writes []kube.Write) *Barrier {
 }
 
 // BehindServer returns a barrier for all that the server holds now. Caches started on demand that are known to be
-// failing are left out, so that one dead cluster does not hold up the rest.
+// failing are left out, so that one dead cluster does not block the rest.
 func (u *User) BehindServer() *Barrier {
 	b := asking(nil, true)
 	for _, c := range u.matching(func(c *Cache, required bool) bool { return c.Synced() && (required || c.Problem() == nil) }) {

@@ -152,7 +152,7 @@ func (c *Cache) Transform(obj kube.Object) kube.Object {
 	return obj
 }
 
-// dispatch wakes readers before it releases barriers, so that the echo of a write joins the run that waited for it.
+// dispatch wakes readers before it releases barriers, so that the echo of a write joins the reconcile that waited for it.
 func (c *Cache) dispatch(e Event) {
 	obj := e.Object()
 	name := cache.MetaObjectToName(obj)

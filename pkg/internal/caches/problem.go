@@ -18,7 +18,7 @@ import (
 // unreadable is a list that arrived and could not be used, as when one object does not fit the Go type.
 type unreadable struct{ error }
 
-// refused tells what somebody must mend from trouble that passes.
+// refused tells what somebody must fix from trouble that passes.
 func refused(err error) bool {
 	return err != nil && (apierrors.IsForbidden(err) || meta.IsNoMatchError(err) || errors.As(err, &unreadable{}))
 }

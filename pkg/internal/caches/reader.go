@@ -60,7 +60,7 @@ type dependency struct {
 	run uint64
 }
 
-// Begin starts a run.
+// Begin starts a reconcile.
 func (r *Reader) Begin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -68,7 +68,7 @@ func (r *Reader) Begin() {
 	r.run++
 }
 
-// End drops the dependencies that the run did not renew. Reads are not tracked until the next run.
+// End drops the dependencies that the reconcile did not renew. Reads are not tracked until the next reconcile.
 func (r *Reader) End() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,7 +16,7 @@ type Signal struct {
 	group *Group
 }
 
-// Track makes r depend on the signal for this run.
+// Track makes r depend on the signal for this reconcile.
 func (s *Signal) Track(r *Reader) { r.depend(query{signal: s}, nil) }
 
 // Fire wakes every reader that depends on the signal.

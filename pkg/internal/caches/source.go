@@ -67,7 +67,7 @@ func (s *source) page(ctx context.Context, options metav1.ListOptions) (runtime.
 	}
 	if err != nil && s.part.cache.cluster.Name != "" && undecodable(err) {
 		// The decoder quotes the reply, and whatever answers at a tenant's address may be no API server.
-		return nil, errors.New("the server's reply is no list of that kind")
+		return nil, errors.New("the server's reply is not a list of that kind")
 	}
 	return list, err
 }

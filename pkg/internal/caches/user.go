@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// User is one controller's share of a registry. Only the caches that it uses can hold it up.
+// User is one controller's share of a registry. Only the caches that it uses can block it.
 type User struct {
 	registry *Registry
 	share    share

@@ -195,7 +195,7 @@ func (h *Host) activate(s *Scope) {
 	}
 }
 
-// Stop cancels every run and informer, and waits for the runs to return. To let runs finish, drain the terms first.
+// Stop cancels every reconcile and informer, and waits for the reconciles to return. To let reconciles finish, drain the terms first.
 func (h *Host) Stop() {
 	h.cancel()
 	h.running.Wait()

@@ -23,7 +23,7 @@ import (
 // ErrNoScope is the answer to a context that no host made.
 var ErrNoScope = errors.New("the context is not a controller's: pass the one given to its constructor or to Reconcile")
 
-// Scope is one definition's share of a host. Its constructor, and each of its runs, finds it in the context.
+// Scope is one definition's share of a host. Its constructor, and each of its reconciles, finds it in the context.
 type Scope struct {
 	Host   *Host
 	Name   string
@@ -68,7 +68,7 @@ type Cleanup struct {
 
 type scopeKey struct{}
 
-// NewScope returns a scope that holds up nothing unless it is one of the host's Scopes.
+// NewScope returns a scope that blocks nothing unless it is one of the host's Scopes.
 func (h *Host) NewScope(name string) *Scope {
 	s := &Scope{Host: h, Name: name, Logger: h.Logger(name), Caches: h.Caches.NewUser()}
 	s.unforwarded.Interval = time.Minute
@@ -77,7 +77,7 @@ func (h *Host) NewScope(name string) *Scope {
 	return s
 }
 
-// ScopeFrom returns the scope of a constructor's or a run's context, or nil.
+// ScopeFrom returns the scope of a constructor's or a reconcile's context, or nil.
 func ScopeFrom(ctx context.Context) *Scope {
 	s, _ := ctx.Value(scopeKey{}).(*Scope)
 	return s

@@ -30,7 +30,7 @@ func (s *Scope) FollowConfigMap(name string, apply func(data map[string]string) 
 }
 
 // RequireConfigMap is FollowConfigMap for one whose defaults must not stand in for it. If apply refuses the data that
-// is there at the start, the scope is held up until it accepts some.
+// is there at the start, the scope is blocked until it accepts some.
 func (s *Scope) RequireConfigMap(name string, apply func(data map[string]string) error) {
 	var hold *caches.Hold
 	s.follow(name, func(data map[string]string, initial bool) {

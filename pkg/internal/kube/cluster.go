@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// ErrStale marks a run that could not finish because a cache was behind. It is retried with backoff, and is neither
+// ErrStale marks a reconcile that could not finish because a cache was behind. It is retried with backoff, and is neither
 // logged nor counted as a failure.
 var ErrStale = errors.New("the cache is behind the API server")
 

@@ -146,7 +146,7 @@ func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind) (R
 	}
 	var list metav1.APIResourceList
 	if err == nil && json.Unmarshal(body, &list) != nil {
-		err = errors.New("the server's reply is no list of resources")
+		err = errors.New("the server's reply is not a list of resources")
 	}
 	if err != nil {
 		return Resource{}, fmt.Errorf("discovering %s in %s: %w", kind.Kind, gv, err)

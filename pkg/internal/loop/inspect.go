@@ -11,7 +11,7 @@ type State string
 // The states.
 const (
 	Idle    State = "idle"
-	Due     State = "queued"
+	Queued  State = "queued"
 	Waiting State = "waiting for caches"
 	Running State = "running"
 )
@@ -79,7 +79,7 @@ func (e *entry) status() KeyStatus {
 	case e.waiting:
 		s.State = Waiting
 	case e.dirty:
-		s.State = Due
+		s.State = Queued
 	}
 	if e.timer != nil {
 		s.Next, s.NextReason = e.timerAt, e.timerFor

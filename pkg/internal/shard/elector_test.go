@@ -188,7 +188,7 @@ func TestTakenLeaseIsRespectedByOurOwnClock(t *testing.T) {
 		taken := time.Now()
 		f.edit(onlyLease, func(l *lease) {
 			l.Spec = coordinationv1.LeaseSpec{
-				HolderIdentity: ptr.To("stranger"), LeaseDurationSeconds: ptr.To[int32](2),
+				HolderIdentity: ptr.To("unrelated"), LeaseDurationSeconds: ptr.To[int32](2),
 				RenewTime: ptr.To(metav1.NewMicroTime(taken.Add(-time.Hour))),
 			}
 		})

@@ -61,7 +61,7 @@ type replica struct {
 	logs     *observer.ObservedLogs
 	leave    context.CancelFunc
 	left     chan struct{}
-	// busy, if set, holds up every drain until it is closed.
+	// busy, if set, blocks every drain until it is closed.
 	busy chan struct{}
 }
 

@@ -132,16 +132,16 @@ func (p *pass) contested(id bucketID) bool {
 		}
 	}
 	for other, bucket := range p.view.buckets {
-		if other.overlaps(id) && p.heldByStranger(bucket) {
+		if other.overlaps(id) && p.heldByNonMember(bucket) {
 			return true
 		}
 	}
 	return false
 }
 
-// heldByStranger reports whether a bucket's Lease names someone without a membership. It then counts as an ordinary
+// heldByNonMember reports whether a bucket's Lease names someone without a membership. It then counts as an ordinary
 // Lease, good until it has gone a duration unchanged.
-func (p *pass) heldByStranger(bucket sighting) bool {
+func (p *pass) heldByNonMember(bucket sighting) bool {
 	holder := holderOf(bucket.lease)
 	return holder != "" && holder != p.holder && p.view.memberHolding(bucket.lease) == nil && !p.due(bucket.expires)
 }
@@ -180,7 +180,7 @@ func (p *pass) sweep(ctx context.Context) {
 }
 
 func (p *pass) abandoned(id bucketID, bucket sighting) bool {
-	if p.claims[id] != nil || !p.labelled(bucket.lease) || p.heldByStranger(bucket) {
+	if p.claims[id] != nil || !p.labelled(bucket.lease) || p.heldByNonMember(bucket) {
 		return false
 	}
 	for _, m := range p.view.members {

@@ -33,7 +33,7 @@ func (p *problems) set(activity string, err error) {
 	}
 	p.current[activity] = p.explain(err)
 	if wasHealthy {
-		p.logger.Warn("Leader election is held up", zap.Error(p.current[activity]))
+		p.logger.Warn("Leader election is blocked", zap.Error(p.current[activity]))
 	}
 }
 

@@ -135,7 +135,7 @@ func (r *Rig) keys() (keys []loop.KeyStatus) {
 	return keys
 }
 
-// Settle waits until the caches have caught up with the server and no key is due or running, with no run in between.
+// Settle waits until the caches have caught up with the server and no key is queued or active, with no reconcile in between.
 // After it, what has not happened will not, unless a timer brings it.
 func (r *Rig) Settle() {
 	r.t.Helper()

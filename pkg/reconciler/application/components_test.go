@@ -81,12 +81,12 @@ func TestComponentsUnderFaults(t *testing.T) {
 	t.Parallel()
 	rt.Table{{
 		Name:  "changes, prunes, and lets go with the last component",
-		Given: rt.Objects{it.Shop(it.Says("a", "one"), ""), it.Note("stranger", "mine")},
+		Given: rt.Objects{it.Shop(it.Says("a", "one"), ""), it.Note("unrelated", "mine")},
 		Steps: rt.Steps{
 			rt.Has(it.Note("shop-a", "one"), shopIs("", "currentRevision: shop-v1, members: [{kind: ConfigMap, name: shop-a, component: a}]")),
 			rt.Apply(it.Shop("", "")),
 		},
-		Want:   rt.Objects{it.Note("stranger", "mine"), object("trimtab.dev/v1alpha1", "Application", noFinalizer, ""), shopIs("EmptySelector", "")},
+		Want:   rt.Objects{it.Note("unrelated", "mine"), object("trimtab.dev/v1alpha1", "Application", noFinalizer, ""), shopIs("EmptySelector", "")},
 		Expect: rt.Expectations{rt.Absent(it.Note("shop-a", ""))},
 		Waive:  rt.Waivers{rt.SurvivesCoalescing: "a spec that is never seen makes no revision"},
 	}, {
@@ -229,7 +229,7 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Want: rt.Objects{it.Note("shop-b", "two"), shopIs("", "")},
 	}, {
 		Name:  "outside its namespace it makes, sees and deletes only what the account may",
-		Given: rt.Objects{far, it.Rights("far")},
+		Given: rt.Objects{far, it.Permissions("far")},
 		Steps: rt.Steps{
 			rt.Has(shopIs("Forbidden", "")), rt.Absent(farClaim), says("-n far --verb=get,create,patch,delete --resource=persistentvolumeclaims"),
 			rt.Apply(it.Grant("far")), rt.Has(farClaim), says("PVC is not Bound"),
@@ -244,7 +244,7 @@ output: {apiVersion: "v1", kind: "Secret", stringData: password: parameter.passw
 		Want:   rt.Objects{farClaim},
 		Expect: rt.Expectations{rt.Absent(far)},
 	}, {
-		Name:  "a stranger's object is left alone until it is handed over",
+		Name:  "an unowned object is left alone until it is handed over",
 		Given: rt.Objects{one, it.Note("shop-a", "mine")},
 		Steps: rt.Steps{
 			rt.Has(it.Note("shop-a", "mine"), shopIs("ObjectExists", "")),

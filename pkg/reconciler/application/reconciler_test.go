@@ -121,7 +121,7 @@ func TestMembership(t *testing.T) {
 			object("v1", "Pod", "name: web-1-a, "+controlledBy("ReplicaSet", "web-1"), "spec: {containers: [{name: c, image: nginx}]}"),
 		},
 		Want:  rt.Objects{reports("shop", "0/1", not("MembersNotReady"))},
-		Waive: rt.Waivers{rt.SurvivesRecreation: "an owner that is made again is another owner"},
+		Waive: rt.Waivers{rt.SurvivesRecreation: "an owner that is created again is another owner"},
 	}, {
 		Name: "kinds that cannot be used are named",
 		Given: rt.Objects{

@@ -95,16 +95,16 @@ func TestUnderFaults(t *testing.T) {
 	t.Parallel()
 	rt.Table{{
 		Name:   "moves to another namespace",
-		Given:  rt.Objects{recorded(t), bind("prod", ""), it.Rights("far"), it.Grant("far")},
+		Given:  rt.Objects{recorded(t), bind("prod", ""), it.Permissions("far"), it.Grant("far")},
 		Steps:  rt.Steps{rt.Apply(bind("prod", "namespace: far"))},
 		Want:   rt.Objects{it.Note("far/prod-web", "one"), is("prod", "", "")},
 		Expect: rt.Expectations{rt.Absent(web)},
 		Waive:  renumbered,
 	}, {
 		Name:   "delivers to a cluster, and cleans up there",
-		Given:  rt.Objects{recorded(t), bind("prod", "placement: eu"), target("east"), placement("eu", "east"), rt.In("east", it.Note("stranger", "mine"))},
+		Given:  rt.Objects{recorded(t), bind("prod", "placement: eu"), target("east"), placement("eu", "east"), rt.In("east", it.Note("unrelated", "mine"))},
 		Steps:  rt.Steps{rt.Has(rt.In("east", it.Note("prod-web", "one")), is("prod", "", "clusters: [{name: east, status: Ready}]")), rt.Delete(bind("prod", ""))},
-		Want:   rt.Objects{rt.In("east", it.Note("stranger", "mine"))},
+		Want:   rt.Objects{rt.In("east", it.Note("unrelated", "mine"))},
 		Expect: rt.Expectations{rt.Absent(web, rt.In("east", web), bind("prod", ""))},
 	}}.With(options(true)).Run(t, binding.Controller)
 }

@@ -132,7 +132,7 @@ func TestDefinitions(t *testing.T) {
 		Want:  rt.Objects{reports("a", "v1"+one, ready)},
 	}, {
 		Name:  "history is bounded, but for pins by content and by name",
-		Given: rt.Objects{web("a", 1, "1.0"), app("a", "shop", "web@v1.0"), app("a", "blog", "web@v9"+two), app("b", "stranger", "web@v4")},
+		Given: rt.Objects{web("a", 1, "1.0"), app("a", "shop", "web@v1.0"), app("a", "blog", "web@v9"+two), app("b", "unrelated", "web@v4")},
 		Steps: append(append(rt.Steps{rt.Apply(web("a", 2, "")), rt.Apply(web("a", 3, "3.0"))}, edits...),
 			rt.Has(stored("a", 1), stored("a", 2), stored("a", 3), stored("a", 5)), rt.Absent(stored("a", 4)),
 			rt.Apply(app("a", "blog", "web"))),
@@ -151,7 +151,7 @@ func TestDefinitions(t *testing.T) {
 		},
 		Expect: rt.Expectations{rt.Absent(web(system, 1, ""), stored(system, 1)), rt.Has(stored("a", 1), stored("b", 1))},
 	}, {
-		Name:   "nothing holds up the deletion of the system namespace",
+		Name:   "nothing blocks the deletion of the system namespace",
 		Given:  rt.Objects{web(system, 1, ""), app("b", "blog", "web")},
 		Steps:  rt.Steps{rt.Delete(web(system, 1, "")), rt.Has(web(system, 1, "")), rt.Delete(rt.YAML(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + system + `}}`))},
 		Expect: rt.Expectations{rt.Absent(web(system, 1, ""))},

@@ -32,7 +32,7 @@ func (r *placementReconciler) Reconcile(ctx context.Context, p *v1alpha1.Placeme
 	if err != nil {
 		return err
 	}
-	s, err := r.survey(ctx, p, members)
+	s, err := r.observe(ctx, p, members)
 	if err != nil {
 		return err
 	}
@@ -50,8 +50,8 @@ func (r *placementReconciler) Reconcile(ctx context.Context, p *v1alpha1.Placeme
 	return nil
 }
 
-// survey gathers all that the choice depends on, apart from the load.
-func (r *placementReconciler) survey(ctx context.Context, p *v1alpha1.Placement, members []*v1alpha1.RemoteResource) (*situation, error) {
+// observe gathers all that the choice depends on, apart from the load.
+func (r *placementReconciler) observe(ctx context.Context, p *v1alpha1.Placement, members []*v1alpha1.RemoteResource) (*situation, error) {
 	selector := labels.Everything()
 	if p.Spec.TargetSelector != nil {
 		var err error
@@ -71,7 +71,7 @@ func (r *placementReconciler) survey(ctx context.Context, p *v1alpha1.Placement,
 		return s, nil
 	}
 
-	// A Placement that was lost and made again must not move what it had placed.
+	// A Placement that was lost and created again must not move what it had placed.
 	var occupied []string
 	for _, member := range members {
 		occupied = append(occupied, children.ClustersOf(member)...)

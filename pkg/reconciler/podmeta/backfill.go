@@ -122,7 +122,7 @@ func (r *backfill) forget(pod types.UID) {
 	r.findings.forget(pod)
 }
 
-// forgetIfGone covers a pod that was deleted, and so forgotten, before its last run made a note of it.
+// forgetIfGone covers a pod that was deleted, and so forgotten, before its last reconcile made a note of it.
 func (r *backfill) forgetIfGone(pod *corev1.Pod) {
 	if now, err := r.pods.Get(context.Background(), pod.Namespace, pod.Name); apierrors.IsNotFound(err) || (err == nil && now.UID != pod.UID) {
 		r.forget(pod.UID)

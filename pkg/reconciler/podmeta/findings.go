@@ -20,7 +20,7 @@ type findings struct {
 	seed     maphash.Seed
 
 	mu sync.Mutex
-	// seen holds digests of what each pod's last run found.
+	// seen holds digests of what each pod's last reconcile found.
 	seen map[types.UID][]uint64
 }
 

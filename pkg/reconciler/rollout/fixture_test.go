@@ -79,7 +79,7 @@ func options() rt.Options {
  metadata: {name: httproutes.gateway.networking.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}},
  spec: {group: gateway.networking.k8s.io, scope: Namespaced, names: {kind: HTTPRoute, plural: httproutes}, versions: [{name: v1, served: true,
   storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`))
-	o.Given = rt.Objects{it.Account(), it.Rights("default"), it.Grant("default"), server, note}
+	o.Given = rt.Objects{it.Account(), it.Permissions("default"), it.Grant("default"), server, note}
 	return o
 }
 

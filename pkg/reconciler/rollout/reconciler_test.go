@@ -64,7 +64,7 @@ func TestTrafficUnderFaults(t *testing.T) {
 			noCanary, rt.Event("has 100% of the traffic"), rt.Event("Normal Complete shop-v2 is rolled out"),
 		},
 		Invariants: rt.Expectations{served},
-	}}.With(explored(it.Account(), it.Rights("default"), it.Grant("default"), server)).Run(t, application.Controller, rollout.Controller, pods)
+	}}.With(explored(it.Account(), it.Permissions("default"), it.Grant("default"), server)).Run(t, application.Controller, rollout.Controller, pods)
 }
 
 // westIsSpared allows the bad revision in the second wave only as a new binding's first, which replaces nothing.
@@ -306,10 +306,10 @@ func TestExistingRoute(t *testing.T) {
 		Name: "must exist, and lead to the components", Given: rt.Objects{unrouted("one"), governs(spec)},
 		Steps: rt.Steps{
 			two, rt.Advance(7 * time.Second), rt.Event("HTTPRoute default/mine in cluster local: it does not exist; deploy"),
-			rt.Apply(mine("{name: stranger}")), retry, rt.Advance(7 * time.Second), rt.Event("none of its backends"), is("stranger=<nil> other=<nil> 0 notes"),
+			rt.Apply(mine("{name: unrelated}")), retry, rt.Advance(7 * time.Second), rt.Event("none of its backends"), is("unrelated=<nil> other=<nil> 0 notes"),
 		},
 	}, {
-		Name: "is written only with the ServiceAccount's rights", Given: given,
+		Name: "is written only with the ServiceAccount's permissions", Given: given,
 		Steps: rt.Steps{
 			rt.Apply(it.Object("rbac.authorization.k8s.io/v1", "Role", "name: deployer",
 				`rules: [{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}, {apiGroups: ["*"], resources: [httproutes], verbs: [get]}]`)),

@@ -37,7 +37,7 @@ func (o *Options) AddFlags(set *flag.FlagSet) {
 				continue
 			}
 			if len(validation.IsDNS1123Label(namespace)) > 0 {
-				return fmt.Errorf("%q is no valid name of a namespace", namespace)
+				return fmt.Errorf("%q is not a valid namespace", namespace)
 			}
 			o.AdoptNamespaces = append(o.AdoptNamespaces, namespace)
 		}

@@ -43,7 +43,7 @@ func editOf(s selection, m membership.Member, refs []metav1.OwnerReference) edit
 	return edit{m, kind.Resource(), refs, m.Namespace != s.app.Namespace}
 }
 
-// editor makes the controller's only writes to components. One object that fails does not hold up the others.
+// editor makes the controller's only writes to components. One object that fails does not block the others.
 type editor struct {
 	apps    appclient.AppV1beta1Interface
 	objects metadata.Interface

@@ -81,7 +81,7 @@ func TestReconcile(t *testing.T) {
   {kind: ConfigMap, name: settings, status: Ready, link: /api/v1/namespaces/default/configmaps/settings}]}`),
 		},
 	}, {
-		Name:  "cluster-scoped components need the default account's rights, and Ready does not wait for them",
+		Name:  "cluster-scoped components need the default account's permissions, and Ready does not wait for them",
 		Given: rt.Objects{app("componentKinds: [{group: core, kind: ConfigMap}, {group: core, kind: Namespace}]"), core("ConfigMap", "settings", selected), core("Namespace", "shop", selected)},
 		Want:  rt.Objects{reports("1/1", ready+", "+not("KindsResolved", "AccessDenied"))},
 	}, {
@@ -115,7 +115,7 @@ func TestReconcile(t *testing.T) {
 			core("ConfigMap", "old", inTenant+ownedBy), core("ConfigMap", "new", inTenant+unowned),
 		},
 	}, {
-		Name:    "one refused patch does not hold up the others",
+		Name:    "one refused patch does not block the others",
 		Given:   rt.Objects{app(adopting), core("ConfigMap", "frozen", selected), core("ConfigMap", "settings", selected)},
 		Failing: []rt.Request{{Verb: "patch", Name: "frozen", Times: rt.Forever, Err: refusal}},
 		Want:    rt.Objects{reports("2/2", ready+", "+not("Adopted", "PatchFailed")), core("ConfigMap", "settings", ownedBy)},

@@ -70,7 +70,7 @@ func TestTarget(t *testing.T) {
 			rt.Heal(), rt.Advance(11 * time.Second), isReady,
 		},
 	}, {
-		Name:  "one failed probe is no outage",
+		Name:  "one failed probe is not an outage",
 		Given: tt.Clusters("east"),
 		Steps: rt.Steps{rt.Fail(rt.Request{Cluster: "east"}), rt.Advance(time.Minute), rt.Writes(), isReady},
 	}, {

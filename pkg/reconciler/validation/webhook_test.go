@@ -105,7 +105,7 @@ func TestAdmission(t *testing.T) {
 		},
 		Want: rt.Objects{binding("revision: shop-v9")},
 	}, {
-		Name:  "what was admitted can be annotated, mended bit by bit and deleted",
+		Name:  "what was admitted can be annotated, fixed bit by bit and deleted",
 		Given: rt.Objects{web, app(wrong), definition("broken", "output: {")},
 		Steps: rt.Steps{
 			rt.Apply(object("Application", "shop, annotations: {a: b}", "components: [{"+wrong+"}]")), quiet,

@@ -108,13 +108,13 @@ func Note(key, text string) runtime.Object {
 // Account is the ServiceAccount deployer.
 func Account() runtime.Object { return Object("v1", "ServiceAccount", "name: deployer", "") }
 
-// Rights lets the [Account] do anything in a namespace, once it has the [Grant].
-func Rights(namespace string) runtime.Object {
+// Permissions lets the [Account] do anything in a namespace, once it has the [Grant].
+func Permissions(namespace string) runtime.Object {
 	return Object("rbac.authorization.k8s.io/v1", "Role", "name: deployer, namespace: "+namespace,
 		`rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, create, patch, delete]}]`)
 }
 
-// Grant binds the [Account] to its [Rights].
+// Grant binds the [Account] to its [Permissions].
 func Grant(namespace string) runtime.Object {
 	return Object("rbac.authorization.k8s.io/v1", "RoleBinding", "name: deployer, namespace: "+namespace,
 		`roleRef: {kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, namespace: default, name: deployer}]`)
@@ -130,7 +130,7 @@ func Says(name, text string) string {
 	return fmt.Sprintf("{name: %s, type: note, properties: {text: %s}}", name, text)
 }
 
-// Given is the [Account] with its rights in the namespace default, and the definition note.
+// Given is the [Account] with its permissions in the namespace default, and the definition note.
 func Given() rt.Objects {
-	return rt.Objects{Account(), Rights("default"), Grant("default"), Definition("note", NoteTemplate, "")}
+	return rt.Objects{Account(), Permissions("default"), Grant("default"), Definition("note", NoteTemplate, "")}
 }

@@ -42,7 +42,7 @@ type ApplicationSpec struct {
 	Descriptor Descriptor `json:"descriptor,omitzero"`
 
 	// ServiceAccountName is the ServiceAccount, in the Application's namespace,
-	// that writes its components and those of its bindings. Its rights also decide
+	// that writes its components and those of its bindings. Its permissions also decide
 	// what the Application may see outside that namespace. The default is "default".
 	// +optional
 	// +kubebuilder:validation:MaxLength=253

@@ -74,7 +74,7 @@ type ClusterDelivery struct {
 	// +optional
 	Routed bool `json:"routed,omitempty"`
 
-	// FinishedJobs are the Jobs with a TTL that have run, and are not made again when it removes them.
+	// FinishedJobs are the Jobs with a TTL that have run, and are not created again when it removes them.
 	// +optional
 	// +listType=atomic
 	FinishedJobs []FinishedJob `json:"finishedJobs,omitempty"`

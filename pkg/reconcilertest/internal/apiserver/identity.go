@@ -15,7 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 )
 
-// authenticate works out who a call acts as, checking any impersonation against the client's own rights.
+// authenticate works out who a call acts as, checking any impersonation against the client's own permissions.
 func (s *Server) authenticate(c *call) error {
 	c.user = authenticationv1.UserInfo{Username: "admin", Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}
 	if c.client.User != "" {

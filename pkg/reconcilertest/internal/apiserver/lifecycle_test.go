@@ -135,7 +135,7 @@ func TestPagesAndWatchListsAgreeWithTheRealServer(t *testing.T) {
 	same(t, "a watch-list", want, initial(p.memory, "&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan", 4))
 }
 
-// A child is created by an apply that must not merge into a stranger's object of the same name.
+// A child is created by an apply that must not merge into an unowned object of the same name.
 func TestApplyWithAnImpossibleVersionOnlyCreates(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)

@@ -39,7 +39,7 @@ type access = authorizationv1.ResourceAttributes
 func (s *Server) authorize(c *call, verb string) error {
 	a := access{Verb: verb, Group: c.Resource.Group, Resource: c.Resource.Resource, Subresource: c.Subresource, Namespace: c.Namespace, Name: c.Name}
 	if c.Resource.GroupResource() == namespaces && verb != "list" && verb != "watch" {
-		a.Namespace = c.Name // a RoleBinding can grant rights on its own Namespace
+		a.Namespace = c.Name // a RoleBinding can grant permissions on its own Namespace
 	}
 	return s.require(c.user, a)
 }

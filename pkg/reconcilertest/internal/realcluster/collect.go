@@ -18,7 +18,7 @@ func (t *Tenancy) collected() error {
 	for _, obj := range stored {
 		living[obj.GetUID()] = true
 	}
-	// What a finalizer holds is a controller's to release, and may hold up its owner and its namespace.
+	// What a finalizer holds is a controller's to release, and may block its owner and its namespace.
 	held := slices.ContainsFunc(stored, func(obj *object) bool {
 		return obj.GetDeletionTimestamp() != nil && slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool {
 			return name != metav1.FinalizerDeleteDependents && name != metav1.FinalizerOrphanDependents && obj.GetKind() != objects.CRDKind.Kind

@@ -116,7 +116,7 @@ func (s *scheduler) pick(state *settling) (_ *loop.Loop, take func() bool) {
 	stale := s.pump.lag.stale() && s.pump.lag.behind(s)
 	ready := func(l *loop.Loop) bool { return l.Depth() > 0 && (!stale || s.processes.stock(l)) }
 	if s.order != nil {
-		queued := slices.DeleteFunc(s.processes.keys(), func(k keyStatus) bool { return k.State != loop.Due || !ready(k.loop) })
+		queued := slices.DeleteFunc(s.processes.keys(), func(k keyStatus) bool { return k.State != loop.Queued || !ready(k.loop) })
 		if len(queued) > 0 {
 			k := queued[s.order.IntN(len(queued))]
 			return k.loop, func() bool { return k.loop.StepKey(k.Key) }

@@ -36,7 +36,7 @@ func (s *stepper) noteDelivery(c *cluster.Cluster, d apiserver.Delivery) {
 			continue
 		}
 		for _, status := range l.Keys() {
-			if k := (key{l.Name(), status.Key}); status.State == loop.Due && s.triggers[k] == "" {
+			if k := (key{l.Name(), status.Key}); status.State == loop.Queued && s.triggers[k] == "" {
 				id := objects.ID{Cluster: c.Name, Kind: s.plan.Kinds.For(d.Watch.Resource.GroupResource()), Namespace: d.Namespace, Name: d.Name}
 				s.triggers[k] = fmt.Sprintf("%s %s", id, strings.ToLower(string(d.Type)))
 			}

@@ -14,11 +14,11 @@ func TestOnlyWhatTheAccountMay(t *testing.T) {
 	r.apply(application("shop", web))
 	message := r.because("app/shop", "Forbidden")
 	r.absent("deployment/shop-web")
-	r.mend(message)
+	r.fix(message)
 	r.ready("app/shop")
 	r.is("app/shop", "{.spec.serviceAccountName}", "shop-deployer")
 
-	// The new account has the rights for those objects, and no more.
+	// The new account has the permissions for those objects, and no more.
 	r.apply(application("shop", web, objects("more",
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}`,
 		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 1}`,
@@ -29,12 +29,12 @@ func TestOnlyWhatTheAccountMay(t *testing.T) {
 	if strings.Contains(message, "deployments") || strings.Contains(message, "create serviceaccount") {
 		t.Errorf("the message asks for what is there already: %s", message)
 	}
-	r.mend(message)
+	r.fix(message)
 	r.ready("app/shop")
 	r.uid("configmap/$NS-far/far")
 }
 
-func TestAStrangersObjectElsewhereDoesNotShow(t *testing.T) {
+func TestAnUnownedObjectElsewhereDoesNotShow(t *testing.T) {
 	r := trusted(t)
 	r.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-far}}", configMap("name: taken, namespace: $NS-far"))
 	var messages []string

@@ -25,17 +25,17 @@ type Replica struct {
 	Version string
 }
 
-// Surveyor finds the live replicas through the API server.
-type Surveyor struct {
+// Lister finds the live replicas through the API server.
+type Lister struct {
 	client    kubernetes.Interface
 	namespace string
 	// serverTime is the Date of the latest reply.
 	serverTime atomic.Pointer[time.Time]
 }
 
-// NewSurveyor makes no request. namespace is the system namespace, or empty for all.
-func NewSurveyor(config *rest.Config, namespace string) (s *Surveyor, err error) {
-	s = &Surveyor{namespace: namespace}
+// NewLister makes no request. namespace is the system namespace, or empty for all.
+func NewLister(config *rest.Config, namespace string) (s *Lister, err error) {
+	s = &Lister{namespace: namespace}
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, &s.serverTime} })
 	s.client, err = kubernetes.NewForConfig(config)
@@ -57,8 +57,8 @@ func (d dateReader) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// Survey returns the replicas whose Lease is fresh, and the pods that should have one and do not.
-func (s *Surveyor) Survey(ctx context.Context) ([]Replica, error) {
+// List returns the replicas whose Lease is fresh, and the pods that should have one and do not.
+func (s *Lister) List(ctx context.Context) ([]Replica, error) {
 	pods, err := s.client.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the replicas' pods: %w", err)
@@ -71,12 +71,12 @@ func (s *Surveyor) Survey(ctx context.Context) ([]Replica, error) {
 }
 
 // Fresh returns the Leases that match a selector and have not expired.
-func (s *Surveyor) Fresh(ctx context.Context, selector string) ([]coordinationv1.Lease, error) {
+func (s *Lister) Fresh(ctx context.Context, selector string) ([]coordinationv1.Lease, error) {
 	leases, now, err := s.leases(ctx, selector)
 	return slices.DeleteFunc(leases, func(lease coordinationv1.Lease) bool { return expired(&lease, now) }), err
 }
 
-func (s *Surveyor) leases(ctx context.Context, selector string) ([]coordinationv1.Lease, time.Time, error) {
+func (s *Lister) leases(ctx context.Context, selector string) ([]coordinationv1.Lease, time.Time, error) {
 	leases, err := s.client.CoordinationV1().Leases(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, time.Time{}, fmt.Errorf("listing the replicas' Leases: %w", err)

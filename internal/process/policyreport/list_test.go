@@ -37,7 +37,7 @@ func TestWhoIsLive(t *testing.T) {
 		pod("cut-off", Webhook, time.Hour, corev1.ConditionTrue),
 		pod("starting", Controller, time.Second, corev1.ConditionFalse),
 		pod("crashing", Controller, time.Hour, corev1.ConditionFalse),
-		pod("stranger", "default", time.Hour, corev1.ConditionTrue),
+		pod("unrelated", "default", time.Hour, corev1.ConditionTrue),
 		leaving,
 	}, now)
 	want := []Replica{{Webhook, "slow-clock", "v"}, {Webhook, "cut-off", ""}, {Controller, "starting", ""}}
