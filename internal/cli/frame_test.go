@@ -80,7 +80,7 @@ contexts: [{name: one, context: {cluster: c, namespace: shop}}, {name: lost, con
 		{good, connectionFlags{}, "https://cluster.invalid [shop]"},
 		{good, connectionFlags{namespace: "x"}, "[x]"},
 		{good, connectionFlags{namespace: "x", allNamespaces: true}, "[]"},
-		{good, connectionFlags{namespace: "X/y"}, "no namespace name"},
+		{good, connectionFlags{namespace: "X/y"}, "not a valid namespace"},
 		{good, connectionFlags{context: "two"}, `no context "two"; give --context with one of: lost, one`},
 		{good, connectionFlags{context: "lost"}, `cluster "gone", which is not defined`},
 		{contexts, connectionFlags{}, "no current context"},

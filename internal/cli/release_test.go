@@ -23,7 +23,7 @@ metadata: {name: member, ownerReferences: [{apiVersion: app.k8s.io/v1beta1, kind
 	c.mentions(c.run("release", "--dry-run", "-o", "json"), 0, `"released": []`)
 	c.mentions(c.run("release", "other"), 2, `no app.k8s.io Application "other" in namespace NS`)
 	c.mentions(c.run("release", "trimtab.dev/shop"), 2, "never owns")
-	c.mentions(c.run("release", ""), 2, "no Application name")
+	c.mentions(c.run("release", ""), 2, "not a valid Application name")
 
 	c.restrict(`[{apiGroups: [app.k8s.io], resources: [applications], verbs: [get, list, patch]}]`, "release", "--dry-run")
 	c.mentions(c.run("release", "--controller-timeout=0"), 1, "forbidden to list across the cluster", "configmaps", "the release is incomplete")

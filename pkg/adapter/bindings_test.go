@@ -136,8 +136,11 @@ spec: {foo: bar, subject: {apiVersion: apps/v1, kind: Deployment, namespace: NAM
 		t.Fatal(err)
 	}
 	want("[]")
-	r.Eventually("the webhook to be withdrawn", func() bool {
-		config := testkit.Must(r.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(t.Context(), "test."+r.Namespace, metav1.GetOptions{}))(t)
-		return len(config.Webhooks) == 0
+	clustertest.Eventually(t, "the webhook to be withdrawn", func() error {
+		config, err := r.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(t.Context(), "test."+r.Namespace, metav1.GetOptions{})
+		if err == nil && len(config.Webhooks) > 0 {
+			err = fmt.Errorf("the configuration has %d webhooks", len(config.Webhooks))
+		}
+		return err
 	})
 }

@@ -193,6 +193,7 @@ func TestAnUnusedInstrumentIsZero(t *testing.T) {
 	rt.Table{{Expect: rt.Expectations{rt.Metric(metrics.ReconcileDuration, 0), rt.Absent(configMap("", "hello"))}}}.Run(t, sites)
 }
 
+// The public names are spelt out for their documentation, and the runner has its own.
 func TestEveryRuleCanBeWaived(t *testing.T) {
 	t.Parallel()
 	waivers := rt.Waivers{}

@@ -24,7 +24,7 @@ const system = "trimtab-system"
 var options = rt.Options{
 	CRDs:             rt.Objects{rt.Files("../../../config/300-crd-*definition.yaml", "../../../config/300-crd-storedrevision.yaml", "../../../config/300-crd-application.yaml", "../../../config/300-crd-applicationbinding.yaml")},
 	OwnerPermissions: true,
-	RBAC:             rt.Objects{rt.Files("../../../config/222-rbac-revisions.yaml", "../../../config/210-rbac-process.yaml")},
+	RBAC:             rt.Objects{rt.Files("../../../config/222-rbac-revisions.yaml", "../../../config/223-rbac-charts.yaml", "../../../config/210-rbac-process.yaml")},
 	ServiceAccount:   system + "/trimtab-controller", Namespace: system,
 	Context: func(ctx context.Context) context.Context { return sandbox.WithRenderer(ctx, engine.New()) },
 }
