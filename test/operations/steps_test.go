@@ -125,7 +125,11 @@ func reinstall(c cluster, target *stack.Stack, saved string, plan uninstall.Plan
 	// With its Target unready, the Placement can only know of it from its members.
 	c.Patch("targets default/target-1", `{"spec": {"kubeconfigSecretRef": {"name": "absent"}}}`)
 	c.Must(runPrograms(c.Context()))
-	c.Ready(shop, inner, pinned, rolling)
+	c.Ready(shop, inner, pinned)
+	// The rollout was abandoned, so its candidate must not reach every pod at once.
+	c.Await(governor, "{.status.phase}", "RolledBack")
+	c.Await(rolling, "{.status.currentRevision} {.status.componentsReady}", "rolling-v1 3/3")
+	c.Await(route, "{.spec.rules[*].backendRefs[*].name}", "rolling-web")
 	c.Is(pinned, "{.status.currentRevision}", "api-v1")
 	c.Is("configmaps shop/text", "{.data}", text)
 	for _, key := range []string{"deployments shop/shop-web", "deployments shop/shop-chart", "jobs shop/shop-migrate", inner} {

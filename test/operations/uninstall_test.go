@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -233,8 +232,6 @@ func TestUninstallKeepsEveryWorkload(t *testing.T) {
 	c.step("takes the workloads back after a reinstall", func(c cluster) {
 		reinstall(c, remote.Stack, saved, plan)
 		c.awaitCollector()
-		// The rollout's candidate now goes everywhere, which replaces those pods.
-		maps.DeleteFunc(here, func(key string, _ types.UID) bool { return strings.HasPrefix(key, "pods shop/rolling-") })
 		nothingIsLost(c)
 	})
 	c.step("rescues what a deleted CRD has yet to take", func(c cluster) {

@@ -81,8 +81,9 @@ func newRig(t *testing.T) *rig {
 
 	r.must(built())
 	for i := range 3 {
+		// The deletion guard would refuse the fault that deletes a CRD.
 		r.replicas = append(r.replicas, r.newProcess(fmt.Sprint("controller-", i), filepath.Join(bin, "controller"),
-			"--buckets=6", "--lease-duration="+lease.String()))
+			"--buckets=6", "--controllers=-deletion-guard", "--lease-duration="+lease.String()))
 	}
 	r.webhook = r.newProcess("webhook", filepath.Join(bin, "webhook"))
 	r.must(r.awaitReady())

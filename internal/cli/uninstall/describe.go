@@ -58,8 +58,8 @@ func (u *Uninstaller) describeRollout(p *Plan, o owner) {
 	case underWay:
 		p.Warnings = append(p.Warnings, fmt.Sprintf("%s is in the middle of a rollout: its canaries and weights stay as they are", o.Ref()))
 	case s.Phase == v1alpha1.RolloutRolledBack || s.Phase == v1alpha1.RolloutPaused:
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s holds back the revision that its owner asks for: the owner is saved as suspended, "+
-			"since applying it again would deploy that at once", o.Ref()))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s holds back the revision that its owner asks for: after a reinstall, "+
+			"the owner keeps its stable revision until 'trimtab rollout retry'", o.Ref()))
 	}
 }
 

@@ -9,38 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-func parsed(t *testing.T, kind, body string) owner {
+func described(t *testing.T, kind, body string) (p Plan) {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte(body), &obj.Object); err != nil {
 		t.Fatal(err)
 	}
-	return owner{Object: objectOf(kindOf("trimtab.dev/v1alpha1", kind, true), obj), whole: obj}
-}
-
-func described(t *testing.T, kind, body string) (p Plan) {
-	t.Helper()
-	new(Uninstaller).describe(&p, []owner{parsed(t, kind, body)})
+	new(Uninstaller).describe(&p, []owner{{Object: objectOf(kindOf("trimtab.dev/v1alpha1", kind, true), obj), whole: obj}})
 	return p
-}
-
-func TestARevisionThatIsHeldBackIsSavedAsSuspended(t *testing.T) {
-	var suspended []string
-	for _, saved := range portable([]owner{
-		parsed(t, "Application", "{metadata: {name: failed}, spec: {}, status: {rolledBack: {candidate: {name: failed-v2}}}}"),
-		parsed(t, "Application", "{metadata: {name: prod}, spec: {}}"),
-		parsed(t, "ApplicationBinding", "{metadata: {name: prod}, spec: {}}"),
-		parsed(t, "ApplicationBinding", "{metadata: {name: prod, namespace: other}, spec: {}}"),
-		parsed(t, "ApplicationDeployment", "{metadata: {name: a}, spec: {binding: prod}, status: {phase: Paused}}"),
-		parsed(t, "ApplicationDeployment", "{metadata: {name: b}, spec: {application: prod}, status: {phase: Complete}}"),
-	}) {
-		if on, _, _ := unstructured.NestedBool(saved.Object, "spec", "suspend"); on {
-			suspended = append(suspended, saved.GetNamespace()+"/"+saved.GetName())
-		}
-	}
-	if diff := cmp.Diff([]string{"/failed", "/prod"}, suspended); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }
 
 func TestOnlyARolloutThatIsUnderWayIsAProblem(t *testing.T) {

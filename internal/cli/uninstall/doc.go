@@ -41,8 +41,8 @@
 // # The saved file
 //
 // It is a YAML stream of your objects, without status, finalizers or ownerReferences, and keeps each Placement on its
-// clusters. An owner whose rollout is rolled back or paused has `spec.suspend` set, since only status held that revision
-// back. The file's `# Installation:` comment lists the UIDs of the CRDs. A second attempt knows it by those and adds to
+// clusters. An annotation keeps an owner whose rollout was unfinished or rolled back at its stable revision.
+// The file's `# Installation:` comment lists the UIDs of the CRDs. A second attempt knows it by those and adds to
 // it, and refuses any other file that exists. It holds properties and manifests as they are, so only its owner may read
 // it.
 //

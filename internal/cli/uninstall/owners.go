@@ -14,11 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/trimtab-dev/trimtab/internal/cli/dependents"
-	"github.com/trimtab-dev/trimtab/pkg/apis/trimtab/v1alpha1"
 	"github.com/trimtab-dev/trimtab/pkg/children"
 )
 
@@ -113,7 +111,6 @@ func serves(kind string) bool { return kind == "Target" || strings.HasSuffix(kin
 
 // portable returns the owners as they can be applied again, without those that their users have deleted.
 func portable(owners []owner) (copies []*unstructured.Unstructured) {
-	paused := pausedBy(owners)
 	for _, o := range owners {
 		if o.unwanted() && !serves(o.Kind.Name) {
 			continue
@@ -124,10 +121,6 @@ func portable(owners []owner) (copies []*unstructured.Unstructured) {
 		c.SetNamespace(o.Namespace)
 		c.SetName(o.Name)
 		c.SetLabels(o.Labels)
-		if spec, ok := c.Object["spec"].(map[string]any); ok && heldBack(o, paused) {
-			spec = maps.Clone(spec)
-			spec["suspend"], c.Object["spec"] = true, spec
-		}
 		annotations := maps.Clone(o.Annotations)
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		// A new Placement starts from the clusters in its members' inventories, so that nothing moves.
@@ -140,29 +133,6 @@ func portable(owners []owner) (copies []*unstructured.Unstructured) {
 		copies = append(copies, c)
 	}
 	return copies
-}
-
-// pausedBy returns the Applications and bindings whose rollouts are paused.
-func pausedBy(owners []owner) sets.Set[dependents.Ref] {
-	paused := sets.New[dependents.Ref]()
-	for _, o := range owners {
-		phase, _, _ := unstructured.NestedString(o.whole.Object, "status", "phase")
-		if o.Kind.Name != "ApplicationDeployment" || phase != string(v1alpha1.RolloutPaused) {
-			continue
-		}
-		for field, kind := range map[string]string{"application": "Application", "binding": "ApplicationBinding"} {
-			name, _, _ := unstructured.NestedString(o.whole.Object, "spec", field)
-			paused.Insert(dependents.Ref{Group: group, Kind: kind, Namespace: o.Namespace, Name: name})
-		}
-	}
-	return paused
-}
-
-// heldBack reports whether only status, which is not saved, keeps an owner's spec from being deployed. It is then saved
-// as suspended.
-func heldBack(o owner, paused sets.Set[dependents.Ref]) bool {
-	_, rolledBack, _ := unstructured.NestedFieldNoCopy(o.whole.Object, "status", "rolledBack")
-	return rolledBack || paused.Has(o.Ref())
 }
 
 // attempt does something to every object, several at once, and returns the failures.
