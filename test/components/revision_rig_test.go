@@ -43,7 +43,7 @@ func TestRevisions(t *testing.T) {
 			"promote":                          promote,
 			"commands lose no concurrent edit": commandsLoseNoConcurrentEdit,
 			"orphaned revisions are adopted":   orphansAreAdopted,
-			"revisions are not members":         revisionsAreNotMembers,
+			"revisions are not members":        revisionsAreNotMembers,
 			"a definition is held":             aDefinitionIsHeld,
 			"admission":                        admits,
 			"a namespace can be deleted":       namespacesCanBeDeleted,

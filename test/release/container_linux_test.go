@@ -84,7 +84,7 @@ func (r *container) arguments() []string {
 	}
 	server, err := url.Parse(r.Stack.Config().Host)
 	r.Must(err)
-	env := append(image.Env, "HOSTNAME="+r.pod.Name, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
+	env := append(slices.Clone(image.Env), "HOSTNAME="+r.pod.Name, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
 	for _, variable := range r.spec.Env {
 		if variable.ValueFrom != nil {
 			r.Fatalf("the test cannot resolve the variable %s", variable.Name)

@@ -16,7 +16,7 @@ const (
 	annotationRollbackOf = "revisions.trimtab.dev/rollback-of"
 )
 
-// AnnotationRollback, on an Application, holds a [RollbackMark].
+// AnnotationRollback is on an Application, and holds a [RollbackMark].
 const AnnotationRollback = "revisions.trimtab.dev/rollback"
 
 // RollbackManager is the field manager that a rollback is attributed to.

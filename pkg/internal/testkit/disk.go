@@ -27,14 +27,24 @@ type DiskV2 struct {
 // DiskV3 changes nothing.
 type DiskV3 DiskV2
 
+// GetGroupVersionKind names the version.
 func (*DiskV1) GetGroupVersionKind() schema.GroupVersionKind { return Disks.WithVersion("v1") }
+
+// GetGroupVersionKind names the version.
 func (*DiskV2) GetGroupVersionKind() schema.GroupVersionKind { return Disks.WithVersion("v2") }
+
+// GetGroupVersionKind names the version.
 func (*DiskV3) GetGroupVersionKind() schema.GroupVersionKind { return Disks.WithVersion("v3") }
 
+// DeepCopyObject implements [runtime.Object].
 func (d *DiskV1) DeepCopyObject() runtime.Object { return &DiskV1{d.TypeMeta, *d.DeepCopy(), d.GiB} }
+
+// DeepCopyObject implements [runtime.Object].
 func (d *DiskV2) DeepCopyObject() runtime.Object {
 	return &DiskV2{d.TypeMeta, *d.DeepCopy(), d.Size, d.Class}
 }
+
+// DeepCopyObject implements [runtime.Object].
 func (d *DiskV3) DeepCopyObject() runtime.Object {
 	return &DiskV3{d.TypeMeta, *d.DeepCopy(), d.Size, d.Class}
 }
