@@ -32,7 +32,7 @@ type Reconciler struct {
 
 // Reconcile implements reconciler.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, site *Website) error {
-	// Reading is subscribing: a change to this ConfigMap, or its later creation, runs the site again.
+	// Reading is subscribing: a change to this ConfigMap, or its later creation, reconciles the site again.
 	content, err := r.configMaps.Get(ctx, site.Namespace, site.Spec.Content)
 	if apierrors.IsNotFound(err) {
 		// A set that is not synced stays as it is, so pods that already serve go on serving.

@@ -111,7 +111,7 @@ func (r *backfill) write(ctx context.Context, pod *corev1.Pod, changes podmeta.C
 		r.counters.add(ctx, r.counters.filled)
 		return nil
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		return nil // The pod's change is on its way to the cache, and runs the key again.
+		return nil // The pod's change is on its way to the cache, and queues the key again.
 	}
 	r.pacer.failed(pod.UID)
 	return fmt.Errorf("filling in the pod's metadata: %w", err)

@@ -77,7 +77,7 @@ func (r *resourceReconciler) spareTenants(ctx context.Context, resource *v1alpha
 		case occupied.stays(ctx):
 			errs = append(errs, in.Release(ctx, resource))
 		case len(occupied) > 0:
-			// A change to the tenants runs it again.
+			// A change to the tenants queues it again.
 			errs = append(errs, reconciler.Permanent(fmt.Errorf("deletion waits in cluster %s, since %s: delete or move them, or leave it there: %s",
 				name, occupied[0], orphanCommand(resource, "all"))))
 		}
