@@ -93,6 +93,25 @@ func TestEveryRowIsHeldToTheRules(t *testing.T) {
 	}
 }
 
+func TestALateWriteIsBlamedOnlyOnItsOwnControllersRequeue(t *testing.T) {
+	t.Parallel()
+	late := func(result error) controller.Definition {
+		return after(func(_ context.Context, _ *env, w *widget) error {
+			if time.Since(w.CreationTimestamp.Time) >= time.Second {
+				w.Status.Value = "late"
+			}
+			return result
+		})
+	}
+	poller := controller.Define("poller", func(ctx context.Context) (*controller.Controller, error) {
+		return controller.New(ctx, watch.Typed[*widget](ctx), reconciler.Func[*widget](func(context.Context, *widget) error {
+			return reconciler.RequeueAfter(time.Hour)
+		}))
+	})
+	fails(t, servesRow(), rt.Idempotent, says("End the row with Advance(1m0s)"), poller, late(reconciler.RequeueAfter(time.Minute)))
+	fails(t, servesRow(), rt.Idempotent, says("depends on the clock"), poller, late(nil))
+}
+
 func TestAStatusFieldThatTheCRDLacksIsExplained(t *testing.T) {
 	t.Parallel()
 	outdated := strings.Replace(string(testkit.CRD("Widget", true)), "x-kubernetes-preserve-unknown-fields: true",

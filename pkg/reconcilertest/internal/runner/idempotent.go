@@ -83,11 +83,12 @@ func (r rules) explainChange(first pass, requeues []Requeue) string {
 		return text + "\nIt does so on every reconcile: compare before writing, and keep what is generated or timed."
 	}
 	for _, requeue := range requeues {
-		if by := first.writes[0].Reconcile; by != nil && by.Key == requeue.key.Key {
+		if by := first.writes[0].Reconcile; by != nil && requeue.key == (key{by.Controller, by.Key}) {
 			return text + fmt.Sprintf("\nThis was waiting for a requeue. End the row with Advance(%v), or watch what the key waits for.", requeue.after)
 		}
 	}
-	return text + "\nThis was overdue: a watch is missing, or a predicate dropped the event."
+	return text + "\nThis was overdue: a watch is missing, a predicate dropped the event, or the write depends on the clock,\n" +
+		"which stood still until this reconcile."
 }
 
 // lastChange shows what the controllers last did to an object of a cluster, if that was to change it.

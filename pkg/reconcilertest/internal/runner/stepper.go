@@ -49,7 +49,7 @@ func (s *stepper) step(l *loop.Loop, take func() bool) *loop.Report {
 	ps := s.processes
 	ps.guard.check(ps.caches(), false)
 	from, version := s.trace.Mark(), s.views.now()
-	current := &reconciling{Reconcile: &trace.Reconcile{Phase: s.phase, Adapted: l.Adapted()}, process: ps.controllers}
+	current := &reconciling{Reconcile: &trace.Reconcile{Phase: s.phase, Controller: l.Name(), Adapted: l.Adapted()}, process: ps.controllers}
 	triggers := maps.Clone(s.triggers)
 	s.report.Store(nil)
 	returned := ps.pump.await(func() {

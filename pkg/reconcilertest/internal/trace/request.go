@@ -37,9 +37,10 @@ type Request struct {
 
 // Reconcile is what the requests of one reconcile share.
 type Reconcile struct {
-	Phase   int
-	Key     types.NamespacedName
-	Adapted bool
+	Phase      int
+	Controller string
+	Key        types.NamespacedName
+	Adapted    bool
 }
 
 func (q Request) String() string {
