@@ -29,7 +29,6 @@
 //   - Both event recorders work. An Event's action and related object are dropped.
 //   - Reads always copy, and lists are sorted. Metadata-only objects lack kubectl's last-applied annotation. A missing
 //     CRD or permission for a kind that is only read fails the read.
-//   - A table does not call health checks.
 //
 // These are errors at start-up: a setup that adds nothing or two controllers, requests of another type than
 // reconcile.Request, a controller with NeedLeaderElection false, a cache option that [Options] does not list, and extra
