@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"knative.dev/pkg/system"
 
 	"github.com/trimtab-dev/trimtab/pkg/controller"
 	"github.com/trimtab-dev/trimtab/pkg/internal/testkit"
@@ -110,6 +111,27 @@ func TestALateWriteIsBlamedOnlyOnItsOwnControllersRequeue(t *testing.T) {
 	})
 	fails(t, servesRow(), rt.Idempotent, says("End the row with Advance(1m0s)"), poller, late(reconciler.RequeueAfter(time.Minute)))
 	fails(t, servesRow(), rt.Idempotent, says("depends on the clock"), poller, late(nil))
+}
+
+func TestAForbiddenRequestInKnativesSystemNamespaceIsExplained(t *testing.T) {
+	t.Setenv(system.NamespaceEnvKey, "knative-testing")
+	readsSecret := after(func(ctx context.Context, _ *env, _ *widget) error {
+		_, err := kubeclient.Get(ctx).CoreV1().Secrets(system.Namespace()).List(ctx, metav1.ListOptions{})
+		return err
+	})
+	table := servesRow().With(rt.Options{Namespace: "operator", RBAC: rt.Objects{rt.YAML(`
+		apiVersion: rbac.authorization.k8s.io/v1
+		kind: ClusterRole
+		metadata: {name: sites}
+		rules: [{apiGroups: ["", test.trimtab.dev], resources: [configmaps, events, widgets, widgets/status], verbs: ["*"]}]
+		---
+		apiVersion: rbac.authorization.k8s.io/v1
+		kind: Role
+		metadata: {name: secrets, namespace: operator}
+		rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]`)}})
+	fails(t, table, rt.Permitted, says(`SYSTEM_NAMESPACE is "knative-testing", and Options.Namespace is "operator"`), readsSecret)
+	t.Setenv(system.NamespaceEnvKey, "operator")
+	table.Run(t, readsSecret)
 }
 
 func TestAStatusFieldThatTheCRDLacksIsExplained(t *testing.T) {

@@ -3,5 +3,5 @@
 // Knative's certificates controller and the webhook configurations of the old manifests are not needed.
 //
 // It is a package of its own because linking Knative's webhooks makes every process and test need SYSTEM_NAMESPACE.
-// sharedmain.Main sets that. In a test, import knative.dev/pkg/system/testing.
+// sharedmain.Main sets that. In a test, set it to the table's Options.Namespace.
 package webhook

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/system"
 
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/apiserver"
 	"github.com/trimtab-dev/trimtab/pkg/reconcilertest/internal/cluster"
@@ -88,4 +90,14 @@ func (s *Setting) bindRoles(account string) error {
 	docs, err := s.Load(bindings...)
 	s.rbac = append(s.rbac, docs...)
 	return err
+}
+
+// namespaceHint explains a forbidden request that went to Knative's system namespace, where that is not the table's.
+// Knative reads it from the environment, which parallel tables share, so the harness cannot set it.
+func namespaceHint(requested, table string) string {
+	if requested == "" || requested == table || requested != os.Getenv(system.NamespaceEnvKey) {
+		return ""
+	}
+	return fmt.Sprintf("\n%s is %q, and Options.Namespace is %q. Set both to the namespace that the RBAC is written for.",
+		system.NamespaceEnvKey, requested, table)
 }

@@ -196,7 +196,7 @@ func (t *tap) checkRefusal(code int, q trace.Request, text string) {
 		}
 		// What comes before repeats the name, even a generated one, which would make one cause look like many.
 		reason := text[max(0, strings.Index(text, fmt.Sprintf("User %q ", t.user))):]
-		t.findings.Addf(trace.Permitted, "the RBAC forbids %s: %s", q, reason)
+		t.findings.Addf(trace.Permitted, "the RBAC forbids %s: %s%s", q, reason, namespaceHint(q.Target.Namespace, t.plan.Namespace))
 	}
 }
 
