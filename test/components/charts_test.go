@@ -223,6 +223,9 @@ func TestAChartReadsAsItsAccount(t *testing.T) {
 
 var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
+const clusterAdmin = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: $NS, name: default}]}`
+
 func gadgets(fields ...string) string {
 	return `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -233,8 +236,7 @@ spec: {group: $NS.test, scope: Namespaced, names: {kind: Gadget, plural: gadgets
 
 func TestARevisionKeepsItsChartAndARollbackItsCRDs(t *testing.T) {
 	r := newRig(t)
-	r.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: $NS, name: default}]}`)
+	r.apply(clusterAdmin)
 	publish := func(text string, fields ...string) {
 		chart := chartOf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {text: ` + text + `}}`)
 		chart.Files["crds/gadgets.yaml"] = r.expand(gadgets(fields...))

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/trimtab-dev/trimtab/internal/cli"
 	"github.com/trimtab-dev/trimtab/internal/cli/diff"
 	"github.com/trimtab-dev/trimtab/pkg/localcluster/clustertest"
@@ -77,6 +79,68 @@ func TestDiffSaysWhatThenHappens(t *testing.T) {
 	r.predict([]string{"replaced job/shop-migrate", "retained claim/data", "pruned configmap/old"}, application("shop", says, task("two")))
 	r.predict([]string{"created configmap/prod-a"}, trimtab("ApplicationBinding", "prod", "application: shop, overrides: [{component: migrate, disable: true}]"))
 	r.predict([]string{"changed configmap/shop-a", "changed configmap/prod-a"}, note("s"))
+}
+
+// diffSays checks that diff reports changes and no refusal, in lines that begin as those wanted do.
+func (r *rig) diffSays(manifest string, want ...string) {
+	r.Helper()
+	code, out := r.diff([]string{manifest})
+	if code != 1 {
+		r.Errorf("diff exits with %d, want 1:\n%s", code, out)
+	}
+	for _, line := range want {
+		r.mentions(out, "\n"+line)
+	}
+}
+
+func TestDiffCountsOnTheCRDsThatAChangeBrings(t *testing.T) {
+	const gadget = `{apiVersion: $NS.test/v1, kind: Gadget, metadata: {name: g}, a: x`
+	for name, component := range map[string]func(r *rig, crd, object string) string{
+		"in crds/": func(r *rig, crd, object string) string {
+			chart := chartOf(r.expand(object))
+			chart.Files["crds/gadgets.yaml"] = r.expand(crd)
+			r.publish(chart)
+			return "{name: a, type: chart}"
+		},
+		"among the objects": func(r *rig, crd, object string) string {
+			text, err := yaml.YAMLToJSON([]byte(crd))
+			r.must(err)
+			return objects("a", string(text), object)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.apply(clusterAdmin)
+			shop := application("shop", component(r, gadgets("a"), gadget+"}"))
+			r.diffSays(shop, "created  CustomResourceDefinition gadgets.$NS.test", "created  Gadget $NS/g")
+			r.apply(shop)
+			r.ready("app/shop")
+
+			r.patch("app/shop", `{"spec": {"suspend": true}}`)
+			r.diffSays(application("shop", component(r, gadgets("a", "b"), gadget+", b: z}")),
+				"changed  CustomResourceDefinition gadgets.$NS.test", "changed  Gadget $NS/g", "    +b: z")
+		})
+	}
+}
+
+func TestDiffSaysWhatHooksDo(t *testing.T) {
+	r := newRig(t)
+	r.apply(clusterAdmin)
+	r.publish(chartOf(configMap("name: settings"), hookJob("migrate", "pre-install,pre-upgrade,post-upgrade"),
+		r.expand(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, annotations: {
+  helm.sh/hook: "pre-upgrade,post-upgrade", helm.sh/hook-delete-policy: hook-succeeded}}}`),
+		configMap("name: {{ .Values.hook }}, annotations: {helm.sh/hook: pre-upgrade}")))
+	shop := func(hook string) string {
+		return application("shop", "{name: db, type: chart, properties: {hook: "+hook+"}}")
+	}
+	r.diffSays(shop("one"), "created  Job $NS/migrate (a pre-install hook)")
+	r.apply(shop("one"), configMap("namespace: $NS, name: taken"))
+	r.ready("app/shop")
+	r.diffSays(shop("two"), "replaced Job $NS/migrate (a pre-upgrade hook)", "replaced Job $NS/migrate (a post-upgrade hook)",
+		"created  ClusterRole $NS (a pre-upgrade hook)", "created  ClusterRole $NS (a post-upgrade hook)", "created  ConfigMap $NS/two")
+	if code, out := r.diff([]string{shop("taken")}); code != 2 || !strings.Contains(out, r.expand("refused  ConfigMap $NS/taken")) {
+		t.Errorf("diff exits with %d, want 2 and the hook refused:\n%s", code, out)
+	}
 }
 
 func TestDiffMasksSecretsAndReportsRefusals(t *testing.T) {

@@ -246,6 +246,10 @@ func (w *world) apis(context.Context) ([]string, error) {
 	return apis, nil
 }
 
+func (w *world) locate(_ context.Context, l render.Lookup) (location, error) {
+	return location{namespace: l.Namespace, namespaced: true}, nil
+}
+
 func (w *world) client(_ context.Context, l render.Lookup) (dynamic.ResourceInterface, error) {
 	return fakeObject{w: w, key: l.Kind + "/" + l.Name}, nil
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/trimtab-dev/trimtab/internal/render"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
 )
 
@@ -34,36 +33,6 @@ func (r *Release) Prepare(ctx context.Context) (*Wait, error) {
 		r.state.enter(done)
 	}
 	return nil, r.save(ctx)
-}
-
-// Write is an object that Prepare or Finish would create or update.
-type Write struct {
-	render.Lookup
-	Update bool
-	Why    string
-}
-
-// Preview returns the CRDs and the hooks that the rendered revision has yet to write.
-func (r *Release) Preview(ctx context.Context) (writes []Write, err error) {
-	for _, id := range r.chart.CRDKinds {
-		live, err := r.site.destination.follow(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if crdActionFor(live, &r.state, r.chart.Name, r.chart.Version, r.crdDigest()) != leaveCRD {
-			id.Namespace = ""
-			writes = append(writes, Write{id, live != nil, "from the chart's crds/"})
-		}
-	}
-	for p := r.state.progress; p.Phase == pre || p.Phase == post; {
-		for _, h := range p.current(r.chart.Hooks) {
-			if id := r.idOf(h); !slices.Contains(p.Completed, id) {
-				writes = append(writes, Write{Lookup: id, Why: "a " + p.event() + " hook"})
-			}
-		}
-		p.enter(map[phase]phase{pre: post, post: done}[p.Phase])
-	}
-	return writes, nil
 }
 
 // Preparing reports whether the hooks that precede the objects have yet to finish.

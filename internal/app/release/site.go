@@ -49,6 +49,8 @@ type cluster interface {
 	subscribe(ctx context.Context, l render.Lookup) bool
 	// apis is [render.Release.APIs].
 	apis(ctx context.Context) ([]string, error)
+	// locate says where an object is served.
+	locate(ctx context.Context, l render.Lookup) (location, error)
 	// client makes requests about an object's kind, in its namespace if it has one.
 	client(ctx context.Context, l render.Lookup) (dynamic.ResourceInterface, error)
 }

@@ -3,14 +3,12 @@ package diff
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -24,9 +22,14 @@ import (
 // changesIn plans one cluster as the controller would, from dry runs.
 func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes []Change, err error) {
 	observer := &delivery.Observer{Renderer: r.Renderer, FinishedJobs: in.finishedJobs(c.name), Successor: in.successor}
+	provided := prerequisites{files: r.files}
 	if c.picked && in.content != nil {
-		if observer.Components, changes, err = r.render(ctx, in, c, *in.content); err != nil {
+		var writes []releaseWrite
+		if observer.Components, writes, err = r.render(ctx, in, c, *in.content); err != nil {
 			return nil, err
+		}
+		for _, w := range writes {
+			changes, provided.written = append(changes, w.change), append(provided.written, w.manifest)
 		}
 	}
 	observer.Previous = func() ([]render.Component, error) {
@@ -50,6 +53,9 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 	for _, component := range state.Components {
 		for _, o := range component.Objects {
 			components[o] = component.Request.Name
+			if !o.UpToDate {
+				provided.written = append(provided.written, o.Manifest)
+			}
 		}
 		// Admission refuses such a name for a new component, although the server may take it.
 		if !slices.ContainsFunc(component.Objects, func(o *plan.Object) bool { return o.Live != nil }) {
@@ -66,7 +72,7 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 	// What is left in a cluster that the owner no longer runs in was retained earlier.
 	runs := slices.ContainsFunc(in.delivery.Clusters, func(d v1alpha1.ClusterDelivery) bool { return d.Name == c.name })
 	for i, step := range plan.Make(state) {
-		change := r.changeOf(step, live[i])
+		change := r.changeOf(step, live[i], provided)
 		if change.Action == "" || change.Action == Retained && (!runs || previous != nil && !lists(previous, step.Content())) {
 			continue
 		}
@@ -87,11 +93,15 @@ func lists(components []render.Component, u *unstructured.Unstructured) bool {
 }
 
 // changeOf has no Action if nothing would happen.
-func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
+func (r *run) changeOf(step plan.Step, child children.Child, provided prerequisites) (change Change) {
 	if step.Wait != nil {
 		change.Message = step.Wait.String()
 	}
-	refused := children.Classify(child.Err).Failed() && !r.providedByFiles(child)
+	refused := children.Classify(child.Err).Failed() && !provided.supply(child)
+	if refused && step.Manifest != nil && provided.changeSchemaOf(child) {
+		refused = false
+		change.Message = strings.TrimPrefix(change.Message+"; not checked against its new CRD, and the present one refuses it: "+child.Err.Error(), "; ")
+	}
 	result, _ := child.Result.(*unstructured.Unstructured)
 	switch {
 	case step.Action == plan.Retain:
@@ -119,17 +129,6 @@ func (r *run) changeOf(step plan.Step, child children.Child) (change Change) {
 		}
 	}
 	return change
-}
-
-// providedByFiles reports whether a child lacks only a Namespace or a CRD that the files have.
-func (r *run) providedByFiles(child children.Child) bool {
-	missing, noNamespace := errors.AsType[*children.NamespaceError](child.Err)
-	return slices.ContainsFunc(r.files, func(u *unstructured.Unstructured) bool {
-		group, _, _ := unstructured.NestedString(u.Object, "spec", "group")
-		kind, _, _ := unstructured.NestedString(u.Object, "spec", "names", "kind")
-		return noNamespace && !missing.Terminating && u.GetKind() == "Namespace" && u.GetName() == missing.Name ||
-			meta.IsNoMatchError(child.Err) && u.GetKind() == "CustomResourceDefinition" && group == child.Kind.Group && kind == child.Kind.Kind
-	})
 }
 
 func (r *run) unified(before, after *unstructured.Unstructured) string {

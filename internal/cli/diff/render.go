@@ -21,8 +21,16 @@ import (
 	"github.com/trimtab-dev/trimtab/internal/render/charts"
 )
 
+// releaseWrite is a chart's hook, or an object of its crds/.
+type releaseWrite struct {
+	manifest *unstructured.Unstructured
+	change   Change
+}
+
+var releaseActions = map[release.Action]Action{release.Create: Created, release.Update: Changed, release.Replace: Replaced, release.Refuse: Refused}
+
 // render also returns the hooks that would run, and the CRDs that would be written.
-func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) (_ []render.Component, first []Change, err error) {
+func (r *run) render(ctx context.Context, in *instance, c cluster, content revision.Content) (_ []render.Component, first []releaseWrite, err error) {
 	site, err := release.NewSite(release.OwnerOf(in.owner), c.name, r.Config, cmp.Or(c.asAccount, c.config), r.Renderer)
 	if err != nil {
 		return nil, nil, err
@@ -41,14 +49,10 @@ func (r *run) render(ctx context.Context, in *instance, c cluster, content revis
 		}
 		writes, err := rendered.Preview(ctx)
 		for _, w := range writes {
-			change := Change{
-				Action: Created, Group: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).Group, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name,
+			first = append(first, releaseWrite{w.Manifest, Change{
+				Action: releaseActions[w.Action], Group: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).Group, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name,
 				Cluster: c.remoteName(), Component: component.Request.Name, Message: w.Why,
-			}
-			if w.Update {
-				change.Action = Changed
-			}
-			first = append(first, change)
+			}})
 		}
 		return err
 	})
