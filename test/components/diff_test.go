@@ -123,6 +123,30 @@ func TestDiffCountsOnTheCRDsThatAChangeBrings(t *testing.T) {
 	}
 }
 
+func TestDiffCountsOnANamespaceThatAnotherApplicationMakes(t *testing.T) {
+	r := newRig(t)
+	r.apply(clusterAdmin)
+	user := func(name string) string {
+		return application(name, objects("all", configMap("namespace: $NS-shared, name: "+name)))
+	}
+	maker := application("b", objects("all", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-shared}}"))
+	r.diffSays(user("a")+"\n---\n"+maker+"\n---\n"+user("c"), "created  ConfigMap $NS-shared/a", "created  ConfigMap $NS-shared/c")
+	if code, out := r.diff([]string{user("a"), user("c")}); code != 2 {
+		t.Errorf("with no Namespace, diff exits with %d, want 2:\n%s", code, out)
+	}
+}
+
+func TestDiffPassesOnWhatTheServerAndTheControllerWouldSay(t *testing.T) {
+	r := trusted(t)
+	shop := application("shop", "{name: web, type: worker, properties: {image: a, env: [{name: A, value: b}, {name: A, value: c}]}}")
+	_, out := r.diff([]string{shop})
+	r.mentions(out, "warning: spec.template.spec.containers[0].env[1]: hides previous definition")
+	r.apply(application("shop", objects("all", configMap(""))))
+	r.ready("app/shop")
+	_, out = r.diff([]string{trimtab("ApplicationBinding", "prod", "application: shop, revision: shop-v1")})
+	r.mentions(out, "refused  ApplicationBinding $NS/prod (spec.revision shop-v1 has no digest")
+}
+
 func TestDiffSaysWhatHooksDo(t *testing.T) {
 	r := newRig(t)
 	r.apply(clusterAdmin)

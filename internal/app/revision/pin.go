@@ -65,7 +65,7 @@ func FindPin[T metav1.Object](revisions []T, pin string) (found T, ok bool) {
 // LoadPin returns the revision of app that a binding's spec.revision stands for.
 func (r *Reader) LoadPin(ctx context.Context, app *v1alpha1.Application, pin string) (Content, error) {
 	of := series{applicationKind, app}
-	name, digest := SplitPin(pin)
+	name, _ := SplitPin(pin)
 	if of.number(name) == 0 {
 		return Content{}, errorf(NotFound, "%q is not a pin of Application %q: %s", pin, app.Name, seeHistory(app))
 	}
@@ -84,19 +84,27 @@ func (r *Reader) LoadPin(ctx context.Context, app *v1alpha1.Application, pin str
 		}
 	}
 	found, ok := FindPin(own, pin)
-	switch i := slices.IndexFunc(own, named); {
-	case ok:
-		return load[Content](ctx, r, app.Namespace, found.Name, func(stored metav1.Object) bool {
-			_, same := FindPin([]metav1.Object{stored}, pin)
-			return same && of.has(stored)
-		})
+	if !ok {
+		return Content{}, pinError(app, own, pin)
+	}
+	return load[Content](ctx, r, app.Namespace, found.Name, func(stored metav1.Object) bool {
+		_, same := FindPin([]metav1.Object{stored}, pin)
+		return same && of.has(stored)
+	})
+}
+
+// pinError says why a pin stands for none of an Application's revisions.
+func pinError[T metav1.Object](app *v1alpha1.Application, own []T, pin string) error {
+	name, digest := SplitPin(pin)
+	i := slices.IndexFunc(own, func(r T) bool { return r.GetName() == name })
+	switch {
 	case i < 0:
-		return Content{}, errorf(NotFound, "revision %s does not exist: %s", pin, seeHistory(app))
+		return errorf(NotFound, "revision %s does not exist: %s", pin, seeHistory(app))
 	case digest == "":
-		return Content{}, errorf(PinNeedsDigest, "spec.revision %s has no digest, so after a restore it could stand for other content: "+
+		return errorf(PinNeedsDigest, "spec.revision %s has no digest, so after a restore it could stand for other content: "+
 			"check `trimtab history %s %[1]s -n %[3]s`, and to pin that, write %s", pin, app.Name, app.Namespace, PinOf(own[i]))
 	}
-	return Content{}, errorf(NotFound, "revision %s does not exist, and %s holds other content: restore the revision, or promote again", pin, name)
+	return errorf(NotFound, "revision %s does not exist, and %s holds other content: restore the revision, or promote again", pin, name)
 }
 
 func seeHistory(app *v1alpha1.Application) string {

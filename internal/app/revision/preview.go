@@ -65,7 +65,7 @@ func (c Client) Base(ctx context.Context, app *v1alpha1.Application, pin string,
 	if digest, _, err := next.digest(); err == nil && wanted == shortDigest(digest) {
 		return next, nil
 	}
-	return Content{}, errorf(NotFound, "the pin %s stands for no revision: %s", pin, seeHistory(app))
+	return Content{}, pinError(app, history, pin)
 }
 
 // NextBinding returns what [Store.RecordBinding] would, and stores nothing.

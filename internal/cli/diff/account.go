@@ -29,10 +29,7 @@ func (r *run) actAs(ctx context.Context, in *instance, c *cluster) error {
 		}
 	}
 	unchecked := func(why string) error {
-		if warning := fmt.Sprintf("the permissions of ServiceAccount %s/%s were not checked: %s", namespace, name, why); !r.warned.Has(warning) {
-			r.warned.Insert(warning)
-			r.Warn(warning)
-		}
+		r.warn.add(fmt.Sprintf("the permissions of ServiceAccount %s/%s were not checked: %s", namespace, name, why))
 		return nil
 	}
 	_, err := r.kube.CoreV1().ServiceAccounts(namespace).Get(ctx, name, metav1.GetOptions{})

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -63,7 +64,7 @@ type Options struct {
 	Renderer                   render.Renderer
 	// ChartHosts may be asked for charts, besides those that the cluster's controller may ask.
 	ChartHosts []string
-	// Warn is told what could not be checked.
+	// Warn is told what could not be checked, and what the servers warn of.
 	Warn func(string)
 }
 
@@ -76,14 +77,18 @@ type run struct {
 	revisions revision.Client
 	mask      *mask.Masker
 	// files are the objects of the files. Trimtab's own are as they would be stored.
-	files  []*unstructured.Unstructured
-	warned sets.Set[string]
+	files []*unstructured.Unstructured
+	// written has, for each cluster, the objects that the owners planned so far would write.
+	written map[clusterID][]*unstructured.Unstructured
+	warn    *warnings
 }
 
 // Of returns the changes to the Applications, bindings and definitions among the objects, and then to all that those
 // make. The other objects are taken to exist.
 func Of(ctx context.Context, objects []*unstructured.Unstructured, options Options) (changes []Change, err error) {
-	r := &run{Options: options, mask: mask.New(), warned: sets.New[string]()}
+	r := &run{Options: options, mask: mask.New(), written: map[clusterID][]*unstructured.Unstructured{}, warn: &warnings{tell: options.Warn, told: sets.New[string]()}}
+	r.Config = rest.CopyConfig(r.Config)
+	r.Config.WarningHandler = r.warn
 	if r.kube, err = kubernetes.NewForConfig(r.Config); err != nil {
 		return nil, err
 	}
@@ -101,15 +106,44 @@ func Of(ctx context.Context, objects []*unstructured.Unstructured, options Optio
 	if err != nil {
 		return nil, err
 	}
-	for _, owner := range owners {
-		made, err := r.changesOf(ctx, owner)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", describe(owner), err)
+	made := make([][]Change, len(owners))
+	for i, owner := range owners {
+		if made[i], err = r.changesOf(ctx, owner); err != nil {
+			return nil, err
 		}
-		changes = append(changes, made...)
+	}
+	for i, owner := range owners {
+		// A later owner may make the Namespace or the CRD that this one lacked.
+		lacked := slices.ContainsFunc(made[i], func(c Change) bool { return c.Action == Refused && c.Component != "" })
+		if lacked && i < len(owners)-1 {
+			if made[i], err = r.changesOf(ctx, owner); err != nil {
+				return nil, err
+			}
+		}
+		changes = append(changes, made[i]...)
 	}
 	return changes, nil
 }
+
+// warnings passes on each of its own and the servers' warnings once. It is safe for concurrent use.
+type warnings struct {
+	tell func(string)
+
+	mu   sync.Mutex
+	told sets.Set[string]
+}
+
+func (w *warnings) add(text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.told.Has(text) {
+		w.told.Insert(text)
+		w.tell(text)
+	}
+}
+
+// HandleWarningHeader implements [rest.WarningHandler].
+func (w *warnings) HandleWarningHeader(_ int, _, text string) { w.add(text) }
 
 // Text lists the changes for people, under their owners, and counts them.
 func Text(changes []Change) string {

@@ -54,10 +54,13 @@ func (r *run) changesOf(ctx context.Context, owner *unstructured.Unstructured) (
 	if errors.As(err, new(*render.Error)) || errors.As(err, new(*revision.Error)) {
 		changes, err = []Change{changeTo(owner, Refused, err.Error())}, nil
 	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(owner), err)
+	}
 	for i := range changes {
 		changes[i].Owner = describe(owner)
 	}
-	return changes, err
+	return changes, nil
 }
 
 func (r *run) planInstance(ctx context.Context, owner *unstructured.Unstructured) (changes []Change, err error) {
@@ -121,6 +124,11 @@ type cluster struct {
 	asAccount *rest.Config
 }
 
+// clusterID tells clusters apart, since Targets of different namespaces can have one name.
+type clusterID struct{ name, host string }
+
+func (c cluster) id() clusterID { return clusterID{c.name, c.config.Host} }
+
 // remoteName is empty for the cluster that is connected to.
 func (c cluster) remoteName() string {
 	if c.name == v1alpha1.LocalCluster {
@@ -182,6 +190,7 @@ func (r *run) connect(ctx context.Context, namespace, name string) (cluster, err
 			return c, err
 		}
 		c.config.BearerToken = strings.TrimSpace(c.config.BearerToken)
+		c.config.WarningHandler = r.warn
 		c.config.QPS, c.config.Timeout, c.version = r.Config.QPS, r.Config.Timeout, target.Status.Version
 	}
 	client, err := discovery.NewDiscoveryClientForConfig(c.config)

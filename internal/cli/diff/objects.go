@@ -22,7 +22,7 @@ import (
 // changesIn plans one cluster as the controller would, from dry runs.
 func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes []Change, err error) {
 	observer := &delivery.Observer{Renderer: r.Renderer, FinishedJobs: in.finishedJobs(c.name), Successor: in.successor}
-	provided := prerequisites{files: r.files}
+	provided := prerequisites{files: r.files, written: r.written[c.id()]}
 	if c.picked && in.content != nil {
 		var writes []releaseWrite
 		if observer.Components, writes, err = r.render(ctx, in, c, *in.content); err != nil {
@@ -64,6 +64,7 @@ func (r *run) changesIn(ctx context.Context, in *instance, c cluster) (changes [
 			}
 		}
 	}
+	r.written[c.id()] = provided.written
 	var previous []render.Component
 	if slices.ContainsFunc(state.Leftovers, func(o *plan.Object) bool { return o.Retained }) {
 		// Without it, a retained object cannot be told from one that has been so for long.
