@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -184,5 +185,21 @@ func TestRecentIsBoundedByBytes(t *testing.T) {
 		if got := r.get("", fmt.Sprint(n)) != nil; got != want {
 			t.Errorf("holds %d: %t, want %t", n, got, want)
 		}
+	}
+}
+
+func TestOnlyADeletedRevisionIsDropped(t *testing.T) {
+	named := func(uid types.UID) entry {
+		return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop-v1", UID: uid}}
+	}
+	r := &recent{room: recentBytes}
+	r.put(&opened{entry: named("new")})
+	r.dropDeleted(nil, named("new"))
+	r.dropDeleted(named("old"), nil)
+	if r.get("shop", "shop-v1") == nil {
+		t.Fatal("it went with an earlier revision of its name")
+	}
+	if r.dropDeleted(named("new"), nil); r.items.Size() != 0 {
+		t.Errorf("%d bytes are still held", r.items.Size())
 	}
 }

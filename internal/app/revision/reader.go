@@ -32,8 +32,10 @@ func NewReader(ctx context.Context) *Reader {
 	if err != nil {
 		shared = &recent{room: recentBytes} // This is not a constructor, which every read will say.
 	}
+	entries := watch.For(ctx, watch.Metadata(ctx, v1alpha1.SchemeGroupVersion.WithKind("StoredRevision"), watch.Labels(LabelKind)))
+	entries.OnChange(shared.dropDeleted)
 	return &Reader{
-		entries: watch.For(ctx, watch.Metadata(ctx, v1alpha1.SchemeGroupVersion.WithKind("StoredRevision"), watch.Labels(LabelKind))),
+		entries: entries,
 		legacy:  watch.For(ctx, watch.Metadata(ctx, appsv1.SchemeGroupVersion.WithKind(legacyKind), watch.Labels(LabelKind))),
 		client:  Client{client.Get(ctx).TrimtabV1alpha1(), kubeclient.Get(ctx).AppsV1()}, recent: shared, system: watch.SystemNamespace(ctx),
 	}
@@ -159,4 +161,14 @@ func (r *recent) get(namespace, name string) *opened {
 
 func (r *recent) put(o *opened) {
 	r.items.Put(types.NamespacedName{Namespace: o.entry.Namespace, Name: o.entry.Name}, o, o.size+metadataBytes, r.room)
+}
+
+// dropDeleted frees a deleted revision at once, and not only when its room is needed.
+func (r *recent) dropDeleted(before, after entry) {
+	if after != nil {
+		return
+	}
+	if known := r.get(before.Namespace, before.Name); known != nil && known.entry.UID == before.UID {
+		r.items.Remove(types.NamespacedName{Namespace: before.Namespace, Name: before.Name})
+	}
 }

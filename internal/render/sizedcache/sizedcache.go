@@ -47,6 +47,13 @@ func (c *Cache[K, V]) Put(key K, value V, size int, budget int64) {
 	}
 }
 
+// Remove drops a value, if there is one.
+func (c *Cache[K, V]) Remove(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lru().Remove(key)
+}
+
 // Size is what the entries count for, in bytes.
 func (c *Cache[K, V]) Size() int64 {
 	c.mu.Lock()
