@@ -106,13 +106,15 @@ func BenchmarkOfflineCommands(b *testing.B) {
 		shops, last := repeated(shopFile, n), fmt.Sprint("shop-", n-1)
 		command(b, fmt.Sprint("render/applications=", n), shops, 0, last+"-mail", "render", "-f", "-")
 		command(b, fmt.Sprint("lint/applications=", n), shops, 0, "", "lint", "-f", "-")
-		command(b, fmt.Sprint("convert/applications=", n), strings.ReplaceAll(shops, "trimtab.dev/v1alpha1", "core.oam.dev/v1beta1"), 0, last, "convert", "-f", "-")
+		// KubeVela names objects after their component alone.
+		vela := strings.NewReplacer("trimtab.dev/v1alpha1", "core.oam.dev/v1beta1", "name: web", "name: web-%[1]d", "name: mail", "name: mail-%[1]d").Replace(shopFile)
+		command(b, fmt.Sprint("convert/applications=", n), repeated(vela, n), 0, last, "convert", "-f", "-")
 	}
 	for _, n := range []int{100, 1000, 10000} {
 		command(b, fmt.Sprint("explain/pods=", n), "apiVersion: v1\nkind: List\nitems:\n"+repeated(podItem, n), 0, fmt.Sprint("driver-", n-1), "podmeta", "explain", "-f", "-")
 	}
 	dense := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dense}\ndata: {a: [" + strings.Repeat("1,", 7<<20) + "]}\n"
-	command(b, "lint/dense-14MiB", dense, 1, "the limit", "lint", "-f", "-")
+	command(b, "lint/dense-14MiB", dense, 2, "the limit", "lint", "-f", "-")
 }
 
 // BenchmarkClusterCommands calls the commands that read an Application of 20, 200 and 2,000 children, with three revisions.

@@ -50,7 +50,7 @@ var binaries string
 // build returns the path of the contender's program.
 func (c contender) build(t testing.TB) string {
 	t.Helper()
-	binary := filepath.Join(binaries, c.program)
+	binary := filepath.Join(binaries, "contender-"+c.program)
 	if _, err := os.Stat(binary); err != nil {
 		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "./internal/contenders/"+c.program).CombinedOutput(); err != nil {
 			t.Fatalf("building %s: %v\n%s", c.program, err, out)
