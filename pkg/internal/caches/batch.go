@@ -104,10 +104,11 @@ func (b *batch) awaitPrevious(gather bool) time.Duration {
 	return 0
 }
 
-// requests returns the lists that answer the batch. One list of everything serves for owners that have much of the cache.
+// requests returns the lists that answer the batch. The server reads every object of the kind for each, however few it
+// selects, so one list of everything is cheaper than many by owner.
 func (b *batch) requests() (requests []listRequest) {
 	whole := cache.ObjectName{Namespace: b.part.location.Load().namespace}
-	if len(b.owners) > maxOwnersInList && 2*len(b.owners) >= b.part.store.size() {
+	if len(b.owners) > 2*maxOwnersInList {
 		return []listRequest{{part: b.part, name: whole}}
 	}
 	for _, name := range plan(b.names, whole.Namespace) {

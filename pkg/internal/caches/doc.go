@@ -20,7 +20,7 @@
 // nothing that is written on an object can hide it. Gaining a bucket fills its stubs with the same lists that show
 // the caches to have caught up, and losing one turns its objects into stubs.
 //
-// Those lists select children on the server, by their owner label. The watches are not filtered. No label names a
-// bucket, since that would rewrite every object when the number of buckets changes. Kubernetes' shardSelector, which is
+// A list for few owners selects their children on the server, by label. The watches are not filtered. No label names
+// a bucket, since that would rewrite every object when the number of buckets changes. Kubernetes' shardSelector, which is
 // alpha in 1.36, hashes an object's own UID or namespace, so it can follow neither a key nor an owner.
 package caches

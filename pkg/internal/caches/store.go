@@ -69,12 +69,6 @@ func (s *store) hasStubs() bool {
 	return s.stubs.match("")
 }
 
-func (s *store) size() int {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return len(s.stubs.byKey) + len(s.indexer.ListKeys())
-}
-
 // change runs f while no read is looking. The indexer fails only on an item that is not an object.
 func (s *store) change(f func()) {
 	mu := &s.part.cache.sharding.mu

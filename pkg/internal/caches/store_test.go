@@ -103,8 +103,8 @@ func compareStore(s *store, want map[string]*corev1.ConfigMap, version int) erro
 	if got := s.part.version(); version > 0 && got != fmt.Sprint(version) {
 		return fmt.Errorf("the store is at %s, and the watch at %d", got, version)
 	}
-	if s.size() != len(want) {
-		return fmt.Errorf("the store has %d objects and stubs, want %v", s.size(), slices.Sorted(maps.Keys(want)))
+	if size := len(s.stubs.byKey) + len(s.indexer.ListKeys()); size != len(want) {
+		return fmt.Errorf("the store has %d objects and stubs, want %v", size, slices.Sorted(maps.Keys(want)))
 	}
 	counts := map[uint64]int32{}
 	for name, obj := range want {
