@@ -26,8 +26,8 @@ func Parse(file string, data []byte) ([]Document, error) {
 // errStopped ends a reading whose caller wants no more.
 var errStopped = &Error{}
 
-func eachObject(file string, data []byte, maxValues int, yield func(Document) bool) error {
-	return eachValue(file, data, maxValues, func(v located) *Error {
+func eachObject(file string, data []byte, fileLimit int, yield func(Document) bool) error {
+	return eachValue(file, data, fileLimit, func(v located) *Error {
 		documents, err := appendObjects(nil, file, v)
 		for _, d := range documents {
 			if !yield(d) {
@@ -80,10 +80,10 @@ func decode(data []byte) ([]byte, *Error) {
 	return text, nil
 }
 
-func eachValue(file string, data []byte, maxValues int, use func(located) *Error) error {
+func eachValue(file string, data []byte, fileLimit int, use func(located) *Error) error {
 	text, err := decode(data)
-	if err == nil && countValues(text) > maxValues {
-		err = errorAt(0, "more than the limit of %d keys and values a file; split it", maxValues)
+	if err == nil && countValues(text) > fileLimit {
+		err = errorAt(0, "more than the limit of %d keys and values a file; split it", fileLimit)
 	}
 	var pieces []piece
 	if err == nil {

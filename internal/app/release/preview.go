@@ -88,7 +88,7 @@ func (r *Release) previewHooks(ctx context.Context) (writes []Write, err error) 
 			case next == update:
 				write.Action = Update
 			case next == conflict:
-				write.Action, write.Why = Refuse, write.Why+" would replace an object that is not a hook's: delete or rename that"
+				write.Action, write.Why = Refuse, write.Why+nameTaken
 			case next == succeed, live.GetAnnotations()[hookAnnotation] == stamp:
 				continue
 			default:

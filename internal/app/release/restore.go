@@ -2,14 +2,13 @@ package release
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
 )
 
@@ -35,24 +34,11 @@ func (m *Manager) AwaitRestore(ctx context.Context, obj metav1.Object) error {
 			"restore them, or go on without them: kubectl -n %s annotate %ss.trimtab.dev %s %s-",
 			count-len(secrets), count, owner.Namespace, strings.ToLower(owner.Kind), owner.Name, countAnnotation)
 	}
-	var value *string
+	var value string
 	if len(secrets) > 0 {
-		value = new(fmt.Sprintf("%d %s %s", len(secrets), owner.Name, obj.GetUID()))
-		if *value == recorded {
-			return nil
-		}
+		value = fmt.Sprintf("%d %s %s", len(secrets), owner.Name, obj.GetUID())
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": obj.GetUID(), "annotations": map[string]*string{countAnnotation: value}}})
-	if err != nil {
-		return err
-	}
-	if owner.Kind == "Application" {
-		_, err = m.owners.Applications(owner.Namespace).Patch(ctx, owner.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	} else {
-		_, err = m.owners.ApplicationBindings(owner.Namespace).Patch(ctx, owner.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	// Invalid means another UID: the owner has been replaced.
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
+	if err := revision.Annotate(ctx, m.owners, obj, map[string]string{countAnnotation: value}); err != nil {
 		return fmt.Errorf("recording the number of releases: %w", err)
 	}
 	return nil

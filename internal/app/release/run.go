@@ -26,6 +26,9 @@ const (
 	// maxHookObjects bounds the record of what hooks have left, for charts that name theirs after the revision.
 	maxHookObjects = 500
 
+	// nameTaken ends what is said of a hook whose next step is a conflict.
+	nameTaken = " would replace an object that is not a hook's: delete or rename that"
+
 	// retrySoon is for what no watch follows, and retryLater for what needs somebody to act.
 	retrySoon  = time.Second
 	retryLater = 10 * time.Second
@@ -71,7 +74,7 @@ func (r *Release) runHooks(ctx context.Context, all []render.Hook) (*Wait, error
 		case err != nil:
 			return refused(reasonHookFailed, subject, id, err)
 		case next == conflict:
-			return &Wait{reasonHookFailed, subject + " would replace an object that is not a hook's: delete or rename that", true, retryLater}, nil
+			return &Wait{reasonHookFailed, subject + nameTaken, true, retryLater}, nil
 		case next == fail:
 			r.state.Failure = &failure{Hook: id, Message: subject + " failed: " + message}
 			if err := r.save(ctx); err != nil {

@@ -48,7 +48,7 @@ type Sweep struct {
 	FieldManager string
 }
 
-// Metadata are labels and annotations to set, or with a nil value to remove.
+// Metadata holds labels and annotations to set, or with a nil value to remove.
 type Metadata struct {
 	Labels      map[string]*string `json:"labels,omitempty"`
 	Annotations map[string]*string `json:"annotations,omitempty"`
