@@ -85,7 +85,10 @@ func (a *targetAdd) run(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (a *targetAdd) awaitReady(ctx context.Context, r enroll.Request) error {
-	client, err := versioned.NewForConfig(r.Hub)
+	// A rate limiter would refuse the poll that meets the deadline with an error of its own.
+	config := *r.Hub
+	config.QPS = -1
+	client, err := versioned.NewForConfig(&config)
 	if err != nil {
 		return err
 	}
