@@ -128,7 +128,17 @@ func (s *state) moveTo(namespace string) {
 			id.Namespace = namespace
 		}
 	}
-	for _, ids := range [][]render.Lookup{s.Completed, s.HookObjects, s.Lookups} {
+	lists, operations := [][]render.Lookup{s.HookObjects, s.Lookups}, []*progress{&s.progress}
+	if s.Canary != nil {
+		operations = append(operations, &s.Canary.progress)
+	}
+	for _, p := range operations {
+		lists = append(lists, p.Completed)
+		if p.Failure != nil {
+			move(&p.Failure.Hook)
+		}
+	}
+	for _, ids := range lists {
 		for i := range ids {
 			move(&ids[i])
 		}

@@ -1,6 +1,12 @@
 package release
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trimtab-dev/trimtab/internal/render"
+)
 
 func TestWhichOperationAChangeIs(t *testing.T) {
 	var s state
@@ -25,5 +31,22 @@ func TestWhichOperationAChangeIs(t *testing.T) {
 		if s.enter(done); got != step.want {
 			t.Errorf("%s: got %q, want %q", step.why, got, step.want)
 		}
+	}
+}
+
+func TestARestoreElsewhereRemembersEveryHook(t *testing.T) {
+	in := func(namespace string) state {
+		hooks := func() progress {
+			return progress{
+				Completed: []render.Lookup{{Kind: "Job", Namespace: namespace, Name: "migrate"}, {Kind: "Job", Namespace: "third", Name: "notify"}},
+				Failure:   &failure{Hook: render.Lookup{Kind: "Job", Namespace: namespace, Name: "check"}},
+			}
+		}
+		return state{Namespace: namespace, progress: hooks(), Canary: &canary{progress: hooks()}}
+	}
+	got := in("old")
+	got.moveTo("new")
+	if diff := cmp.Diff(in("new"), got, cmp.AllowUnexported(state{}, canary{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
