@@ -24,8 +24,9 @@ import (
 
 const (
 	// A copy is in as many Secrets as it needs.
-	partSize = 900 << 10
-	partKey  = "part"
+	partSize   = 900 << 10
+	partKey    = "part"
+	partPrefix = "trimtab.chart."
 	// copyGrace is how long a copy waits for a revision that names it: one that is being made, or restored.
 	copyGrace = time.Hour
 	// maxHeirs bounds the ownerReferences of a copy.
@@ -47,7 +48,7 @@ func sourceOf(h *v1alpha1.Helm) string {
 }
 
 func partName(definition, digest string, part int) string {
-	return fmt.Sprintf("trimtab.chart.%.16x.%d", sha256.Sum256([]byte(definition+" "+digest)), part)
+	return fmt.Sprintf("%s%.16x.%d", partPrefix, sha256.Sum256([]byte(definition+" "+digest)), part)
 }
 
 // Pin returns a lookup whose Helm definitions have the digest of the archive that they lead to now.
@@ -161,7 +162,8 @@ func (f *Fetcher) keep(ctx context.Context, d render.Definition, archive []byte,
 }
 
 // Trim deletes the copies of a definition's archives that no revision needs, other than the current one. users returns
-// the StoredRevisions that have a digest. The copies that outlast a deleted definition go when those do.
+// the StoredRevisions that have a digest. The copies that outlast a deleted definition go when those do, or else by
+// the [Sweeper].
 func (f *Fetcher) Trim(ctx context.Context, definition metav1.Object, current []byte, users func(digest string) ([]*metav1.PartialObjectMetadata, error)) error {
 	parts, err := copiesOf(ctx, definition.GetNamespace(), definition.GetName())
 	if apierrors.IsForbidden(err) {

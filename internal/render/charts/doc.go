@@ -23,9 +23,8 @@
 //
 // An edited ConfigMap makes a new revision at once, and a version that is published again does when it is next fetched.
 // The controller keeps each archive in Secrets beside the definition for as long as a revision has it, even after the
-// definition is deleted, and uses that copy while a repository is down. A copy that outlives its definition has to be
-// deleted by hand if revisions in other namespaces had it, or over 200. A revision whose archive is neither there nor
-// at its source fails with `InvalidChart`.
+// definition is deleted, and uses that copy while a repository is down. It deletes the copy within two hours of
+// the last revision. A revision whose archive is neither there nor at its source fails with `InvalidChart`.
 //
 // An archive can have 4 MiB, and its contents, subcharts included, 32 MiB in 5,000 files of up to 5 MiB, with 5 levels
 // of subcharts. `index.yaml` can have 64 MiB, and past 1 MiB must be JSON or block-style YAML, as `helm repo index`

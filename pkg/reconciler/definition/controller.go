@@ -3,6 +3,9 @@ package definition
 import (
 	"context"
 
+	"k8s.io/client-go/metadata"
+	"knative.dev/pkg/injection"
+
 	"github.com/trimtab-dev/trimtab/internal/app/definition"
 	"github.com/trimtab-dev/trimtab/internal/app/revision"
 	"github.com/trimtab-dev/trimtab/internal/render"
@@ -19,6 +22,9 @@ import (
 var ComponentController = controller.Define("component-definition", buildComponentController)
 
 func buildComponentController(ctx context.Context) (*controller.Controller, error) {
+	if err := sweepCharts(ctx); err != nil {
+		return nil, err
+	}
 	return newController(ctx, render.ComponentKind, componentinformer.Get(ctx),
 		func(d *v1alpha1.ComponentDefinition) *v1alpha1.DefinitionStatus { return &d.Status })
 }
@@ -44,4 +50,19 @@ func newController[T definition.Object, L watch.Items[T]](ctx context.Context, k
 		kind: kind, status: status, renderer: renderer, charts: fetcher,
 		versions: revision.Versions{Reader: revision.NewReader(ctx)}, users: definition.NewUsers(ctx, kind),
 	}, controller.FinalizerName("trimtab.dev/in-use"))
+}
+
+func sweepCharts(ctx context.Context) error {
+	client, err := metadata.NewForConfig(injection.GetConfig(ctx))
+	if err != nil {
+		return err
+	}
+	definitions := watch.For(ctx, componentinformer.Get(ctx))
+	return controller.GoOnLeader(ctx, charts.Sweeper{
+		Client: client, Namespace: injection.GetNamespaceScope(ctx), System: watch.SystemNamespace(ctx),
+		Revisions: revision.NewReader(ctx).WithChart,
+		Definitions: func(ctx context.Context, namespace string) ([]*v1alpha1.ComponentDefinition, error) {
+			return definitions.List(ctx, namespace, nil)
+		},
+	}.Run)
 }

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -179,4 +181,21 @@ func TestDefinitions(t *testing.T) {
 		Want:   rt.Objects{web("a", 1, ""), stored("a", 1)},
 		Expect: rt.Expectations{rt.Error("looking for users")},
 	}}.With(options).Run(t, definition.ComponentController, definition.TraitController)
+}
+
+func TestAChartsCopyGoesAfterItsLastRevisionInAnotherNamespace(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("TRIMTAB_TEST_CLUSTER") == "real" {
+		t.Skip("needs the fake clock")
+	}
+	archive := rt.YAML(`{apiVersion: v1, kind: Secret, metadata: {namespace: ` + system + `, name: trimtab.chart.0123.0,
+  labels: {charts.trimtab.dev/definition: deleted}, annotations: {charts.trimtab.dev/digest: "sha256:a"}}}`)
+	user := rt.YAML(`{apiVersion: trimtab.dev/v1alpha1, kind: StoredRevision, revision: 1, data: {}, metadata: {namespace: a, name: shop-v1,
+  labels: {revisions.trimtab.dev/kind: Application}, annotations: {revisions.trimtab.dev/charts: "sha256:a"}}}`)
+	rt.Table{{
+		Name:   "a system definition has been deleted",
+		Given:  rt.Objects{archive, user},
+		Steps:  rt.Steps{rt.Advance(3 * time.Hour), rt.Has(archive), rt.Delete(user), rt.Advance(time.Hour)},
+		Expect: rt.Expectations{rt.Absent(archive)},
+	}}.With(options).Run(t, definition.ComponentController)
 }
