@@ -102,17 +102,17 @@ func TestClientCertificates(t *testing.T) {
 	serves(t, p.Probes, "/readyz", "^200")
 	registered := testkit.Must(rig.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), "test."+rig.Namespace, metav1.GetOptions{}))(t)
 
-	check := func(who, want string, certificates ...tls.Certificate) {
+	check := func(who, authentication, admission string, certificates ...tls.Certificate) {
 		t.Helper()
-		for _, url := range []string{"https://" + p.Authentication + "/robots", *registered.Webhooks[0].ClientConfig.URL} {
-			if got := post(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, url, "{"); !regexp.MustCompile("^(" + want + ")").MatchString(got) {
+		for url, want := range map[string]string{"https://" + p.Authentication + "/robots": authentication, *registered.Webhooks[0].ClientConfig.URL: admission} {
+			if got := post(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, url, "{"); !strings.HasPrefix(got, want) {
 				t.Errorf("%s at %s: got %q, want %s", who, url, got, want)
 			}
 		}
 	}
-	check("no certificate", "refused|403")
-	check("the CA's certificate", "400", first)
+	check("no certificate", "refused", "403")
+	check("the CA's certificate", "400", "400", first)
 	second := writeClientCA(t, ca)
-	check("the former CA's certificate", "refused", first)
-	check("the new CA's certificate", "400", second)
+	check("the former CA's certificate", "refused", "refused", first)
+	check("the new CA's certificate", "400", "400", second)
 }
