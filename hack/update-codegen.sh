@@ -67,6 +67,9 @@ clients() {
   # Tests use real clients on an in-memory server, and pkg/watch makes its own filtered informers.
   find "$out/injection" -type d \( -name fake -o -name filtered \) -prune -exec rm -r {} +
 
+  # These add to the generated clients, and are written by hand.
+  (cd "$root" && find "$out" -name '*_expansion.go' ! -name 'generated_*') | while read -r file; do cp "$root/$file" "$file"; done
+
   outputs+=("$out")
   for api in "${apis[@]}"; do
     outputs+=("$folder/apis/$api/zz_generated.deepcopy.go")
