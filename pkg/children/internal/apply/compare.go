@@ -34,7 +34,7 @@ func newComparison(scope *ownership.Scope, d *Desired, live kube.Object) (*compa
 	}
 	c := &comparison{manifest: m, owned: ownedFields(scope, live), applied: parseDigest(live.GetAnnotations()[ownership.DigestAnnotation])}
 	c.merged = slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == scope.Controller+ownership.MergeSuffix })
-	if c.live, err = Content(live); err != nil {
+	if c.live, err = appliedContent(live, d.Resource); err != nil {
 		return nil, err
 	}
 	// An annotation that we applied ourselves is in the manifest, or about to go.

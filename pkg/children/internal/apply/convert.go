@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,12 +28,29 @@ type object = fields.Object
 // managedFields, which would cost as much as all the rest.
 func Content(obj kube.Object) (fields.Object, error) {
 	if kube.BuiltIn(obj) && len(obj.GetManagedFields()) > 0 {
-		shallow := client.EmptyLike(obj)
-		reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
-		shallow.SetManagedFields(nil)
-		obj = shallow
+		obj = shallowCopy(obj)
+		obj.SetManagedFields(nil)
 	}
 	return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+}
+
+// appliedContent is [Content] that may lack what no apply sets. Each timestamp there would take a round trip through JSON.
+func appliedContent(live kube.Object, resource kube.Resource) (fields.Object, error) {
+	if kube.BuiltIn(live) {
+		live = shallowCopy(live)
+		live.SetManagedFields(nil)
+		live.SetCreationTimestamp(metav1.Time{})
+		if status := reflect.ValueOf(live).Elem().FieldByName("Status"); resource.Status && status.IsValid() {
+			status.SetZero()
+		}
+	}
+	return Content(live)
+}
+
+func shallowCopy(obj kube.Object) kube.Object {
+	shallow := client.EmptyLike(obj)
+	reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
+	return shallow
 }
 
 // Convert returns obj in the Go type of like.

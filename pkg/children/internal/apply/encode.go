@@ -35,7 +35,11 @@ func marshal(content object) (string, error) {
 	if err := encoder.Encode(content); err != nil {
 		return "", fmt.Errorf("cannot encode it as JSON: %w", err)
 	}
-	return escapes.Replace(strings.TrimSuffix(text.String(), "\n")), nil
+	encoded := strings.TrimSuffix(text.String(), "\n")
+	if strings.ContainsFunc(encoded, func(r rune) bool { return r == '\\' || r >= 0x7f }) {
+		encoded = escapes.Replace(encoded)
+	}
+	return encoded, nil
 }
 
 // isHead tells the members that come first in a body, and that alone differ between it and what is digested.

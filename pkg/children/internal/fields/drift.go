@@ -2,7 +2,6 @@ package fields
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,7 +17,9 @@ import (
 // of lists are compared too.
 func Drift(owned *Set, desired, live Object, updated bool) []Path {
 	d := drift{updated: updated}
-	d.object(nil, owned, desired, live)
+	d.object(make(Path, 0, 16), owned, desired, live)
+	slices.SortFunc(d.changed, Path.Compare)
+	slices.SortFunc(d.taken, Path.Compare)
 	return append(d.changed, d.taken...)
 }
 
@@ -36,10 +37,10 @@ func (d *drift) report(path Path, same bool) {
 }
 
 func (d *drift) object(path Path, owned *Set, desired, live Object) {
-	for _, name := range slices.Sorted(maps.Keys(desired)) {
+	for name, value := range desired {
 		step := field(name)
 		parts, ours := at(owned, step)
-		d.value(append(path, step), parts, ours, desired[name], live[name])
+		d.value(append(path, step), parts, ours, value, live[name])
 	}
 }
 

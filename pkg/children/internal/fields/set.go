@@ -27,7 +27,11 @@ func Union(entries ...metav1.ManagedFieldsEntry) *Set {
 	all := &Set{}
 	for _, entry := range entries {
 		one := &Set{}
-		if entry.FieldsV1 != nil && one.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+		switch {
+		case entry.FieldsV1 == nil || one.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil:
+		case all.Empty():
+			all = one
+		default:
 			all = all.Union(one)
 		}
 	}
