@@ -97,8 +97,11 @@ func (c Child) status(omitCounts bool) health.Result {
 	}
 	view, def := c.scan.view, c.session.def
 	check := healthCheck{c.Object.GetResourceVersion(), def, omitCounts}
-	if n := view.note(c.id()); n.checked == check {
-		return n.health
+	if c.note == nil || c.note.checked != check {
+		c.note = view.note(c.id())
+	}
+	if c.note.checked == check {
+		return c.note.health
 	}
 	checker, isClaim := health.Checker{Rules: def.health, OmitCounts: omitCounts}, c.Kind.GroupKind() == ownership.Claim
 	if isClaim {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,6 +41,8 @@ type item struct {
 	job  jobItem
 
 	live kube.Object
+	// note is nil unless it has been looked up.
+	note *note
 	// outcome is empty until it is known.
 	outcome Outcome
 	err     error
@@ -63,7 +66,7 @@ type scan struct {
 }
 
 func (s *scan) lookup(id ownership.ID) kube.Object {
-	if i, ok := slices.BinarySearchFunc(s.found, id, func(c ownership.Child, id ownership.ID) int { return c.Compare(id) }); ok {
+	if i, ok := sort.Find(len(s.found), func(i int) int { return id.Compare(s.found[i].ID) }); ok {
 		return s.found[i].Object
 	}
 	return nil
@@ -195,7 +198,7 @@ func (l *listing) explainUnserved(ctx context.Context, it *item) {
 		it.outcome, it.err = Held, nil
 		return
 	case l.state != nil:
-		_, _, err := l.state.group.views.list(ctx, l.client.Cluster, inventory.Place{Kind: it.Version}, l.state.selector)
+		_, _, err := l.state.group.views.list(ctx, l.client.Cluster, inventory.Place{Kind: it.Version}, l.Owner.UID)
 		if errors.Is(err, kube.ErrStale) {
 			_, err = l.client.Resource(ctx, it.Version)
 		}
@@ -224,7 +227,7 @@ func (l *listing) scanUnnamed(ctx context.Context) {
 func (l *listing) fill(ctx context.Context, s *scan) {
 	var objs []kube.Object
 	if l.state != nil {
-		s.view, objs, s.err = l.state.group.views.list(ctx, l.client.Cluster, s.Place, l.state.selector)
+		s.view, objs, s.err = l.state.group.views.list(ctx, l.client.Cluster, s.Place, l.Owner.UID)
 		s.found = l.own(s.Kind.GroupKind(), s.resource, objs)
 		return
 	}
@@ -302,7 +305,7 @@ func (l *listing) result(leftovers []*leftover) (Live, error) {
 		c := &live[i]
 		*c = Child{
 			Kind: it.Version, Namespace: it.Namespace, Name: it.Name, Outcome: it.outcome, Err: it.err, Held: it.held,
-			Finished: it.job.finished(it.live), session: l.session, scan: it.scan, job: it.job.State,
+			Finished: it.job.finished(it.live), session: l.session, scan: it.scan, note: it.note, job: it.job.State,
 		}
 		c.Settled = it.outcome == Unchanged
 		if c.Object = it.live; it.live != nil && !l.def.shared {

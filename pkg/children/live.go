@@ -75,6 +75,7 @@ type Child struct {
 	// session is nil in a literal.
 	session *session
 	scan    *scan
+	note    *note
 	job     inventory.JobState
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/client"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/inventory"
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/ownership"
-	"github.com/trimtab-dev/trimtab/pkg/internal/caches"
 	"github.com/trimtab-dev/trimtab/pkg/internal/kube"
 	"github.com/trimtab-dev/trimtab/pkg/internal/loop"
 	"github.com/trimtab-dev/trimtab/pkg/reconciler"
@@ -26,10 +25,9 @@ type state struct {
 	group *setGroup
 	run   *loop.Run
 	// seen is the owner as the reconcile began with it. It is never the reconciler's copy, which that may be changing.
-	seen     kube.Object
-	owner    ownership.Owner
-	selector *caches.Selection
-	err      error
+	seen  kube.Object
+	owner ownership.Owner
+	err   error
 
 	// mu also guards the reconcile's Subject.
 	mu sync.Mutex
@@ -53,7 +51,7 @@ func (g *setGroup) newState(run *loop.Run) *state {
 	obj := run.Subject.Stored()
 	kind, err := kube.KindOf(obj)
 	st := &state{
-		group: g, run: run, seen: obj, err: reconciler.Permanent(err), selector: caches.SelectLabel(g.label, string(obj.GetUID())),
+		group: g, run: run, seen: obj, err: reconciler.Permanent(err),
 		owner: ownership.Owner{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Terminating: ownership.Terminating(obj)},
 	}
 	// The clean-up follows Finalize in one reconcile, and the cache does not show what that has written to the record.

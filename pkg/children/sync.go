@@ -118,7 +118,7 @@ type work struct {
 // unsettled gives the items that are known to need no write their outcome, and returns the others.
 func (s *syncer) unsettled(ctx context.Context) (pending []*work) {
 	for _, it := range s.items {
-		if it.outcome == Unchanged {
+		if it.outcome == Unchanged && it.Kind == ownership.Job {
 			s.checkRemovedJob(ctx, it)
 		}
 		if it.scan == nil && !it.held && slices.ContainsFunc(s.items, func(crd *item) bool { return crd.defines(it) }) {
@@ -143,7 +143,11 @@ func (s *syncer) unsettled(ctx context.Context) (pending []*work) {
 
 // settled reports whether a live child is known to be as desired.
 func (l *listing) settled(it *item, fingerprint apply.Fingerprint) bool {
-	return it.live != nil && !ownership.Terminating(it.live) && it.scan.view.note(it.ID).settled.Holds(&l.Scope, &it.Desired, fingerprint, it.live)
+	if it.live == nil || ownership.Terminating(it.live) {
+		return false
+	}
+	it.note = it.scan.view.note(it.ID)
+	return it.note.settled.Holds(&l.Scope, &it.Desired, fingerprint, it.live)
 }
 
 func (l *listing) prove(it *item, fingerprint apply.Fingerprint) {

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/trimtab-dev/trimtab/pkg/children/internal/apply"
@@ -29,10 +31,10 @@ type view struct {
 	cache *caches.Cache
 
 	mu    sync.Mutex
-	notes map[cache.ObjectName]note
+	notes map[cache.ObjectName]*note
 }
 
-// note only saves work: losing it costs no write.
+// note only saves work: losing it costs no write. It never changes once a view has it.
 type note struct {
 	settled apply.Proof
 	health  health.Result
@@ -46,13 +48,15 @@ type healthCheck struct {
 	omitCounts bool
 }
 
-func (v *view) note(id ownership.ID) note {
+var noNote = &note{}
+
+func (v *view) note(id ownership.ID) *note {
 	if v == nil {
-		return note{}
+		return noNote
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.notes[cache.NewObjectName(id.Namespace, id.Name)]
+	return cmp.Or(v.notes[cache.NewObjectName(id.Namespace, id.Name)], noNote)
 }
 
 func (v *view) amend(id ownership.ID, change func(*note)) {
@@ -62,16 +66,16 @@ func (v *view) amend(id ownership.ID, change func(*note)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	name := cache.NewObjectName(id.Namespace, id.Name)
-	n := v.notes[name]
+	n := *cmp.Or(v.notes[name], noNote)
 	change(&n)
-	v.notes[name] = n
+	v.notes[name] = &n
 }
 
 // dropEvicted keeps the notes of the children that the cache still holds, in a new map since one does not shrink.
 func (v *view) dropEvicted(c *caches.Cache) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	kept := map[cache.ObjectName]note{}
+	kept := map[cache.ObjectName]*note{}
 	for name, n := range v.notes {
 		if _, held := c.Lookup(name.Namespace, name.Name); held {
 			kept[name] = n
@@ -115,11 +119,10 @@ func (vs *views) open(key viewKey, pinned bool) *view {
 
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	maps.DeleteFunc(vs.all, func(_ viewKey, v *view) bool { return v.cache.Stopped() })
-	if v := vs.all[key]; v != nil {
+	if v := vs.all[key]; v != nil && !v.cache.Stopped() {
 		return v
 	}
-	v = &view{notes: map[cache.ObjectName]note{}}
+	v = &view{notes: map[cache.ObjectName]*note{}}
 	spec := vs.spec(key)
 	if !key.foreign {
 		spec.Children = &caches.Children{Label: vs.group.label, Owner: ownerKey, Evicted: v.dropEvicted}
@@ -138,7 +141,14 @@ func (vs *views) open(key viewKey, pinned bool) *view {
 		})
 	}
 	put(&vs.all, key, v)
+	v.cache.AfterStop(vs.dropStopped)
 	return v
+}
+
+func (vs *views) dropStopped() {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	maps.DeleteFunc(vs.all, func(_ viewKey, v *view) bool { return v.cache.Stopped() })
 }
 
 func (vs *views) spec(key viewKey) *caches.Spec {
@@ -194,11 +204,11 @@ func (vs *views) readView(ctx context.Context, key viewKey, f func(*view) error)
 	return err
 }
 
-// list returns what a selector matches in a place, and has any change to that reconcile the owner again.
-func (vs *views) list(ctx context.Context, cluster *kube.Cluster, p inventory.Place, selector *caches.Selection) (from *view, objs []kube.Object, err error) {
+// list returns what has an owner's label in a place, and has any change to that reconcile the owner again.
+func (vs *views) list(ctx context.Context, cluster *kube.Cluster, p inventory.Place, owner types.UID) (from *view, objs []kube.Object, err error) {
 	err = vs.read(ctx, cluster, p, false, func(v *view) (err error) {
 		from = v
-		objs, err = caches.ListSelected[kube.Object](ctx, v.cache, loop.ReaderFrom(ctx), p.Namespace, selector)
+		objs, err = v.cache.ChildrenOf(ctx, loop.ReaderFrom(ctx), p.Namespace, owner)
 		return err
 	})
 	if err != nil {

@@ -46,6 +46,8 @@ type Cache struct {
 	// sharding is set as the cache starts, unless it is complete.
 	sharding *sharding
 	keepAll  atomic.Bool
+	// byOwner is what the readers of children depend on.
+	byOwner *FieldIndex
 
 	keepManagedFields atomic.Bool
 	// scope is learnt from discovery, or for an injected informer from its objects.
@@ -120,6 +122,9 @@ func (c *Cache) Filled() <-chan struct{} { return c.synced }
 
 // Stopped reports whether the cache has ended. It never starts again.
 func (c *Cache) Stopped() bool { return c.ctx.Err() != nil }
+
+// AfterStop calls f, in a goroutine of its own, once the cache has ended.
+func (c *Cache) AfterStop(f func()) { context.AfterFunc(c.ctx, f) }
 
 func (c *Cache) start() {
 	c.began = time.Now()

@@ -27,7 +27,7 @@ func ListIndexed[T kube.Object](ctx context.Context, v View, r *Reader, index *F
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
-	if err := c.lockComplete(ctx, nil); err != nil {
+	if err := c.lockComplete(ctx, ""); err != nil {
 		return nil, err
 	}
 	defer c.unlockComplete()

@@ -15,7 +15,7 @@ import (
 )
 
 func listing(namespace string, selector labels.Selector) *dependency {
-	return &dependency{query: query{name: cache.ObjectName{Namespace: namespace}}, selection: &Selection{selector, selector.String(), shapeOf(selector)}}
+	return &dependency{query: query{name: cache.ObjectName{Namespace: namespace}}, selection: &labelSelection{selector, shapeOf(selector)}}
 }
 
 func TestTheIndexAgreesWithMatchingEverySelector(t *testing.T) {

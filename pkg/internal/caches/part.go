@@ -46,8 +46,11 @@ type location struct {
 	fields    fields.Selector
 }
 
+// context ends with the cache, and makes the part the [kube.Watcher] of a request.
+func (p *part) context() context.Context { return context.WithValue(p.cache.ctx, kube.CallerKey{}, p) }
+
 func (p *part) start() {
-	ctx := context.WithValue(p.cache.ctx, kube.CallerKey{}, p)
+	ctx := p.context()
 	if p.store != nil {
 		p.filled = p.store.filled
 		go p.store.run(ctx)

@@ -42,7 +42,7 @@ func (v View) Get(ctx context.Context, r *Reader, namespace, name string) (kube.
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
-	if err := c.lockComplete(ctx, nil); err != nil {
+	if err := c.lockComplete(ctx, ""); err != nil {
 		return nil, err
 	}
 	defer c.unlockComplete()
@@ -70,19 +70,10 @@ func ListView[T kube.Object](ctx context.Context, v View, r *Reader, namespace s
 	text := selector.String()
 	s := r.selection(v.listQuery(namespace, text))
 	if s == nil {
-		s = &Selection{selector, text, shapeOf(selector)}
+		s = &labelSelection{selector, shapeOf(selector)}
 	}
-	return listSelected[T](ctx, v, r, namespace, s)
-}
-
-// ListSelected is [List] for a selector that several reads share.
-func ListSelected[T kube.Object](ctx context.Context, c *Cache, r *Reader, namespace string, s *Selection) ([]T, error) {
-	return listSelected[T](ctx, View{Cache: c}, r, namespace, s)
-}
-
-func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespace string, s *Selection) ([]T, error) {
 	c := v.Cache
-	d := r.depend(v.listQuery(namespace, s.text), s)
+	d := r.depend(v.listQuery(namespace, text), s)
 	if d != nil && v.Group != nil {
 		// The group is also woken when the cache has filled.
 		v.Group.join(c)
@@ -91,7 +82,7 @@ func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespa
 	if err := c.readable(ctx, d, namespace); err != nil {
 		return nil, err
 	}
-	if err := c.lockComplete(ctx, s); err != nil {
+	if err := c.lockComplete(ctx, ""); err != nil {
 		return nil, err
 	}
 	defer c.unlockComplete()
@@ -111,10 +102,10 @@ func listSelected[T kube.Object](ctx context.Context, v View, r *Reader, namespa
 	return found, nil
 }
 
-func sortByName[T kube.Object](objects []T) {
-	slices.SortFunc(objects, func(a, b T) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+func sortByName[T kube.Object](objects []T) { slices.SortFunc(objects, compareNames) }
+
+func compareNames[T kube.Object](a, b T) int {
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
 // readable refuses a read whose answer could be a false "there is none".

@@ -55,7 +55,7 @@ type dependency struct {
 	query
 	reader *Reader
 	// selection is nil unless the query is a list by labels.
-	selection *Selection
+	selection *labelSelection
 	// run is the last one that made this read.
 	run uint64
 }
@@ -92,7 +92,7 @@ func (r *Reader) Drop() {
 }
 
 // depend renews or adds a dependency. It returns nil if the read is not tracked, or the cache has stopped.
-func (r *Reader) depend(q query, selection *Selection) *dependency {
+func (r *Reader) depend(q query, selection *labelSelection) *dependency {
 	if r == nil {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (r *Reader) depend(q query, selection *Selection) *dependency {
 }
 
 // selection returns what an earlier run prepared for a list, or nil.
-func (r *Reader) selection(q query) *Selection {
+func (r *Reader) selection(q query) *labelSelection {
 	if r == nil {
 		return nil
 	}

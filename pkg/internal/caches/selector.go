@@ -19,19 +19,11 @@ type shape struct {
 	values []string
 }
 
-// Selection is a selector that is prepared for reads. It never changes, so any number of them can share it.
-type Selection struct {
+// labelSelection is a selector that is prepared for reads.
+type labelSelection struct {
 	selector labels.Selector
-	text     string
 	shape
 }
-
-// SelectLabel selects by one valid label.
-func SelectLabel(key, value string) *Selection {
-	return &Selection{labels.ValidatedSetSelector{key: value}, key + "=" + value, shape{key, []string{separator + value}}}
-}
-
-func (s *Selection) String() string { return s.text }
 
 // maxCombinations bounds how many index entries one selector takes.
 const maxCombinations = 64

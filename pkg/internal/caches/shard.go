@@ -50,14 +50,6 @@ func (s *sharding) ownerUID(obj kube.Object) string {
 	return obj.GetLabels()[s.Label]
 }
 
-// selectedUID is empty unless a list is for the children of one owner.
-func (s *sharding) selectedUID(selection *Selection) string {
-	if selection == nil || s.Label == "" || selection.keys != s.Label || len(selection.values) != 1 {
-		return ""
-	}
-	return selection.values[0][len(separator):]
-}
-
 // buckets are those whose objects a user holds. A value never changes, and nil has every key.
 type buckets struct{ kept []*reconciler.Bucket }
 
@@ -180,7 +172,7 @@ func (c *Cache) shardIfPossible() {
 		return
 	}
 	for _, p := range c.parts {
-		p.store = &store{part: p, indexer: p.informer.GetIndexer(), filled: make(chan struct{})}
+		p.store = newStore(p)
 	}
 }
 
@@ -201,12 +193,11 @@ func (c *Cache) missing(owner string, lacks func(*store) bool) (lists []liveList
 
 // lockComplete returns once no stub could match a read, and keeps it so until unlockComplete. A read that is not for one
 // owner's children makes the cache complete for good.
-func (c *Cache) lockComplete(ctx context.Context, selection *Selection) error {
+func (c *Cache) lockComplete(ctx context.Context, owner string) error {
 	s := c.sharding
 	if s == nil {
 		return nil
 	}
-	owner := s.selectedUID(selection)
 	if owner == "" {
 		c.KeepAll()
 	}

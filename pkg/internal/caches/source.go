@@ -42,12 +42,8 @@ func (s *source) listWatch() *cache.ListWatch {
 }
 
 func (s *source) list(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	// An informer's first list would accept any version, and so could miss a write made just before.
-	if options.ResourceVersion == "0" {
-		options.ResourceVersion = ""
-	}
 	// The informer passes a context that never ends.
-	return s.page(s.part.cache.ctx, s.narrow(options))
+	return s.page(s.part.context(), s.narrow(options))
 }
 
 func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
@@ -62,12 +58,9 @@ func (s *source) page(ctx context.Context, options metav1.ListOptions) (runtime.
 		return nil, err
 	}
 	list, err := client.ListWithContext(ctx, options)
-	if raw, ok := list.(*rawList); ok && err == nil {
-		return raw.decode(s.part.cache.spec.Example)
-	}
 	if err != nil && s.part.cache.cluster.Name != "" && undecodable(err) {
 		// The decoder quotes the reply, and whatever answers at a tenant's address may be no API server.
-		return nil, errors.New("the server's reply is not a list of that kind")
+		return nil, errNotAList
 	}
 	return list, err
 }
@@ -134,19 +127,14 @@ func (s *source) newClient(resource schema.GroupVersionResource) (cache.ListerWa
 		}
 		return listWatch(client.Resource(resource).Namespace(s.namespace)), nil
 	}
-	client, err := typedClient(cluster, spec)
+	if !kube.BuiltIn(spec.Example) {
+		return customListWatch(cluster.REST, kube.Resource{GroupVersionResource: resource, Namespaced: true}.Path(s.namespace, ""), spec.Example), nil
+	}
+	client, err := builtInClient(cluster, spec.Kind.GroupVersion())
 	if err != nil {
 		return nil, err
 	}
-	typed := cache.NewFilteredListWatchFromClient(client, resource.Resource, s.namespace, func(*metav1.ListOptions) {})
-	if !kube.BuiltIn(spec.Example) {
-		typed.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.Watch = true
-			request := client.Get().Namespace(s.namespace).Resource(resource.Resource).VersionedParams(&options, metav1.ParameterCodec)
-			return kube.WatchJSON(ctx, request, spec.Example)
-		}
-	}
-	return typed, nil
+	return cache.NewFilteredListWatchFromClient(client, resource.Resource, s.namespace, func(*metav1.ListOptions) {}), nil
 }
 
 func listWatch[L runtime.Object](client interface {
@@ -162,18 +150,12 @@ func listWatch[L runtime.Object](client interface {
 	}
 }
 
-// typedClient decodes into the spec's Go type. Built-in kinds travel as protobuf.
-func typedClient(cluster *kube.Cluster, spec *Spec) (*rest.RESTClient, error) {
-	gv := spec.Kind.GroupVersion()
+// builtInClient asks for protobuf.
+func builtInClient(cluster *kube.Cluster, gv schema.GroupVersion) (*rest.RESTClient, error) {
 	config := rest.CopyConfig(cluster.Config)
-	config.ContentConfig = rest.ContentConfig{GroupVersion: &gv, NegotiatedSerializer: scheme.Codecs.WithoutConversion()}
+	config.ContentConfig = rest.ContentConfig{GroupVersion: &gv, NegotiatedSerializer: scheme.Codecs.WithoutConversion(), AcceptContentTypes: kube.AcceptProtobuf}
 	if config.APIPath = "/apis"; gv.Group == "" {
 		config.APIPath = "/api"
-	}
-	if kube.BuiltIn(spec.Example) {
-		config.AcceptContentTypes = kube.AcceptProtobuf
-	} else {
-		config.NegotiatedSerializer = codecsFor(spec)
 	}
 	return rest.RESTClientForConfigAndClient(config, cluster.HTTP)
 }

@@ -28,7 +28,7 @@ type Spec struct {
 	// TransformName stands for Transform when specs are compared, since functions cannot be.
 	TransformName string
 	Transform     func(kube.Object) kube.Object
-	// Children, if set, makes the cache a sharded one. Only one user may open it.
+	// Children, if set, makes the cache a sharded one. Only one user may open it, for one namespace or for all.
 	Children *Children
 }
 
@@ -77,18 +77,26 @@ func (r *Registry) newOwned(spec *Spec, key specKey) *Cache {
 	c := r.newCache(key.cluster)
 	c.spec, c.key = spec, key
 	c.keepManagedFields.Store(spec.ManagedFields)
+	if children := spec.Children; children != nil {
+		c.byOwner = &FieldIndex{children.Label, func(obj kube.Object) []string { return []string{obj.GetLabels()[children.Label]} }}
+	}
 	namespaces := spec.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range namespaces {
+		indexers := cache.Indexers{}
+		// Children are read by owner.
+		if spec.Children == nil {
+			indexers[cache.NamespaceIndex] = cache.MetaNamespaceIndexFunc
+		}
 		p := &part{cache: c}
 		p.source = &source{part: p, namespace: namespace}
 		p.informer = cache.NewSharedIndexInformerWithOptions(p.source.listWatch(), spec.Example,
 			cache.SharedIndexInformerOptions{
 				ResyncPeriod:      r.resync,
 				ObjectDescription: spec.Kind.String(),
-				Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+				Indexers:          indexers,
 			})
 		c.parts = append(c.parts, p)
 	}

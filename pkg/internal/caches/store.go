@@ -20,11 +20,22 @@ var relistBackoff = wait.Backoff{Duration: 800 * time.Millisecond, Cap: 30 * tim
 type store struct {
 	part    *part
 	indexer cache.Indexer
+	// byOwner is the indexer of a cache of children, and otherwise nil.
+	byOwner *ownerIndexer
 	filled  chan struct{}
 	// writing is held from deciding on a change until its event has been dispatched.
 	writing sync.Mutex
 	// stubs change only under both writing and the sharding's lock.
 	stubs stubs
+}
+
+func newStore(p *part) *store {
+	s := &store{part: p, indexer: p.informer.GetIndexer(), filled: make(chan struct{})}
+	if label := p.cache.sharding.Label; label != "" {
+		s.byOwner = &ownerIndexer{Indexer: s.indexer, label: label, children: map[string][]kube.Object{}}
+		s.indexer = s.byOwner
+	}
+	return s
 }
 
 func (s *store) run(ctx context.Context) {

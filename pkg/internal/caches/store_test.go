@@ -106,6 +106,22 @@ func compareStore(s *store, want map[string]*corev1.ConfigMap, version int) erro
 	if size := len(s.stubs.byKey) + len(s.indexer.ListKeys()); size != len(want) {
 		return fmt.Errorf("the store has %d objects and stubs, want %v", size, slices.Sorted(maps.Keys(want)))
 	}
+	indexed := 0
+	for owner := range s.byOwner.children {
+		children := s.byOwner.of(owner, "")
+		for _, child := range children {
+			if held, _ := s.part.lookup(cache.MetaObjectToName(child)); held != child || child.GetLabels()["owner"] != owner {
+				return fmt.Errorf("%s has the child %v, and the store holds %v", owner, child, held)
+			}
+		}
+		if len(children) == 0 || !slices.IsSortedFunc(children, compareNames) {
+			return fmt.Errorf("the children of %s are none, or out of order: %v", owner, children)
+		}
+		indexed += len(children)
+	}
+	if held := len(s.indexer.ListKeys()); indexed != held {
+		return fmt.Errorf("the owners have %d children, and the store holds %d", indexed, held)
+	}
 	counts := map[uint64]int32{}
 	for name, obj := range want {
 		held, ok := s.part.lookup(cache.ObjectName{Name: name})

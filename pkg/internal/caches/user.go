@@ -80,7 +80,7 @@ func (u *User) use(c *Cache, required bool) {
 	defer u.mu.Unlock()
 	was, ok := u.used[c]
 	if !ok {
-		context.AfterFunc(c.ctx, func() {
+		c.AfterStop(func() {
 			u.mu.Lock()
 			defer u.mu.Unlock()
 			delete(u.used, c)

@@ -119,7 +119,12 @@ func (s *Store) cache(namespace string) *caches.Cache {
 	if known, ok := s.caches.Load(namespace); ok && !known.(*caches.Cache).Stopped() {
 		return known.(*caches.Cache)
 	}
-	spec := &caches.Spec{Kind: recordKind, Example: &metav1.PartialObjectMetadata{}, Labels: recordLabel + "=" + s.Scope.Name}
+	spec := &caches.Spec{
+		Kind: recordKind, Example: &metav1.PartialObjectMetadata{}, Labels: recordLabel + "=" + s.Scope.Name,
+		TransformName: "inventory", Transform: func(obj kube.Object) kube.Object {
+			return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: obj.GetAnnotations()}}
+		},
+	}
 	if namespace != "" {
 		spec.Namespaces = []string{namespace}
 	}

@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"cmp"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -38,7 +37,10 @@ func (i ID) Key() string {
 
 // Compare orders objects of one kind as a cache lists them.
 func (i ID) Compare(other ID) int {
-	return cmp.Or(cmp.Compare(i.Namespace, other.Namespace), cmp.Compare(i.Name, other.Name))
+	if i.Namespace != other.Namespace {
+		return strings.Compare(i.Namespace, other.Namespace)
+	}
+	return strings.Compare(i.Name, other.Name)
 }
 
 // IsContainer reports whether deleting the object deletes others.
