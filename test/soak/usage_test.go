@@ -14,8 +14,6 @@ import (
 const (
 	spareGoroutines = 5
 	spareHeap       = 3 << 20
-	// firstUseHeap is what libraries build when they are first used, such as JSON's field tables and Helm's metaschemas.
-	firstUseHeap = 2 << 20
 )
 
 // usage is what a process holds.
@@ -115,7 +113,6 @@ func (r *rig) goIdle(empty baseline) {
 	r.t.Helper()
 	for _, p := range r.processes() {
 		base := empty[p.args[0]]
-		base.heap += firstUseHeap
 		var now usage
 		r.must(r.await(p.name+" to go idle", func() (err error) {
 			if now, err = p.usage(); err != nil {
