@@ -1,3 +1,4 @@
+// Package v1alpha1 is the typed client of trimtab.dev/v1alpha1. Only this file is written by hand.
 package v1alpha1
 
 import (
