@@ -237,6 +237,7 @@ func (s *Server) Run(ctx context.Context) error {
 		// Longer than the API server's 90 s, so that it is never the one surprised by a closed connection.
 		IdleTimeout: 2 * time.Minute,
 	}
+	closeUnusedOnShutdown(server)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
