@@ -47,8 +47,24 @@ func serveBase(t *testing.T) string {
 // name them, to out.yaml.
 func resolve(t *testing.T, repository, base, out string) {
 	t.Helper()
+	files, err := filepath.Glob(filepath.Join(repository, "config", "*.yaml"))
+	must(t, err)
+	// ko saves the images of one call at the same time, and their writes to a layout's index can collide.
+	var manifests []byte
+	for _, file := range files {
+		text := []byte(read(t, file))
+		if bytes.Contains(text, []byte("ko://")) {
+			text = resolveFile(t, repository, filepath.Join("config", filepath.Base(file)), base, out)
+		}
+		manifests = append(append(manifests, "\n---\n"...), text...)
+	}
+	must(t, os.WriteFile(out+".yaml", manifests, 0o600))
+}
+
+func resolveFile(t *testing.T, repository, file, base, out string) []byte {
+	t.Helper()
 	var log bytes.Buffer
-	ko := exec.CommandContext(t.Context(), "ko", "resolve", "-f", "config/", "--push=false", "--oci-layout-path", out,
+	ko := exec.CommandContext(t.Context(), "ko", "resolve", "-f", file, "--push=false", "--oci-layout-path", out,
 		"--sbom=none", "--platform", platform)
 	ko.Dir, ko.Stderr = repository, &log
 	ko.Env = append(os.Environ(), "KO_DEFAULTBASEIMAGE="+base, "KO_DOCKER_REPO="+path.Dir(base), "DOCKER_CONFIG="+t.TempDir(),
@@ -58,7 +74,7 @@ func resolve(t *testing.T, repository, base, out string) {
 		t.Fatalf("ko resolve in %s: %v\n%s", repository, err, &log)
 	}
 	t.Logf("ko took %.1f s of CPU in %s", (ko.ProcessState.UserTime() + ko.ProcessState.SystemTime()).Seconds(), repository)
-	must(t, os.WriteFile(out+".yaml", manifests, 0o600))
+	return manifests
 }
 
 // unpack extracts the image LAYOUT@DIGEST into a new folder.
