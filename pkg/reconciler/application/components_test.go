@@ -107,9 +107,10 @@ func TestComponents(t *testing.T) {
 		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", ""), "")
 	farClaim := object("v1", "PersistentVolumeClaim", "namespace: far, name: data", "")
 	rt.Table{{
-		Name:   "an Application that only selects gets nothing but a status",
-		Given:  rt.Objects{app("shop", "none", few), configMap("settings", "shop")},
-		Expect: rt.Expectations{rt.Writes("patch Application default/shop status")},
+		Name:  "an Application that only selects gets nothing but a status",
+		Given: rt.Objects{configMap("settings", "shop")},
+		// One that exists from the start may be reconciled before the first discovery, and so be written twice.
+		Steps: rt.Steps{rt.Apply(app("shop", "none", few)), rt.Writes("patch Application default/shop status")},
 	}, {
 		Name:  "repairs drift, follows its definition, and writes nothing after a restart",
 		Given: rt.Objects{one},
