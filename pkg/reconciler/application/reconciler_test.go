@@ -186,3 +186,15 @@ func TestACustomKindThatCannotBeListed(t *testing.T) {
 		Want: rt.Objects{reports("shop", "2/2", isReady)},
 	}}.With(it.Options()).Run(t, application.Controller)
 }
+
+func TestASelectingApplicationFromBeforeTheStartIsWrittenOnce(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("TRIMTAB_TEST_CLUSTER") == "real" {
+		t.Skip("there, the first reconcile may come before the first discovery")
+	}
+	rt.Table{{
+		Name:   "it gets nothing but a status",
+		Given:  rt.Objects{app("shop", "none", few), configMap("settings", "shop")},
+		Expect: rt.Expectations{rt.Writes("patch Application default/shop status")},
+	}}.With(it.Options()).Run(t, application.Controller)
+}
