@@ -128,20 +128,22 @@ func (s *state) moveTo(namespace string) {
 			id.Namespace = namespace
 		}
 	}
-	lists, operations := [][]render.Lookup{s.HookObjects, s.Lookups}, []*progress{&s.progress}
-	if s.Canary != nil {
-		operations = append(operations, &s.Canary.progress)
+	moveAll := func(ids []render.Lookup) {
+		for i := range ids {
+			move(&ids[i])
+		}
 	}
-	for _, p := range operations {
-		lists = append(lists, p.Completed)
+	moveHooks := func(p *progress) {
+		moveAll(p.Completed)
 		if p.Failure != nil {
 			move(&p.Failure.Hook)
 		}
 	}
-	for _, ids := range lists {
-		for i := range ids {
-			move(&ids[i])
-		}
+	moveAll(s.HookObjects)
+	moveAll(s.Lookups)
+	moveHooks(&s.progress)
+	if s.Canary != nil {
+		moveHooks(&s.Canary.progress)
 	}
 	for i := range s.Pins {
 		move(&s.Pins[i].Object)

@@ -50,7 +50,7 @@ func (s Sweeper) sweep(ctx context.Context, createdBy time.Time) error {
 		list, err = secrets.Namespace(s.System).List(ctx, options)
 	}
 	if apierrors.IsForbidden(err) {
-		return nil // None could be stored either.
+		return nil // Elsewhere, copies go by their ownerReferences alone.
 	} else if err != nil {
 		return err
 	}

@@ -77,8 +77,8 @@ func (r *Registry) newOwned(spec *Spec, key specKey) *Cache {
 	c := r.newCache(key.cluster)
 	c.spec, c.key = spec, key
 	c.keepManagedFields.Store(spec.ManagedFields)
-	if children := spec.Children; children != nil {
-		c.byOwner = &FieldIndex{children.Label, func(obj kube.Object) []string { return []string{obj.GetLabels()[children.Label]} }}
+	if spec.Children != nil {
+		c.byOwner = &FieldIndex{spec.Children.Label, func(obj kube.Object) []string { return []string{c.sharding.ownerUID(obj)} }}
 	}
 	namespaces := spec.Namespaces
 	if len(namespaces) == 0 {
